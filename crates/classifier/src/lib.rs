@@ -1,0 +1,66 @@
+//! Tells whether an MCP tool reads or writes.
+
+use mcp_proto::Tool;
+use serde::{Deserialize, Serialize};
+
+/// What a tool can do, ordered from the least strict to the most.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
+#[serde(rename_all = "lowercase")]
+pub enum Class {
+    /// No arguments can make it change anything.
+    Read,
+    /// There is too little evidence either way. Treat it as a write.
+    Unclassified,
+    /// Some arguments plainly can change something.
+    Write,
+}
+
+impl Class {
+    /// The name that it has in JSON.
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Read => "read",
+            Self::Unclassified => "unclassified",
+            Self::Write => "write",
+        }
+    }
+}
+
+/// A class and the evidence for it.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Verdict {
+    /// The class.
+    pub class: Class,
+    /// Why, in words that a person can check against the definition.
+    pub reason: String,
+}
+
+/// Why a classifier gave no answer.
+pub type ClassifierError = Box<dyn std::error::Error + Send + Sync>;
+
+/// A way to classify tools. Use it through [`classify`], which fails closed.
+#[async_trait::async_trait]
+pub trait Classifier: Send + Sync {
+    /// Verdicts by tool name. Tools may be left out.
+    async fn judge(
+        &self,
+        tools: &[Tool],
+    ) -> Result<std::collections::HashMap<String, Verdict>, ClassifierError>;
+}
+
+/// One verdict for each tool, in order. A failure or an omission is [`Class::Unclassified`].
+pub async fn classify(classifier: &dyn Classifier, tools: &[Tool]) -> Vec<Verdict> {
+    let doubt = |reason| Verdict { class: Class::Unclassified, reason };
+    match classifier.judge(tools).await {
+        Ok(mut verdicts) => tools
+            .iter()
+            .map(|tool| {
+                verdicts
+                    .remove(&tool.name)
+                    .unwrap_or_else(|| doubt("the classifier left it out".into()))
+            })
+            .collect(),
+        Err(error) => vec![doubt(format!("the classifier failed: {error}")); tools.len()],
+    }
+}

@@ -1,0 +1,1 @@
+//! The outbound side of mcp-connector: MCP servers, models, email and webhooks.

@@ -1,0 +1,1 @@
+//! The commands of mcp-connector, as a client of its REST API.

@@ -1,0 +1,1 @@
+//! The REST API, MCP endpoint and web console of mcp-connector.

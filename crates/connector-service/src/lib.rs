@@ -1,0 +1,1 @@
+//! The use cases of mcp-connector: build, catalogue, search and call.

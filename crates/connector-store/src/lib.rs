@@ -1,0 +1,1 @@
+//! The store of mcp-connector on SQLite and PostgreSQL.

@@ -1,0 +1,1 @@
+//! The OAuth client of the Model Context Protocol.

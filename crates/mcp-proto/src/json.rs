@@ -1,0 +1,239 @@
+//! JSON that means one thing only: number text is kept and duplicate keys are refused.
+
+use serde_json::{Value, value::RawValue};
+
+/// The deepest nesting of lists and objects that [`Json::parse`] accepts.
+pub const MAX_DEPTH: usize = 64;
+
+/// A JSON value that survives a round trip unchanged, white space and string escapes aside.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Json {
+    /// `null`.
+    Null,
+    /// `true` or `false`.
+    Bool(bool),
+    /// A number, as it was written.
+    Number(Box<str>),
+    /// A string.
+    String(String),
+    /// A list.
+    Array(Vec<Json>),
+    /// An object's members in the order written.
+    Object(Vec<(String, Json)>),
+}
+
+/// Why a text is not acceptable JSON.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum JsonError {
+    /// It is not JSON at all.
+    #[error("invalid JSON: {0}")]
+    Syntax(#[from] serde_json::Error),
+    /// An object names a key twice, so readers could disagree on its value.
+    #[error("the key {0:?} appears twice in one object")]
+    DuplicateKey(String),
+    /// It nests deeper than [`MAX_DEPTH`].
+    #[error("JSON is nested more than {MAX_DEPTH} levels deep")]
+    TooDeep,
+    /// An object was required.
+    #[error("expected a JSON object")]
+    NotAnObject,
+}
+
+impl Json {
+    /// Parses `text`.
+    pub fn parse(text: &str) -> Result<Self, JsonError> {
+        Self::from_raw(serde_json::from_str(text)?)
+    }
+
+    /// Reads a value whose syntax has been checked already.
+    pub fn from_raw(raw: &RawValue) -> Result<Self, JsonError> {
+        Reader { rest: raw.get() }.value(0)
+    }
+
+    /// The value as `serde_json` sees it. Numbers beyond 64 bits lose precision, so use this to
+    /// inspect a value and never to pass it on.
+    pub fn to_value(&self) -> Value {
+        match self {
+            Self::Null => Value::Null,
+            Self::Bool(value) => Value::Bool(*value),
+            Self::Number(text) => text.parse().map_or_else(|_| nearest_float(text), Value::Number),
+            Self::String(text) => Value::String(text.clone()),
+            Self::Array(items) => items.iter().map(Self::to_value).collect(),
+            Self::Object(members) => members_to_value(members),
+        }
+    }
+
+    pub(crate) fn write(&self, order: KeyOrder, out: &mut Vec<u8>) {
+        match self {
+            Self::Null => out.extend_from_slice(b"null"),
+            Self::Bool(true) => out.extend_from_slice(b"true"),
+            Self::Bool(false) => out.extend_from_slice(b"false"),
+            Self::Number(text) => out.extend_from_slice(text.as_bytes()),
+            Self::String(text) => write_string(text, out),
+            Self::Array(items) => {
+                write_joined(*b"[]", items, out, |item, out| item.write(order, out))
+            }
+            Self::Object(members) => write_members(members, order, out),
+        }
+    }
+}
+
+impl From<&Value> for Json {
+    fn from(value: &Value) -> Self {
+        match value {
+            Value::Null => Self::Null,
+            Value::Bool(value) => Self::Bool(*value),
+            Value::Number(number) => Self::Number(number.to_string().into()),
+            Value::String(text) => Self::String(text.clone()),
+            Value::Array(items) => Self::Array(items.iter().map(Self::from).collect()),
+            Value::Object(members) => Self::Object(
+                members.iter().map(|(key, value)| (key.clone(), value.into())).collect(),
+            ),
+        }
+    }
+}
+
+impl std::fmt::Display for Json {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let mut out = Vec::new();
+        self.write(KeyOrder::AsWritten, &mut out);
+        f.write_str(&String::from_utf8_lossy(&out))
+    }
+}
+
+impl serde::Serialize for Json {
+    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        RawValue::from_string(self.to_string())
+            .map_err(serde::ser::Error::custom)?
+            .serialize(serializer)
+    }
+}
+
+impl<'de> serde::Deserialize<'de> for Json {
+    fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        Self::from_raw(&Box::<RawValue>::deserialize(deserializer)?)
+            .map_err(serde::de::Error::custom)
+    }
+}
+
+#[derive(Clone, Copy)]
+pub(crate) enum KeyOrder {
+    AsWritten,
+    Sorted,
+}
+
+/// A number too large for `f64` still compares correctly with any schema bound.
+fn nearest_float(text: &str) -> Value {
+    if text.starts_with('-') { f64::MIN.into() } else { f64::MAX.into() }
+}
+
+pub(crate) fn members_to_value(members: &[(String, Json)]) -> Value {
+    Value::Object(members.iter().map(|(key, value)| (key.clone(), value.to_value())).collect())
+}
+
+pub(crate) fn write_members(members: &[(String, Json)], order: KeyOrder, out: &mut Vec<u8>) {
+    let write_member = |(key, value): &(String, Json), out: &mut Vec<u8>| {
+        write_string(key, out);
+        out.push(b':');
+        value.write(order, out);
+    };
+    match order {
+        KeyOrder::AsWritten => write_joined(*b"{}", members, out, write_member),
+        KeyOrder::Sorted => {
+            let mut sorted: Vec<_> = members.iter().collect();
+            sorted.sort_unstable_by_key(|(key, _)| key);
+            write_joined(*b"{}", sorted, out, write_member);
+        }
+    }
+}
+
+fn write_joined<T>(
+    [open, close]: [u8; 2],
+    items: impl IntoIterator<Item = T>,
+    out: &mut Vec<u8>,
+    write: impl Fn(T, &mut Vec<u8>),
+) {
+    out.push(open);
+    for (index, item) in items.into_iter().enumerate() {
+        if index > 0 {
+            out.push(b',');
+        }
+        write(item, out);
+    }
+    out.push(close);
+}
+
+fn write_string(text: &str, out: &mut Vec<u8>) {
+    serde_json::to_writer(out, text).expect("a string always serialises into memory");
+}
+
+/// Walks text that `serde_json` has already found to be well formed.
+struct Reader<'a> {
+    rest: &'a str,
+}
+
+impl<'a> Reader<'a> {
+    fn value(&mut self, depth: usize) -> Result<Json, JsonError> {
+        match self.peek() {
+            Some(b'{' | b'[') if depth == MAX_DEPTH => Err(JsonError::TooDeep),
+            Some(b'{') => self.object(depth + 1),
+            Some(b'[') => self.items(b']', |reader| reader.value(depth + 1)).map(Json::Array),
+            Some(b'"') => self.string().map(Json::String),
+            _ => {
+                let end = self.rest.find([',', ']', '}', ' ', '\t', '\r', '\n']);
+                Ok(match self.take(end.unwrap_or(self.rest.len())) {
+                    "null" => Json::Null,
+                    "true" => Json::Bool(true),
+                    "false" => Json::Bool(false),
+                    number => Json::Number(number.into()),
+                })
+            }
+        }
+    }
+
+    fn object(&mut self, depth: usize) -> Result<Json, JsonError> {
+        let members = self.items(b'}', |reader| Ok((reader.string()?, reader.value(depth)?)))?;
+        if members.len() > 1 {
+            let mut keys: Vec<&str> = members.iter().map(|(key, _)| key.as_str()).collect();
+            keys.sort_unstable();
+            if let Some(pair) = keys.windows(2).find(|pair| pair[0] == pair[1]) {
+                return Err(JsonError::DuplicateKey(pair[0].to_owned()));
+            }
+        }
+        Ok(Json::Object(members))
+    }
+
+    fn items<T>(
+        &mut self,
+        close: u8,
+        mut item: impl FnMut(&mut Self) -> Result<T, JsonError>,
+    ) -> Result<Vec<T>, JsonError> {
+        self.take(1);
+        let mut items = Vec::new();
+        while self.peek() != Some(close) {
+            items.push(item(self)?);
+        }
+        self.take(1);
+        Ok(items)
+    }
+
+    fn string(&mut self) -> Result<String, JsonError> {
+        let mut stream = serde_json::Deserializer::from_str(self.rest).into_iter::<String>();
+        let text = stream.next().transpose()?.unwrap_or_default();
+        self.take(stream.byte_offset());
+        Ok(text)
+    }
+
+    /// The first byte of the next token. Separators carry no information in well-formed text.
+    fn peek(&mut self) -> Option<u8> {
+        self.rest = self.rest.trim_start_matches([',', ':', ' ', '\t', '\r', '\n']);
+        self.rest.bytes().next()
+    }
+
+    fn take(&mut self, length: usize) -> &'a str {
+        let (taken, rest) = self.rest.split_at(length);
+        self.rest = rest;
+        taken
+    }
+}

@@ -1,0 +1,1 @@
+//! A scriptable MCP server for tests, demos and benchmarks.

@@ -1,0 +1,1 @@
+//! A guarded MCP client for every protocol revision.

@@ -1,0 +1,1 @@
+//! Plans, credit pools and reservations, with no I/O.

@@ -1,0 +1,1 @@
+//! Finds MCP tools from a query in plain words.

@@ -1,0 +1,3 @@
+//! Development tasks: CI, benchmarks and releases.
+
+fn main() {}
