@@ -1,6 +1,9 @@
 //! Tells whether an MCP tool reads or writes.
 
+mod offline;
+
 use mcp_proto::Tool;
+pub use offline::Offline;
 use serde::{Deserialize, Serialize};
 
 /// What a tool can do, ordered from the least strict to the most.

@@ -1,1 +1,12 @@
 //! Finds MCP tools from a query in plain words.
+
+mod query;
+mod rank;
+mod segment;
+mod spelling;
+mod term;
+mod thesaurus;
+mod words;
+
+pub use rank::{Hit, search};
+pub use segment::Segment;
