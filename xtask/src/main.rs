@@ -1,3 +1,24 @@
 //! Development tasks: CI, benchmarks and releases.
 
-fn main() {}
+mod interop;
+mod peers;
+mod shell;
+
+use clap::Parser;
+
+/// Development tasks.
+#[derive(Parser)]
+#[command(bin_name = "cargo xtask")]
+enum Task {
+    /// Install the real MCP servers, clients and tools that tests run against.
+    Peers,
+    /// Run the tests that need those peers.
+    Interop(interop::Options),
+}
+
+fn main() -> anyhow::Result<()> {
+    match Task::parse() {
+        Task::Peers => peers::install().map(|peers| println!("{}", peers.dir().display())),
+        Task::Interop(options) => interop::run(&options),
+    }
+}

@@ -1,0 +1,18 @@
+//! `cargo xtask interop`: the tests that need real peers. They are the ignored ones.
+
+use anyhow::Result;
+
+use crate::{peers, shell};
+
+#[derive(clap::Args, Default)]
+pub(crate) struct Options {
+    /// Run only the tests whose names contain this.
+    filter: Option<String>,
+}
+
+pub(crate) fn run(options: &Options) -> Result<()> {
+    let peers = peers::install()?;
+    let mut cargo = shell::cargo();
+    cargo.args(["test", "--workspace", "--tests", "--", "--ignored"]).args(&options.filter);
+    shell::run(cargo.env(peers::DIR_VARIABLE, peers.dir()))
+}

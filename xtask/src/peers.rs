@@ -1,0 +1,110 @@
+//! Installs the real peers that `xtask/peers` pins.
+//!
+//! The directory then holds `node/bin/node`, `node_modules`, the environments `python1` and
+//! `python2` (for `mcp` 1.x and 2.x), and a copy of every file in `xtask/peers`.
+
+use std::{
+    env, fs,
+    path::{Path, PathBuf},
+    process::Command,
+};
+
+use anyhow::{Context, Result};
+
+use crate::shell;
+
+/// Names a directory to use in place of `target/peers`.
+pub(crate) const DIR_VARIABLE: &str = "MCP_CONNECTOR_PEERS";
+
+/// Prints the running Node's path, if it is new enough to run TypeScript as it is.
+const FIND_NODE: &str = "process.features.typescript ? process.execPath : process.exit(1)";
+
+/// An installed set of peers.
+pub(crate) struct Peers {
+    dir: PathBuf,
+}
+
+/// Installs whatever is missing or out of date.
+pub(crate) fn install() -> Result<Peers> {
+    let dir = env::var_os(DIR_VARIABLE).map_or(shell::target_dir().join("peers"), PathBuf::from);
+    fs::create_dir_all(&dir).with_context(|| format!("cannot create {}", dir.display()))?;
+    let peers = Peers { dir: dir.canonicalize()? };
+    let lock = fs::File::create(dir.join("install.lock"))?;
+    lock.lock()?;
+    peers.copy_sources()?;
+    peers.install_node()?;
+    peers.when_changed("package-lock.json", || {
+        shell::run(peers.command("npm")?.args([
+            "ci",
+            "--ignore-scripts",
+            "--no-audit",
+            "--no-fund",
+        ]))
+    })?;
+    for name in ["python1", "python2"] {
+        let pins = format!("{name}.txt");
+        peers.when_changed(&pins, || {
+            shell::run(peers.command("python3")?.args(["-m", "venv", "--clear", name]))?;
+            let mut pip = peers.command(&format!("{}/{name}/bin/pip", peers.dir.display()))?;
+            shell::run(pip.args(["install", "--quiet", "--disable-pip-version-check", "-r", &pins]))
+        })?;
+    }
+    Ok(peers)
+}
+
+impl Peers {
+    pub(crate) fn dir(&self) -> &Path {
+        &self.dir
+    }
+
+    /// `program`, run in the directory with its Node and npm programs first on `PATH`.
+    pub(crate) fn command(&self, program: &str) -> Result<Command> {
+        let inherited = env::var_os("PATH").unwrap_or_default();
+        let own = ["node/bin", "node_modules/.bin"].map(|bin| self.dir.join(bin));
+        let path = env::join_paths(own.into_iter().chain(env::split_paths(&inherited)))?;
+        let mut command = Command::new(program);
+        command.current_dir(&self.dir).env("PATH", path);
+        Ok(command)
+    }
+
+    /// Scripts must lie beside `node_modules` to import from it.
+    fn copy_sources(&self) -> Result<()> {
+        for entry in fs::read_dir(shell::root().join("xtask/peers"))? {
+            let entry = entry?;
+            let (from, to) = (entry.path(), self.dir.join(entry.file_name()));
+            if from.is_file() && fs::read(&to).ok() != Some(fs::read(&from)?) {
+                fs::copy(from, to)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn install_node(&self) -> Result<()> {
+        let prefix = self.dir.join("node");
+        let node = prefix.join("bin/node");
+        if node.exists() {
+            return Ok(());
+        }
+        if let Ok(found) = shell::output(Command::new("node").args(["--print", FIND_NODE])) {
+            fs::create_dir_all(prefix.join("bin"))?;
+            fs::copy(found, node)?;
+            return Ok(());
+        }
+        let mut micromamba = Command::new("micromamba");
+        micromamba.args(["create", "--yes", "--quiet", "--override-channels", "-c", "conda-forge"]);
+        shell::run(micromamba.arg("--prefix").arg(prefix).arg("nodejs>=22.18,<23"))
+            .context("the peers need Node 22.18 or later on PATH, or micromamba to install it")
+    }
+
+    /// Runs `install` unless it has succeeded with the present content of the file `pins`.
+    fn when_changed(&self, pins: &str, install: impl FnOnce() -> Result<()>) -> Result<()> {
+        let wanted = fs::read(self.dir.join(pins))?;
+        let stamp = self.dir.join(format!("{pins}.installed"));
+        if fs::read(&stamp).ok().as_ref() != Some(&wanted) {
+            eprintln!("installing the packages of xtask/peers/{pins}");
+            install()?;
+            fs::write(stamp, wanted)?;
+        }
+        Ok(())
+    }
+}
