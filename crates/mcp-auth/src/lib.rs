@@ -1,1 +1,29 @@
-//! The OAuth client of the Model Context Protocol.
+#![doc = include_str!("../README.md")]
+
+mod authorizer;
+mod challenge;
+mod client;
+mod discovery;
+mod error;
+mod grant;
+mod interactive;
+mod jwt;
+mod registration;
+mod scopes;
+mod secret;
+mod token;
+mod transport;
+mod unattended;
+
+pub use authorizer::Authorizer;
+pub use challenge::Challenge;
+pub use client::{Attempt, OAuthClient, Server};
+pub use error::{Error, Refusal};
+pub use grant::Grant;
+pub use interactive::{Callback, Pending, SIGN_IN_LIFETIME};
+pub use jwt::SigningKey;
+pub use registration::{Application, ClientCredentials, ClientProof, Registration};
+pub use scopes::Scopes;
+pub use secret::Secret;
+pub use transport::{Http, HttpError};
+pub use unattended::{IdentityProvider, Unattended};

@@ -1,0 +1,9 @@
+//! The flows against a scripted network. The conformance suite and a real issuer cover the rest.
+#![expect(clippy::unwrap_used, reason = "a failed step fails the test")]
+
+mod challenges;
+mod discovery;
+mod keys;
+mod network;
+mod sign_in;
+mod tokens;
