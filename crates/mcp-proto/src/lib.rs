@@ -2,18 +2,30 @@
 
 mod arguments;
 mod digest;
+pub mod header;
 mod json;
+mod listing;
+pub mod meta;
+pub mod method;
+mod object;
 mod principal;
 mod result;
+mod revision;
+mod rpc;
+mod schema;
 pub mod text;
 mod tool;
 
 pub use arguments::Arguments;
 pub use digest::Digest;
 pub use json::{Json, JsonError, MAX_DEPTH};
+pub use listing::{Listing, MAX_TOOL_BYTES, ToolError, ToolPage};
+pub use object::Object;
 pub use principal::{
     Attribute, FORWARDED_PRINCIPAL_HEADER, Forwarded, ForwardedError, MAX_FORWARDED_BYTES,
     Principal,
 };
 pub use result::{InputRequired, Progress, ToolReply, ToolResult};
+pub use revision::Revision;
+pub use rpc::{Message, MessageError, RequestId, RpcError, notification};
 pub use tool::{SetAside, Tool, ToolAnnotations, ToolList};

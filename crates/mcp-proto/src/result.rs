@@ -4,6 +4,8 @@ use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
+use crate::{Object, meta};
+
 /// A server's answer to `tools/call`.
 #[derive(Debug, Clone)]
 pub enum ToolReply {
@@ -11,6 +13,22 @@ pub enum ToolReply {
     Complete(ToolResult),
     /// The server wants answers before it goes on.
     InputRequired(InputRequired),
+}
+
+impl ToolReply {
+    /// Reads `json`, whose members are `result`.
+    pub(crate) fn read(json: Bytes, result: &Object<'_>) -> Result<Self, serde_json::Error> {
+        if result.text("resultType").as_deref() != Some("input_required") {
+            return Ok(Self::Complete(ToolResult::read(json, result)));
+        }
+        let requests = result.raw("inputRequests").map(|raw| serde_json::from_str(raw.get()));
+        let state = result.raw("requestState").map(|raw| serde_json::from_str(raw.get()));
+        Ok(Self::InputRequired(InputRequired {
+            input_requests: requests.transpose()?.unwrap_or_default(),
+            request_state: state.transpose()?,
+            is_local: false,
+        }))
+    }
 }
 
 /// A `CallToolResult`, kept as the bytes that the server sent.
@@ -24,18 +42,17 @@ pub struct ToolResult {
 impl ToolResult {
     /// Checks that `json` is a result object and notes what it says about itself.
     pub fn parse(json: Bytes) -> Result<Self, serde_json::Error> {
-        #[derive(Deserialize)]
-        struct Head {
-            #[serde(default, rename = "isError")]
-            is_error: Value,
-            #[serde(default, rename = "_meta")]
-            meta: Value,
-        }
-        let Head { is_error, meta } = serde_json::from_slice(&json)?;
-        let is_error = is_error == true;
-        let challenge = &meta["mcp/www_authenticate"];
-        let challenge = challenge.get(0).unwrap_or(challenge).as_str().filter(|_| is_error);
-        Ok(Self { is_error, challenge: challenge.map(str::to_owned), json })
+        Ok(Self::read(json.clone(), &serde_json::from_slice(&json)?))
+    }
+
+    fn read(json: Bytes, result: &Object<'_>) -> Self {
+        let is_error = result.raw("isError").is_some_and(|flag| flag.get() == "true");
+        let challenge = || {
+            let challenge: Value =
+                result.get::<Object<'_>>("_meta")?.get(meta::WWW_AUTHENTICATE)?;
+            challenge.get(0).unwrap_or(&challenge).as_str().map(str::to_owned)
+        };
+        Self { json, is_error, challenge: is_error.then(challenge).flatten() }
     }
 
     /// The result object: valid JSON in UTF-8.
@@ -63,6 +80,10 @@ pub struct InputRequired {
     /// Opaque state that goes back with the answers.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub request_state: Option<String>,
+    /// The call is still open on a legacy server, and the state is a handle to it that only the
+    /// client which gave it can continue.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub is_local: bool,
 }
 
 /// How far a call has come.

@@ -1,0 +1,129 @@
+//! Repair of the mistakes that real servers make in JSON Schemas.
+//!
+//! A repair only ever drops a constraint that no validator could read. The server still checks
+//! its own arguments.
+
+use std::collections::HashSet;
+
+use serde_json::{Map, Value};
+
+type Schema = Map<String, Value>;
+
+/// Keywords whose value is a schema, or a list of schemas.
+const NESTING: [&str; 16] = [
+    "additionalItems",
+    "additionalProperties",
+    "allOf",
+    "anyOf",
+    "contains",
+    "contentSchema",
+    "else",
+    "if",
+    "items",
+    "not",
+    "oneOf",
+    "prefixItems",
+    "propertyNames",
+    "then",
+    "unevaluatedItems",
+    "unevaluatedProperties",
+];
+
+/// Keywords whose value maps names to schemas.
+const NAMING: [&str; 5] =
+    ["$defs", "definitions", "dependentSchemas", "patternProperties", "properties"];
+
+const TYPES: [&str; 7] = ["array", "boolean", "integer", "null", "number", "object", "string"];
+
+/// Calls `each` on `schema` and on every schema inside it.
+pub(crate) fn visit(schema: &Value, each: &mut impl FnMut(&Schema)) {
+    match schema {
+        Value::Array(schemas) => schemas.iter().for_each(|schema| visit(schema, each)),
+        Value::Object(schema) => {
+            each(schema);
+            for (keyword, value) in schema {
+                if NESTING.contains(&keyword.as_str()) {
+                    visit(value, each);
+                } else if let (true, Value::Object(map)) = (NAMING.contains(&&**keyword), value) {
+                    map.values().for_each(|schema| visit(schema, each));
+                }
+            }
+        }
+        _ => {}
+    }
+}
+
+/// Makes `root` a schema that a validator accepts without fetching anything.
+pub(crate) fn repair(root: &mut Value) {
+    let broken = broken_references(root);
+    repair_schema(root, &broken);
+}
+
+fn repair_schema(schema: &mut Value, broken: &HashSet<String>) {
+    let Value::Object(keywords) = schema else {
+        if !schema.is_boolean() {
+            *schema = Value::Object(Schema::new());
+        }
+        return;
+    };
+    keywords.retain(|keyword, value| match (keyword.as_str(), value) {
+        ("const" | "default", _) => true,
+        (_, Value::Null) => false,
+        ("$ref", target) => target.as_str().is_some_and(|target| !broken.contains(target)),
+        ("type", kind) => repair_type(kind),
+        ("description" | "title" | "pattern" | "format", text) => text.is_string(),
+        ("enum" | "examples", values) => values.is_array(),
+        ("required", Value::Array(names)) => {
+            let mut seen = HashSet::new();
+            names.retain(|name| name.as_str().is_some_and(|name| seen.insert(name.to_owned())));
+            true
+        }
+        ("allOf" | "anyOf" | "oneOf" | "prefixItems" | "items", Value::Array(schemas)) => {
+            schemas.iter_mut().for_each(|schema| repair_schema(schema, broken));
+            !schemas.is_empty()
+        }
+        ("required" | "allOf" | "anyOf" | "oneOf" | "prefixItems", _) => false,
+        (keyword, Value::Object(named)) if NAMING.contains(&keyword) => {
+            named.values_mut().for_each(|schema| repair_schema(schema, broken));
+            true
+        }
+        (keyword, nested) if NESTING.contains(&keyword) => {
+            let is_schema = nested.is_object() || nested.is_boolean();
+            repair_schema(nested, broken);
+            is_schema
+        }
+        (keyword, _) => !NAMING.contains(&keyword),
+    });
+}
+
+/// Whether `kind` names known types, once its capitals are gone.
+fn repair_type(kind: &mut Value) -> bool {
+    match kind {
+        Value::String(name) => {
+            name.make_ascii_lowercase();
+            TYPES.contains(&name.as_str())
+        }
+        Value::Array(kinds) => {
+            !kinds.is_empty() && kinds.iter_mut().all(|kind| kind.is_string() && repair_type(kind))
+        }
+        _ => false,
+    }
+}
+
+/// The `$ref` targets that lead outside `root`, or nowhere.
+fn broken_references(root: &Value) -> HashSet<String> {
+    let (mut targets, mut names) = (HashSet::new(), HashSet::new());
+    visit(root, &mut |schema| {
+        let text = |keyword| schema.get(keyword).and_then(Value::as_str);
+        targets.extend(text("$ref").map(str::to_owned));
+        names.extend(text("$id").map(str::to_owned));
+        names.extend(text("$anchor").or(text("$dynamicAnchor")).map(|name| format!("#{name}")));
+    });
+    targets.retain(|target| {
+        let (document, pointer) = target.split_once('#').unwrap_or((target, ""));
+        let pointer = percent_encoding::percent_decode_str(pointer).decode_utf8_lossy();
+        let is_local = document.is_empty() && root.pointer(&pointer).is_some();
+        !(is_local || names.contains(target) || names.contains(document))
+    });
+    targets
+}
