@@ -1,0 +1,183 @@
+//! The gates. Each step takes the proof of the one before, so none can be skipped or reordered.
+
+use mcp_proto::{Arguments, Digest};
+use serde::{Deserialize, Serialize};
+
+use crate::{Answer, Gate, Refusal, Spent};
+
+/// Whether the agent may act, or only answer.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
+#[serde(rename_all = "snake_case")]
+pub enum Mode {
+    /// The agent may propose writes.
+    #[default]
+    Auto,
+    /// The agent only reads, answers and shows.
+    AnswerShow,
+}
+
+/// How a tool is gated. Anything not known to be a read is a write.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Effect {
+    /// It changes nothing.
+    Read,
+    /// It may change something.
+    Write,
+}
+
+/// A workspace's settings, as far as the gate cares.
+#[derive(Debug, Clone, Copy)]
+pub struct Switches {
+    /// Whether every call is stopped.
+    pub kill_switch: bool,
+    /// Whether the plan includes connectors.
+    pub plan_allows: bool,
+    /// Whether agents may write at all.
+    pub agent_writes: bool,
+    /// Whether the agent may act.
+    pub mode: Mode,
+}
+
+/// A call, exactly as it would be sent.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Call {
+    /// The tool, as `<connector>.<tool>`.
+    pub tool: std::sync::Arc<str>,
+    /// How it is gated.
+    pub effect: Effect,
+    /// Its final arguments.
+    pub arguments: Arguments,
+}
+
+impl Call {
+    pub(crate) fn digest(&self, effect: Effect) -> Digest {
+        Digest::of([self.tool.as_bytes(), &[effect as u8], self.arguments.digest().as_ref()])
+    }
+}
+
+/// What is known about the tool of a [`Call`].
+#[derive(Debug, Clone)]
+pub struct ToolFacts {
+    /// Whether an admin has left it on.
+    pub enabled: bool,
+    /// How the arguments fail the input schema, if they do.
+    pub argument_faults: Option<String>,
+    /// Whether the workspace's allow list has it.
+    pub allow_listed: bool,
+}
+
+/// Checks the kill switch and the plan.
+pub fn admit(switches: Switches) -> Result<Admitted, Refusal> {
+    require(!switches.kill_switch, Gate::KillSwitch, || {
+        "the kill switch is on for this workspace; an admin can turn it off".into()
+    })?;
+    require(switches.plan_allows, Gate::Plan, || {
+        "this workspace's plan does not include custom_mcp; the operator can change the plan".into()
+    })?;
+    Ok(Admitted(switches))
+}
+
+/// Proof that the workspace takes calls.
+#[derive(Debug)]
+pub struct Admitted(Switches);
+
+impl Admitted {
+    /// Checks the tool, the arguments and, for a write, the workspace's three write settings.
+    pub fn screen(self, call: Call, facts: ToolFacts) -> Result<Screened, Refusal> {
+        let tool = &call.tool;
+        require(facts.enabled, Gate::ToolEnabled, || {
+            format!("{tool} is disabled; an admin can enable it")
+        })?;
+        if let Some(faults) = facts.argument_faults {
+            return Err(Refusal::new(Gate::Arguments, faults));
+        }
+        if call.effect == Effect::Write {
+            require(self.0.agent_writes, Gate::AgentWrites, || {
+                "agent writes are turned off for this workspace".into()
+            })?;
+            require(self.0.mode == Mode::Auto, Gate::Mode, || {
+                "the workspace's mode is answer_show; an admin can set it to auto".into()
+            })?;
+            require(facts.allow_listed, Gate::AllowList, || {
+                format!("{tool} is not on the write allow list; an admin can add it")
+            })?;
+        }
+        Ok(Screened(call))
+    }
+}
+
+/// Proof that the settings let a call through.
+#[derive(Debug)]
+pub struct Screened(Call);
+
+impl Screened {
+    /// Applies the approval policy's answer. For a write, only a denial changes anything.
+    pub fn judge(self, answer: Answer) -> Result<Judged, Refusal> {
+        let held = match answer {
+            Answer::Denied(reason) => return Err(Refusal::new(Gate::Policy, reason)),
+            Answer::UserApproval => true,
+            Answer::NotApplicable | Answer::Approved => self.0.effect == Effect::Write,
+        };
+        Ok(Judged { call: self.0, held })
+    }
+}
+
+/// Proof that the policy did not deny a call.
+#[derive(Debug)]
+pub struct Judged {
+    call: Call,
+    held: bool,
+}
+
+impl Judged {
+    /// Checks that the call can be paid for.
+    pub fn fund(self, credit_available: bool) -> Result<Cleared, Refusal> {
+        require(credit_available, Gate::Credits, || {
+            "this workspace is out of credits; the operator can top it up or change the plan".into()
+        })?;
+        Ok(Cleared(self))
+    }
+}
+
+/// Proof that a call has passed every gate but the confirmation.
+#[derive(Debug)]
+pub struct Cleared(Judged);
+
+impl Cleared {
+    /// The call.
+    pub fn call(&self) -> &Call {
+        &self.0.call
+    }
+
+    /// Whether a person must confirm it.
+    pub fn is_held(&self) -> bool {
+        self.0.held
+    }
+
+    /// The last gate. A held call needs a confirmation that was spent on this very call.
+    pub fn permit(self, spent: Option<Spent>) -> Result<Permit, Refusal> {
+        let Judged { call, held } = self.0;
+        if held && !spent.is_some_and(|spent| spent.covers(&call)) {
+            return Err(Refusal::unconfirmed(&call.tool));
+        }
+        Ok(Permit(call))
+    }
+}
+
+/// Leave to send one call once. Only the gate makes one, and it cannot be copied or changed.
+#[derive(Debug)]
+#[must_use]
+pub struct Permit(Call);
+
+impl Permit {
+    /// The call that may be sent.
+    pub fn call(&self) -> &Call {
+        &self.0
+    }
+}
+
+fn require(passes: bool, gate: Gate, reason: impl FnOnce() -> String) -> Result<(), Refusal> {
+    if passes { Ok(()) } else { Err(Refusal::new(gate, reason())) }
+}
