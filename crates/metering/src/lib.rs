@@ -1,1 +1,11 @@
 //! Plans, credit pools and reservations, with no I/O.
+
+mod block;
+mod period;
+mod plan;
+mod pool;
+
+pub use block::{Block, Reservation};
+pub use period::Period;
+pub use plan::{CUSTOM_MCP, DEFAULT_PLAN, Plan, Plans};
+pub use pool::{Balance, Lease, Level, Pool};
