@@ -1,0 +1,150 @@
+//! The ledger's plain data. It is stored in the clear, so it holds no arguments or results.
+
+use std::sync::Arc;
+
+use classifier::Class;
+use jiff::Timestamp;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use write_gate::Gate;
+
+/// What a ledger entry records.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub enum Outcome {
+    /// A call ran and succeeded.
+    Completed,
+    /// A call failed.
+    Failed,
+    /// A gate stopped a call.
+    Refused,
+    /// The server asked a question.
+    InputRequired,
+    /// The server asked for a sign-in.
+    SignInRequired,
+    /// A call was sent and not answered.
+    OutcomeUnknown,
+    /// A call was answered from its stored result.
+    Replayed,
+    /// A person approved a call, or answered its question.
+    Approved,
+    /// A person denied a call.
+    Denied,
+    /// Settings changed.
+    Changed,
+}
+
+impl Outcome {
+    /// The name that it has in JSON.
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Completed => "completed",
+            Self::Failed => "failed",
+            Self::Refused => "refused",
+            Self::InputRequired => "inputRequired",
+            Self::SignInRequired => "signInRequired",
+            Self::OutcomeUnknown => "outcomeUnknown",
+            Self::Replayed => "replayed",
+            Self::Approved => "approved",
+            Self::Denied => "denied",
+            Self::Changed => "changed",
+        }
+    }
+
+    /// Whether it is the answer to a call, as opposed to something that a person did.
+    pub fn is_call(self) -> bool {
+        !matches!(self, Self::Approved | Self::Denied | Self::Changed)
+    }
+}
+
+/// One line of the ledger.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Entry {
+    /// Where it happened; `*` for the operator's own settings.
+    pub workspace: Arc<str>,
+    /// When it began.
+    #[schemars(with = "String")]
+    pub at: Timestamp,
+    /// What happened.
+    pub outcome: Outcome,
+    /// The key or member that acted.
+    pub caller: Arc<str>,
+    /// The user that it acted for.
+    pub user: Option<Arc<str>>,
+    /// The call.
+    pub call_id: Option<Arc<str>>,
+    /// The call's tool.
+    pub tool: Option<Arc<str>>,
+    /// The tool's class at the time.
+    pub class: Option<Class>,
+    /// The gate that refused the call.
+    pub gate: Option<Gate>,
+    /// The person who confirmed the call.
+    pub confirmed_by: Option<Arc<str>>,
+    /// How long the call took, in microseconds.
+    pub duration_micros: u64,
+    /// What it cost.
+    pub credits: u32,
+    /// What changed, or why the call did not complete.
+    pub detail: Option<String>,
+}
+
+/// An [`Entry`] with its place in the ledger.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, JsonSchema)]
+pub struct NumberedEntry {
+    /// Grows with each entry.
+    pub id: i64,
+    /// The entry.
+    #[serde(flatten)]
+    pub entry: Entry,
+}
+
+/// Picks ledger entries. An entry must match every field that is set.
+#[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", default)]
+pub struct EntryFilter {
+    /// The workspace.
+    #[serde(skip)]
+    pub workspace: Option<String>,
+    /// The earliest time, included (RFC 3339).
+    #[schemars(with = "Option<String>")]
+    pub since: Option<Timestamp>,
+    /// The latest time, excluded (RFC 3339).
+    #[schemars(with = "Option<String>")]
+    pub until: Option<Timestamp>,
+    /// The outcome.
+    pub outcome: Option<Outcome>,
+    /// The tool's qualified name.
+    pub tool: Option<String>,
+    /// The user.
+    pub user: Option<String>,
+    /// The call.
+    pub call_id: Option<String>,
+}
+
+/// The span of time that usage is added up over, in UTC.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Grain {
+    /// A day.
+    Day,
+    /// A billing period.
+    #[default]
+    Month,
+}
+
+/// The calls of one workspace, span of time and outcome.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, JsonSchema)]
+pub struct Usage {
+    /// The workspace.
+    pub workspace: String,
+    /// The span, such as `2027-01` or `2027-01-31`.
+    pub period: String,
+    /// How the calls ended.
+    pub outcome: Outcome,
+    /// How many there were.
+    pub calls: u64,
+    /// What they cost.
+    pub credits: u64,
+}

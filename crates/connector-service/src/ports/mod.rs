@@ -1,0 +1,15 @@
+//! What the service needs from the world, as traits and plain data.
+
+mod ledger;
+mod store;
+mod upstream;
+
+pub use ledger::{Entry, EntryFilter, Grain, NumberedEntry, Outcome, Usage};
+pub use store::{
+    Address, Change, Charge, Expect, Index, LeaseChange, Position, Row, Selection, Store,
+    StoreError, Transaction, Version,
+};
+pub use upstream::{
+    Answers, Command, Endpoint, Envelope, Listing, Outbound, Peer, ProgressSink, Reply, ServerInfo,
+    Target, TokenRequest, TokenSource, Upstream, UpstreamError,
+};

@@ -1,0 +1,190 @@
+//! The MCP servers behind the connectors.
+
+use std::{collections::BTreeMap, path::PathBuf, sync::Arc, time::Duration};
+
+use async_trait::async_trait;
+use http::HeaderMap;
+use mcp_proto::{Arguments, InputRequired, Principal, Progress, Tool, ToolList, ToolResult};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use url::Url;
+use write_gate::Permit;
+
+use crate::Secret;
+
+/// A program that speaks MCP on its standard streams.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Command {
+    /// The program.
+    pub program: String,
+    /// Its arguments.
+    pub args: Vec<String>,
+    /// What is added to its otherwise clean environment.
+    pub env: BTreeMap<String, Secret>,
+    /// Its working directory.
+    pub cwd: Option<PathBuf>,
+}
+
+/// Where a server is.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Target {
+    /// At a URL.
+    Url(Url),
+    /// In a child process.
+    Command(Command),
+}
+
+/// A server and how to speak to it.
+#[derive(Debug, Clone)]
+pub struct Endpoint {
+    /// Where it is.
+    pub target: Target,
+    /// Whether to try `server/discover` before `initialize`.
+    pub discover: bool,
+    /// Whether a redirect within the origin may be followed.
+    pub follow_redirects: bool,
+    /// The deadline of one call.
+    pub call_timeout: Duration,
+}
+
+/// What goes with each request, including any handshake that it causes.
+#[derive(Debug, Clone, Default)]
+pub struct Envelope {
+    /// The credential and the connector's other headers.
+    pub headers: Arc<HeaderMap>,
+    /// The W3C trace context to pass on.
+    pub traceparent: Option<String>,
+}
+
+/// Receives a server's progress reports.
+pub type ProgressSink = Arc<dyn Fn(Progress) + Send + Sync>;
+
+/// The answers to a server's questions.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Answers {
+    /// Each answer under its question's key.
+    pub input_responses: Arguments,
+    /// The state that came with the questions.
+    pub request_state: Option<String>,
+}
+
+/// What accompanies a permitted call.
+pub struct Outbound<'a> {
+    /// The tool's definition, with the name that its server knows.
+    pub tool: &'a Tool,
+    /// The headers.
+    pub envelope: &'a Envelope,
+    /// Set in every round but the first.
+    pub answers: Option<&'a Answers>,
+    /// Set if the caller wants progress reports.
+    pub progress: Option<ProgressSink>,
+}
+
+/// A server's answer to a call.
+#[derive(Debug, Clone)]
+pub enum Reply {
+    /// The call is over.
+    Complete(ToolResult),
+    /// The server has questions.
+    InputRequired {
+        /// The questions.
+        questions: InputRequired,
+        /// Whether the request is still open, so that only this [`Peer`] can take the answers.
+        held_open: bool,
+    },
+}
+
+/// What a server says of itself.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct ServerInfo {
+    /// Its name.
+    pub name: Option<String>,
+    /// Its version.
+    pub version: Option<String>,
+    /// The protocol revision in use.
+    pub protocol_version: String,
+    /// Its advice on using its tools.
+    pub instructions: Option<String>,
+}
+
+/// A server's tools.
+#[derive(Debug, Clone)]
+pub struct Listing {
+    /// The server.
+    pub server: ServerInfo,
+    /// Every page of its list.
+    pub list: ToolList,
+}
+
+/// A failed request, by what is known of its effect. No message holds a secret.
+#[derive(Debug, Clone, thiserror::Error)]
+pub enum UpstreamError {
+    /// It provably never reached the tool: the address is refused, there was no connection, or the
+    /// handshake failed.
+    #[error("{0}")]
+    NotSent(String),
+    /// The server turned the credential down (401, or 403 for too little scope) and did nothing.
+    #[error("{message}")]
+    Unauthorized {
+        /// What happened.
+        message: String,
+        /// Its `WWW-Authenticate` header.
+        challenge: Option<String>,
+    },
+    /// The server answered with a JSON-RPC error.
+    #[error("{0}")]
+    Answered(String),
+    /// It was sent and no usable answer came.
+    #[error("{0}")]
+    Unanswered(String),
+}
+
+/// A way to reach MCP servers.
+pub trait Upstream: Send + Sync {
+    /// Says why `url` could never be reached, where that is plain without any I/O.
+    fn check(&self, url: &Url) -> Result<(), UpstreamError>;
+
+    /// A peer with a session of its own. No I/O happens until it is used.
+    fn peer(&self, endpoint: &Endpoint) -> Arc<dyn Peer>;
+}
+
+/// One session with one server. Dropping it ends the session.
+#[async_trait]
+pub trait Peer: Send + Sync {
+    /// Lists the tools.
+    async fn list(&self, envelope: &Envelope) -> Result<Listing, UpstreamError>;
+
+    /// Sends the permitted call. A read may be sent again; a write never is. Dropping the future
+    /// cancels the call.
+    async fn send(&self, permit: Permit, outbound: Outbound<'_>) -> Result<Reply, UpstreamError>;
+
+    /// Resolves when the tool list may have changed. It stays pending, reconnecting as needed, for
+    /// as long as the server says nothing.
+    async fn tools_changed(&self, envelope: &Envelope);
+}
+
+/// Whom a token is wanted for.
+#[derive(Debug, Clone, Copy)]
+pub struct TokenRequest<'a> {
+    /// The workspace.
+    pub workspace: &'a str,
+    /// The connector's name.
+    pub connector: &'a str,
+    /// Where the token would go. A workspace's admin chooses this, so check it.
+    pub url: &'a Url,
+    /// The caller; none if anonymous, and during a build.
+    pub principal: Option<&'a Principal>,
+}
+
+/// Bearer tokens that the embedding application keeps itself.
+#[async_trait]
+pub trait TokenSource: Send + Sync {
+    /// The token for a request, or none to use what the connector has stored.
+    async fn token(
+        &self,
+        request: TokenRequest<'_>,
+    ) -> Result<Option<Secret>, Box<dyn std::error::Error + Send + Sync>>;
+}
