@@ -1,0 +1,120 @@
+//! What an expression can see.
+
+use std::sync::OnceLock;
+
+use cel::{
+    common::{
+        types::CelString,
+        value::{CowVal, Val},
+    },
+    context::VariableResolver,
+};
+use mcp_proto::{Arguments, Principal};
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+pub(super) const APPROVED_TOOLS: &str = "approvedTools";
+pub(super) const SCOPE_VARIABLES: &[&str] = &["session", "principal", "toolName", "callId"];
+pub(crate) const POLICY_VARIABLES: &[&str] =
+    &["session", "principal", "toolName", "callId", "toolInput", APPROVED_TOOLS];
+
+/// The fields of a variable whose shape is fixed.
+pub(super) fn fields(variable: &str) -> Option<&'static [&'static str]> {
+    match variable {
+        "session" => Some(&["id", "auth"]),
+        "principal" => Some(&[
+            "principalId",
+            "principalType",
+            "authenticator",
+            "attributes",
+            "issuer",
+            "subject",
+        ]),
+        _ => None,
+    }
+}
+
+/// The conversation that a call belongs to, and who is in it.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Session {
+    /// The host's name for the conversation.
+    pub id: Option<String>,
+    /// The caller; none if anonymous.
+    pub current: Option<Principal>,
+    /// Who began the work, if that is someone else.
+    pub initiator: Option<Principal>,
+}
+
+/// The variables of an expression.
+#[derive(Debug, Clone, Copy)]
+pub struct Scope<'a> {
+    /// `session` is `{id, auth: {current, initiator}}`, and `principal` is `session.auth.current`.
+    /// The initiator is the caller unless someone else began the work. What is unknown is null.
+    pub session: &'a Session,
+    /// `toolName`.
+    pub tool_name: &'a str,
+    /// `callId`.
+    pub call_id: &'a str,
+}
+
+/// A scope's variables as CEL values, each made when it is first read.
+pub(crate) struct Variables<'a> {
+    scope: Scope<'a>,
+    policy: Option<(&'a Arguments, &'a [String])>,
+    made: [OnceLock<Option<Box<dyn Val>>>; 4],
+}
+
+impl<'a> Variables<'a> {
+    pub(super) fn new(scope: Scope<'a>) -> Self {
+        Self { scope, policy: None, made: Default::default() }
+    }
+
+    pub(crate) fn for_policy(
+        scope: Scope<'a>,
+        input: &'a Arguments,
+        approved: &'a [String],
+    ) -> Self {
+        Self { policy: Some((input, approved)), ..Self::new(scope) }
+    }
+
+    fn once<'b>(&'b self, slot: usize, make: impl FnOnce() -> Value) -> Option<CowVal<'b, 'b>> {
+        let value = self.made[slot].get_or_init(|| to_cel(make()).try_into().ok());
+        Some(CowVal::Borrowed(value.as_deref()?))
+    }
+}
+
+impl VariableResolver for Variables<'_> {
+    fn resolve<'b>(&'b self, variable: &str) -> Option<CowVal<'b, 'b>> {
+        let Session { id, current, initiator } = self.scope.session;
+        match variable {
+            "toolName" => Some(CowVal::owned(CelString::from(self.scope.tool_name))),
+            "callId" => Some(CowVal::owned(CelString::from(self.scope.call_id))),
+            "principal" => self.once(0, || json!(current)),
+            "session" => self.once(1, || {
+                let initiator = initiator.as_ref().or(current.as_ref());
+                json!({ "id": id, "auth": { "current": current, "initiator": initiator } })
+            }),
+            "toolInput" => self.policy.and_then(|(input, _)| self.once(2, || input.to_value())),
+            APPROVED_TOOLS => self.policy.and_then(|(_, tools)| self.once(3, || json!(tools))),
+            _ => None,
+        }
+    }
+}
+
+/// Whole numbers become `int` where they fit, as CEL's literals are; serde would make them `uint`.
+fn to_cel(json: Value) -> cel::Value {
+    match json {
+        Value::Null => cel::Value::Null,
+        Value::Bool(value) => cel::Value::Bool(value),
+        Value::Number(number) => (number.as_i64().map(cel::Value::Int))
+            .or(number.as_u64().map(cel::Value::UInt))
+            .or(number.as_f64().map(cel::Value::Float))
+            .unwrap_or(cel::Value::Null),
+        Value::String(text) => text.into(),
+        Value::Array(items) => items.into_iter().map(to_cel).collect::<Vec<_>>().into(),
+        Value::Object(members) => {
+            let members = members.into_iter().map(|(key, value)| (key, to_cel(value)));
+            members.collect::<std::collections::HashMap<_, _>>().into()
+        }
+    }
+}
