@@ -1,4 +1,4 @@
-//! Plans, credit pools and reservations, with no I/O.
+#![doc = include_str!("../README.md")]
 
 mod block;
 mod period;

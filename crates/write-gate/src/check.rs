@@ -167,6 +167,73 @@ impl Cleared {
 }
 
 /// Leave to send one call once. Only the gate makes one, and it cannot be copied or changed.
+///
+/// This compiles:
+///
+/// ```
+/// # use write_gate::*;
+/// fn send(_: Permit) {}
+/// fn run(cleared: Cleared, spent: Spent) -> Result<(), Refusal> {
+///     Ok(send(cleared.permit(Some(spent))?))
+/// }
+/// ```
+///
+/// A permit cannot be made by hand,
+///
+/// ```compile_fail,E0423
+/// # use write_gate::*;
+/// fn forge(call: Call) -> Permit { Permit(call) }
+/// ```
+///
+/// read from data,
+///
+/// ```compile_fail,E0277
+/// # use write_gate::*;
+/// fn forge(json: &str) -> Option<Permit> { serde_json::from_str(json).ok() }
+/// ```
+///
+/// had before the last gate,
+///
+/// ```compile_fail,E0599
+/// # use write_gate::*;
+/// fn skip(screened: Screened) -> Result<Permit, Refusal> { screened.permit(None) }
+/// ```
+///
+/// used twice,
+///
+/// ```compile_fail,E0382
+/// # use write_gate::*;
+/// fn send(_: Permit) {}
+/// fn twice(permit: Permit) { send(permit); send(permit) }
+/// ```
+///
+/// copied,
+///
+/// ```compile_fail,E0599
+/// # use write_gate::*;
+/// fn copy(permit: Permit) -> Permit { permit.clone() }
+/// ```
+///
+/// or given other arguments.
+///
+/// ```compile_fail,E0594
+/// # use write_gate::*;
+/// fn change(mut permit: Permit) { permit.call().arguments = Default::default() }
+/// ```
+///
+/// Nor can the proof of a confirmation be made by hand,
+///
+/// ```compile_fail,E0423
+/// # use write_gate::*;
+/// fn forge(digest: mcp_proto::Digest) -> Spent { Spent(digest) }
+/// ```
+///
+/// or used twice.
+///
+/// ```compile_fail,E0382
+/// # use write_gate::*;
+/// fn twice(a: Cleared, b: Cleared, spent: Spent) { (a.permit(Some(spent)), b.permit(Some(spent))); }
+/// ```
 #[derive(Debug)]
 #[must_use]
 pub struct Permit(Call);

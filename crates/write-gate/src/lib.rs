@@ -1,4 +1,4 @@
-//! Decides whether a tool call may run, and holds writes for a person.
+#![doc = include_str!("../README.md")]
 
 mod check;
 mod confirmation;

@@ -20,6 +20,7 @@ pub use template::Template;
 
 const MAX_SOURCE_BYTES: usize = 4096;
 const MAX_NESTING: u16 = 32;
+const PARSER_STACK_BYTES: usize = 64 << 20;
 
 static LIBRARY: LazyLock<Arc<Env>> = LazyLock::new(|| {
     let mut env = Env::stdlib();
@@ -51,8 +52,7 @@ impl Expression {
         if source.len() > MAX_SOURCE_BYTES {
             return Err(ExpressionError::TooLong { limit: MAX_SOURCE_BYTES });
         }
-        let parse = || LIBRARY.parser().max_recursion_depth(MAX_NESTING).parse(source);
-        let mut tree = catch_unwind(parse).map_err(|_| ExpressionError::Internal)??;
+        let mut tree = parse(source)?;
         let prepared = prepare::prepare(&mut tree, variables)?;
         Ok(Self {
             source: source.into(),
@@ -88,6 +88,16 @@ impl Expression {
             .map_err(|_| ExpressionError::Internal)?
             .map_err(|error| ExpressionError::without_values(&error, &self.source))
     }
+}
+
+/// On a thread of its own: the parser is so deeply recursive that the caller's stack may not do.
+fn parse(source: &str) -> Result<IdedExpr, ExpressionError> {
+    let parse = || Ok(LIBRARY.parser().max_recursion_depth(MAX_NESTING).parse(source)?);
+    std::thread::scope(|scope| {
+        let parser = std::thread::Builder::new().stack_size(PARSER_STACK_BYTES);
+        parser.spawn_scoped(scope, parse).ok()?.join().ok()
+    })
+    .unwrap_or(Err(ExpressionError::Internal))
 }
 
 /// The source is left out: it may hold a secret.

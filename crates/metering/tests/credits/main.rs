@@ -1,0 +1,4 @@
+//! Credits, through the public API.
+
+mod model;
+mod pools;

@@ -1,0 +1,61 @@
+use jiff::Timestamp;
+use metering::{Block, CUSTOM_MCP, DEFAULT_PLAN, Lease, Level, Period, Plan, Plans, Pool};
+
+fn plan(credits: u64) -> Plan {
+    Plan { credits: Some(credits), ..Plan::default() }
+}
+
+fn spent(spent: u64) -> [Lease; 1] {
+    [Lease { holder: "a".into(), granted: spent, spent, expires: Timestamp::MAX, closed: false }]
+}
+
+#[test]
+fn a_period_is_a_month_in_utc() {
+    let december = Period::of("2027-01-01T00:30:00+01:00".parse().unwrap());
+    assert_eq!(december.to_string(), "2026-12");
+    assert_eq!(december.next().start().to_string(), "2027-01-01T00:00:00Z");
+}
+
+#[test]
+fn only_unused_top_ups_carry_over() {
+    let period = Period::from_number(0);
+    for (used, carried) in [(0, 30), (100, 30), (110, 20), (130, 0)] {
+        let mut pool = Pool::new(period);
+        pool.top_up(30);
+        let next = pool.roll(period.next(), &plan(100), &spent(used));
+        assert_eq!(next.balance(&plan(100), &[]).remaining(), Some(100 + carried), "{used} used");
+    }
+}
+
+#[test]
+fn each_warning_comes_once_until_a_top_up() {
+    let mut pool = Pool::new(Period::from_number(0));
+    let warn = |pool: &mut Pool, used| pool.warn(&pool.balance(&plan(100), &spent(used)));
+    let warnings = [79, 80, 99, 100, 100].map(|used| warn(&mut pool, used));
+    assert_eq!(warnings, [None, Some(Level::Low), None, Some(Level::Empty), None]);
+    pool.top_up(100);
+    assert_eq!([100, 160].map(|used| warn(&mut pool, used)), [None, Some(Level::Low)]);
+}
+
+#[test]
+fn the_default_plan_counts_and_never_refuses() {
+    let plans = Plans::default();
+    let unlimited = plans.get(DEFAULT_PLAN).unwrap();
+    let balance = Pool::new(Period::from_number(0)).balance(unlimited, &spent(1 << 60));
+    assert_eq!((balance.used, balance.remaining(), balance.level()), (1 << 60, None, Level::Ample));
+    assert!(unlimited.has(CUSTOM_MCP) && !plans.get("starter").unwrap().has(CUSTOM_MCP));
+}
+
+#[test]
+fn a_block_never_looks_settled_while_its_credit_changes_hands() {
+    let block = Block::default();
+    block.add(1);
+    std::thread::scope(|scope| {
+        let churn = scope.spawn(|| (0..200_000).for_each(|_| drop(block.reserve())));
+        while !churn.is_finished() {
+            assert!(!block.is_settled());
+        }
+    });
+    assert_eq!(block.drain(), 1);
+    assert!(block.is_settled());
+}
