@@ -31,7 +31,7 @@ static LIBRARY: LazyLock<Arc<Env>> = LazyLock::new(|| {
 
 /// A CEL expression over a [`Scope`].
 ///
-/// Its text may be 4 KiB long and nest 32 deep. One evaluation may read 32 MiB of values in all.
+/// Its text may be 4 KiB long and nest 24 deep. One evaluation may read 32 MiB of values in all.
 pub struct Expression {
     source: Box<str>,
     tree: IdedExpr,

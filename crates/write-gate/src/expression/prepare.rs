@@ -20,7 +20,8 @@ pub(super) const FUNCTIONS: &[&str] = &[
     "trim", "type", "uint", "upperAscii", "value",
 ];
 
-const MAX_TREE_DEPTH: usize = 48;
+/// The interpreter recurses, with frames of some 40 KB in a debug build.
+const MAX_TREE_DEPTH: usize = 24;
 const MAX_PATTERN_BYTES: usize = 1 << 20;
 
 // No source text can spell a name with `@`.

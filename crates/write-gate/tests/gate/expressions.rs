@@ -74,11 +74,11 @@ fn depth_is_limited_however_it_is_spelled() {
         ("false?1:", ""),
     ] {
         let holds = |times| Expression::compile(&format!("{}!=1", nested(open, close, times)));
-        assert!(holds(28).unwrap().holds(scope(&alice())).unwrap(), "{open}{close}");
+        assert!(holds(20).unwrap().holds(scope(&alice())).unwrap(), "{open}{close}");
         let most = 4000 / (open.len() + close.len());
         assert_eq!(holds(most).unwrap_err(), ExpressionError::TooDeep, "{open}{close}");
     }
-    let deepest = nested("[", "][0]", 23);
+    let deepest = nested("[", "][0]", 11);
     assert_eq!(value(&deepest), Ok(json!("call-1")));
     assert_eq!(value(&format!("[{deepest}][0]")), Err(ExpressionError::TooDeep));
     let alternatives = vec!["toolName == 'a'"; 200].join("||");
