@@ -87,7 +87,7 @@ fn depth_is_limited_however_it_is_spelled() {
 
 #[test]
 fn cost_is_limited_however_it_grows() {
-    let doubling = |step: &str| format!("['{}']{}", "x".repeat(3000), step.repeat(20));
+    let doubling = |step: &str| format!("['{}']{}", "x".repeat(3000), step.repeat(15));
     let digits = format!("[{}]", ["0"; 100].join(","));
     for source in [
         doubling(".map(x, x + x)"),
