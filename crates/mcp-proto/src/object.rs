@@ -6,7 +6,7 @@ use serde::{
     Deserialize, Deserializer,
     de::{MapAccess, Visitor},
 };
-use serde_json::value::RawValue;
+use serde_json::{Value, value::RawValue};
 
 /// A JSON object's members, as slices of the text that it was read from.
 #[derive(Debug, Clone, Default)]
@@ -30,6 +30,14 @@ impl<'a> Object<'a> {
     /// A member, if it is there and is a string.
     pub fn text(&self, key: &str) -> Option<Cow<'a, str>> {
         self.raw(key).filter(|value| value.get().starts_with('"')).map(unquote)
+    }
+
+    /// A copy to keep, without the members that `serde_json` cannot hold.
+    pub fn to_value(&self) -> Value {
+        let member = |(key, value): &(&RawValue, &RawValue)| {
+            Some((unquote(key).into_owned(), serde_json::from_str(value.get()).ok()?))
+        };
+        Value::Object(self.members.iter().filter_map(member).collect())
     }
 
     /// A key that appears more than once.

@@ -1,1 +1,21 @@
-//! A scriptable MCP server for tests, demos and benchmarks.
+#![doc = include_str!("../README.md")]
+
+mod builder;
+mod listen;
+mod methods;
+mod quirk;
+mod routes;
+mod running;
+mod server;
+mod shop;
+mod state;
+mod tool;
+mod wire;
+
+pub use builder::Builder;
+pub use quirk::{Fault, Quirk};
+pub use server::{Server, eventually};
+pub use shop::shop;
+pub use state::Era;
+pub use tool::{Call, Outcome, TestTool};
+pub use wire::{Reply, Request};

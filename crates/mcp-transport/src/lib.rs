@@ -1,11 +1,27 @@
 //! A guarded MCP client for every protocol revision.
 
+mod backoff;
+mod call;
+mod client;
+mod eras;
+mod error;
 mod guard;
-#[expect(dead_code, reason = "parts serve only the MCP client")]
+mod link;
 mod net;
+mod server;
+mod settings;
+pub mod sse;
 
+pub use call::Call;
+pub use client::{
+    ArgumentSource, Client, ClientBuilder, HeaderSource, Purpose, SourceError, TokenSource,
+};
+pub use error::{Challenge, Delivery, Error, ErrorKind};
 pub use guard::{Allow, Guard, GuardError, InvalidAllow};
+pub use link::Command;
 pub use net::{
     ConfigError, Dialer, HttpClient, HttpClientBuilder, HttpError, Limits, Proxy, Resend, Resolver,
     Socket,
 };
+pub use server::{Catalog, ServerInfo, Transport};
+pub use settings::Timeouts;

@@ -27,7 +27,7 @@ pub use proxy::Proxy;
 pub use send::Resend;
 pub(crate) use send::{Sent, Target};
 
-use crate::{Guard, GuardError, guard::Origin};
+use crate::{Guard, GuardError, eras::LegacyUrls, guard::Origin};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 const SWEEP_INTERVAL: Duration = Duration::from_secs(15);
@@ -42,6 +42,7 @@ struct Shared {
     connector: Connector,
     pools: Mutex<HashMap<Origin, Arc<Pool>>>,
     sweeper: Once,
+    legacy_urls: LegacyUrls,
 }
 
 /// Bounds on one request of [`HttpClient::send_with`].
@@ -109,6 +110,10 @@ impl HttpClient {
         tokio::time::timeout(limits.timeout, exchange).await.map_err(late)?
     }
 
+    pub(crate) fn legacy_urls(&self) -> &LegacyUrls {
+        &self.0.legacy_urls
+    }
+
     pub(crate) fn target(&self, url: &str) -> Result<Target, GuardError> {
         let url = self.guard().check_url(url)?;
         let mut pools = self.0.pools.lock();
@@ -174,7 +179,12 @@ impl HttpClientBuilder {
 
     /// Makes the client.
     pub fn build(self) -> HttpClient {
-        let shared = Shared { connector: self.0, pools: Mutex::default(), sweeper: Once::new() };
+        let shared = Shared {
+            connector: self.0,
+            pools: Mutex::default(),
+            sweeper: Once::new(),
+            legacy_urls: LegacyUrls::default(),
+        };
         HttpClient(Arc::new(shared))
     }
 }

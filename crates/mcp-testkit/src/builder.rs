@@ -1,0 +1,120 @@
+//! The settings of a test server.
+
+use std::{io, net::Ipv4Addr, sync::Arc};
+
+use tokio::net::TcpSocket;
+
+use crate::{
+    Era, Quirk, Reply, Request, Server, TestTool, listen,
+    state::{Config, State},
+};
+
+const BACKLOG: u32 = 4096;
+
+/// The settings of a [`Server`]. By default it takes both eras over plain HTTP, answers in JSON,
+/// wants no token and has no tools.
+#[derive(Default)]
+#[must_use]
+pub struct Builder {
+    config: Config,
+    port: u16,
+    /// With TLS, whether it speaks HTTP/2.
+    tls: Option<bool>,
+}
+
+impl Builder {
+    /// Which clients it takes.
+    pub fn era(mut self, era: Era) -> Self {
+        self.config.era = era;
+        self
+    }
+
+    /// Whether it answers in event streams even where JSON would do.
+    pub fn sse(mut self, enabled: bool) -> Self {
+        self.config.sse = enabled;
+        self
+    }
+
+    /// Wants a bearer token: this one, or any other that is given so.
+    pub fn bearer(mut self, token: &str) -> Self {
+        self.config.tokens.push(token.to_owned());
+        self
+    }
+
+    /// Speaks HTTP/2 over TLS, as `127.0.0.1`, `localhost` and `mcp.test`. See [`Server::ca_pem`].
+    pub fn tls(mut self) -> Self {
+        self.tls = Some(true);
+        self
+    }
+
+    /// Like [`Builder::tls`], with HTTP/1.1.
+    pub fn tls_http1(mut self) -> Self {
+        self.tls = Some(false);
+        self
+    }
+
+    /// Lists this many tools a page.
+    pub fn page_size(mut self, tools: usize) -> Self {
+        self.config.page_size = Some(tools);
+        self
+    }
+
+    /// Gives these instructions in its greeting.
+    pub fn instructions(mut self, text: &str) -> Self {
+        self.config.instructions = Some(text.to_owned());
+        self
+    }
+
+    /// Adds a tool.
+    pub fn tool(self, tool: TestTool) -> Self {
+        self.tools([tool])
+    }
+
+    /// Adds tools, such as those of [`shop`](crate::shop).
+    pub fn tools(mut self, tools: impl IntoIterator<Item = TestTool>) -> Self {
+        self.config.tools.extend(tools);
+        self
+    }
+
+    /// Adds a quirk.
+    pub fn quirk(mut self, quirk: Quirk) -> Self {
+        self.config.quirks.push(quirk);
+        self
+    }
+
+    /// Lets `script` answer any request, on any path, in place of the server.
+    pub fn script(
+        mut self,
+        script: impl Fn(&Request) -> Option<Reply> + Send + Sync + 'static,
+    ) -> Self {
+        self.config.script = Some(Arc::new(script));
+        self
+    }
+
+    /// Keeps no record, so that a benchmark or demo does not grow.
+    pub fn without_record(mut self) -> Self {
+        self.config.is_forgetful = true;
+        self
+    }
+
+    /// Listens on this port in place of a free one.
+    pub fn port(mut self, port: u16) -> Self {
+        self.port = port;
+        self
+    }
+
+    /// Starts it on 127.0.0.1, in the current runtime.
+    pub async fn start(self) -> io::Result<Server> {
+        let socket = TcpSocket::new_v4()?;
+        socket.set_reuseaddr(true)?;
+        socket.bind((Ipv4Addr::LOCALHOST, self.port).into())?;
+        let listener = socket.listen(BACKLOG)?;
+        let address = listener.local_addr()?;
+        let (acceptor, ca_pem) =
+            self.tls.map(listen::tls).transpose().map_err(io::Error::other)?.unzip();
+        let state = Arc::<State>::default();
+        state.configure(|config| *config = self.config);
+        let task = tokio::spawn(listen::accept(listener, acceptor, state.clone()));
+        Ok(Server { state, address, ca_pem, task })
+    }
+}

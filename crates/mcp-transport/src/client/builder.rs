@@ -1,0 +1,100 @@
+//! The settings of a client.
+
+use std::sync::Arc;
+
+use super::{
+    ArgumentSource, Client, HeaderSource, TokenSource, negotiate::Endpoint, sessions::Sessions,
+    sources::Sources,
+};
+use crate::{
+    Command, GuardError, HttpClient, Timeouts,
+    link::Remote,
+    settings::{self, Settings},
+};
+
+/// The settings of a [`Client`].
+#[derive(Default)]
+#[must_use]
+pub struct ClientBuilder {
+    settings: Settings,
+    sources: Sources,
+}
+
+impl ClientBuilder {
+    /// Whether to try `server/discover` first, which is the default. Without it the client starts
+    /// at `initialize`, proposing 2025-11-25.
+    pub fn discovery(mut self, enabled: bool) -> Self {
+        self.settings.discovery = enabled;
+        self
+    }
+
+    /// Whether to follow up to three redirects within the origin, which is the default. Without
+    /// it any redirect is an error.
+    pub fn follow_redirects(mut self, enabled: bool) -> Self {
+        self.settings.follow_redirects = enabled;
+        self
+    }
+
+    /// Tells servers that they may ask the user questions. Turn it on only if you continue calls
+    /// that end in [`InputRequired`](mcp_proto::InputRequired).
+    pub fn elicitation(mut self, enabled: bool) -> Self {
+        self.settings.elicitation = enabled;
+        self
+    }
+
+    /// Changes the deadlines.
+    pub fn timeouts(mut self, timeouts: Timeouts) -> Self {
+        self.settings.timeouts = timeouts;
+        self
+    }
+
+    /// Limits one message from the server, after decoding. The default is 32 MiB.
+    pub fn max_message_bytes(mut self, limit: usize) -> Self {
+        self.settings.max_message_bytes = limit;
+        self
+    }
+
+    /// The name and version that servers are told.
+    pub fn identity(mut self, name: &str, version: &str) -> Self {
+        self.settings.identity = settings::identity(name, version).to_string();
+        self
+    }
+
+    /// Sends a bearer token. A `String` is a source too.
+    pub fn token_source(mut self, source: Arc<dyn TokenSource>) -> Self {
+        self.sources.token = Some(source);
+        self
+    }
+
+    /// Adds headers to every request.
+    pub fn header_source(mut self, source: Arc<dyn HeaderSource>) -> Self {
+        self.sources.headers = Some(source);
+        self
+    }
+
+    /// Adds arguments to every call.
+    pub fn argument_source(mut self, source: Arc<dyn ArgumentSource>) -> Self {
+        self.sources.arguments = Some(source);
+        self
+    }
+
+    /// A client of the server at `url`, over the connections of `http`.
+    pub fn http(self, http: &HttpClient, url: &str) -> Result<Client, GuardError> {
+        let remote = Remote::new(http.target(url)?, http.clone(), self.settings.follow_redirects);
+        Ok(self.build(Endpoint::Url(Arc::new(remote))))
+    }
+
+    /// A client of the server that `command` starts.
+    pub fn stdio(self, command: Command) -> Client {
+        self.build(Endpoint::Command(command))
+    }
+
+    fn build(self, endpoint: Endpoint) -> Client {
+        Client {
+            sessions: Sessions::new(endpoint, self.settings),
+            sources: self.sources,
+            questions: Arc::default(),
+            listed: Default::default(),
+        }
+    }
+}

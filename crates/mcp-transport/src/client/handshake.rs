@@ -1,0 +1,122 @@
+//! The two ways to greet a server: `server/discover` and `initialize`.
+
+use std::{sync::Arc, time::Duration};
+
+use bytes::Bytes;
+use mcp_proto::{Revision, RpcError, ToolReply, meta, method};
+use serde_json::{Value, json};
+
+use crate::{
+    ErrorKind, HttpError, ServerInfo,
+    link::{Exchange, Link, Outbound, Request},
+};
+
+/// A link whose server has been greeted.
+pub(super) struct Session {
+    pub(super) link: Arc<Link>,
+    pub(super) server: ServerInfo,
+}
+
+pub(super) async fn within<T>(
+    limit: Duration,
+    work: impl Future<Output = Result<T, ErrorKind>>,
+) -> Result<T, ErrorKind> {
+    tokio::time::timeout(limit, work).await.unwrap_or(Err(HttpError::Timeout(limit).into()))
+}
+
+/// The result of a request that cannot ask for input.
+pub(super) fn complete(reply: ToolReply) -> Result<Bytes, ErrorKind> {
+    match reply {
+        ToolReply::Complete(result) => Ok(result.json().clone()),
+        ToolReply::InputRequired(_) => {
+            Err(ErrorKind::malformed("it asks for input outside a call"))
+        }
+    }
+}
+
+pub(super) async fn discover(
+    link: &Arc<Link>,
+    outbound: &Arc<Outbound>,
+) -> Result<Session, ErrorKind> {
+    link.set_revision(Some(Revision::LATEST));
+    let mut result = ask(link, Request::Discover, outbound).await;
+    if result.as_ref().err().and_then(best_offered) == Some(Revision::LATEST) {
+        result = ask(link, Request::Discover, outbound).await;
+    }
+    let result = result.map_err(|error| match error.rpc() {
+        Some(rpc)
+            if rpc.code == RpcError::UNSUPPORTED_VERSION && best_offered(&error).is_none() =>
+        {
+            ErrorKind::Revision(rpc.data["supported"].to_string())
+        }
+        _ => error,
+    })?;
+    let offered = &result["supportedVersions"];
+    match best(offered) {
+        Some(revision) if revision.is_modern() => {
+            let identity = result["_meta"].get(meta::SERVER_INFO).unwrap_or(&result["serverInfo"]);
+            Ok(session(link, revision, identity, &result))
+        }
+        None if offered.is_array() => Err(ErrorKind::Revision(offered.to_string())),
+        _ => Err(ErrorKind::malformed("its answer to server/discover offers no modern revision")),
+    }
+}
+
+pub(super) async fn initialize(
+    link: &Arc<Link>,
+    outbound: &Arc<Outbound>,
+) -> Result<Session, ErrorKind> {
+    link.set_revision(None);
+    let mut result = ask(link, Request::Initialize(Revision::LATEST_LEGACY), outbound).await;
+    if let Some(older) = result.as_ref().err().and_then(best_offered)
+        && older < Revision::LATEST_LEGACY
+    {
+        result = ask(link, Request::Initialize(older), outbound).await;
+    }
+    let result = result?;
+    let revision = match result["protocolVersion"].as_str() {
+        // The first SDKs called revision 2024-11-05 by its draft's date.
+        Some("2024-10-07") => Revision::V2024_11_05,
+        Some(date) => Revision::parse(date).ok_or_else(|| ErrorKind::Revision(date.into()))?,
+        None => return Err(ErrorKind::malformed("its answer to initialize names no revision")),
+    };
+    let session = session(link, revision, &result["serverInfo"], &result);
+    let initialized = mcp_proto::notification(method::INITIALIZED, &json!({}));
+    match link.tell(initialized.into(), outbound).await {
+        // Small servers reject every method that they do not use, and work all the same.
+        Ok(()) | Err(ErrorKind::Rpc { .. }) => Ok(session),
+        Err(error) => Err(error),
+    }
+}
+
+async fn ask(
+    link: &Arc<Link>,
+    request: Request<'_>,
+    outbound: &Arc<Outbound>,
+) -> Result<Value, ErrorKind> {
+    let result = complete(Exchange::new(link, request, outbound)?.reply().await?)?;
+    serde_json::from_slice(&result).map_err(ErrorKind::malformed)
+}
+
+fn session(link: &Arc<Link>, revision: Revision, identity: &Value, result: &Value) -> Session {
+    link.set_revision(Some(revision));
+    let text = |value: &Value| value.as_str().map(str::to_owned);
+    let server = ServerInfo {
+        revision,
+        transport: link.transport(),
+        name: text(&identity["name"]),
+        version: text(&identity["version"]),
+        instructions: text(&result["instructions"]),
+        announces_changes: result["capabilities"]["tools"]["listChanged"] == true,
+    };
+    Session { link: link.clone(), server }
+}
+
+/// The newest known revision among those that an error says are supported.
+pub(super) fn best_offered(error: &ErrorKind) -> Option<Revision> {
+    best(&error.rpc()?.data["supported"])
+}
+
+fn best(dates: &Value) -> Option<Revision> {
+    dates.as_array()?.iter().filter_map(|date| Revision::parse(date.as_str()?)).max()
+}

@@ -1,0 +1,167 @@
+//! Listing tools, and noticing when they change.
+
+use std::{collections::HashSet, sync::Arc, time::Duration};
+
+use http::HeaderMap;
+use mcp_proto::{Digest, Listing, Tool, ToolList, ToolPage};
+use tokio::time::Instant;
+
+use super::{
+    Client, Purpose, Session,
+    handshake::{complete, within},
+};
+use crate::{
+    Catalog, Error, ErrorKind, Resend,
+    backoff::Backoff,
+    link::{Exchange, Inbound, Link, Outbound, Request},
+};
+
+const MAX_TOOLS: usize = 20_000;
+const MAX_PAGES: usize = 5_000;
+const MAX_LIST_BYTES: usize = 64 * 1024 * 1024;
+
+impl Client {
+    /// Lists every page of tools, each one repaired or set aside. `headers` go with each request.
+    ///
+    /// A list may have up to 20,000 tools, 5,000 pages and 64 MiB.
+    pub async fn list_tools(&self, headers: &HeaderMap) -> Result<Catalog, Error> {
+        let limit = self.sessions.settings.timeouts.list;
+        let list = |outbound| async move { self.list(&outbound).await };
+        let catalog = self.run(headers, Purpose::default(), limit, list).await?;
+        *self.listed.lock() = Some(fingerprint(&catalog.list));
+        Ok(catalog)
+    }
+
+    /// Resolves when the tools differ from those that this client last saw; if it has seen none,
+    /// from those at the time of the call.
+    ///
+    /// It listens for the server's announcements, reconnects with growing pauses, and compares the
+    /// list after each announcement and each gap. It does not poll a server that announces nothing.
+    /// It fails only if the server turns the credential down.
+    pub async fn tools_changed(&self, headers: &HeaderMap) -> Result<(), Error> {
+        let mut backoff = Backoff::default();
+        loop {
+            let started = Instant::now();
+            let watch = |outbound| async move { self.watch(&outbound).await };
+            match self.run(headers, Purpose::default(), Duration::MAX, watch).await {
+                Err(error) if error.challenge().is_none() => {
+                    tracing::debug!(%error, "cannot watch the server's tools for now");
+                    tokio::time::sleep(backoff.after(started.elapsed())).await;
+                }
+                outcome => return outcome,
+            }
+        }
+    }
+
+    async fn list(&self, outbound: &Arc<Outbound>) -> Result<Catalog, ErrorKind> {
+        let attempt = |session: Arc<Session>| async move {
+            Ok(Catalog {
+                list: pages(&session.link, outbound).await?,
+                server: session.server.clone(),
+            })
+        };
+        self.sessions.with(Resend::Allowed, outbound, attempt).await
+    }
+
+    /// Watches on one session, until the tools change or it fails.
+    async fn watch(&self, outbound: &Arc<Outbound>) -> Result<(), ErrorKind> {
+        let timeouts = self.sessions.settings.timeouts;
+        let session = self.sessions.get(&outbound.headers).await?;
+        let link = &session.link;
+        let subscribed = within(timeouts.handshake, subscribe(&session, outbound)).await;
+        let mut subscription = subscribed.inspect_err(|error| _ = link.retire_for(error))?;
+        let mut hints = link.hints();
+        let mut pace = Backoff::default();
+        while !link.is_retired() {
+            let compared = Instant::now();
+            let seen = fingerprint(&within(timeouts.list, self.list(outbound)).await?.list);
+            if self.listed.lock().replace(seen).is_some_and(|before| before != seen) {
+                return Ok(());
+            }
+            tokio::select! {
+                _ = hints.changed() => {}
+                error = ended(&mut subscription) => return Err(error),
+            }
+            // A server that cries wolf is listed less and less often.
+            tokio::time::sleep_until(compared + pace.after(compared.elapsed())).await;
+            hints.mark_unchanged();
+        }
+        Err(link.cause())
+    }
+}
+
+/// Makes the server's announcements reach the link. A modern server's last as long as the result.
+async fn subscribe(
+    session: &Session,
+    outbound: &Arc<Outbound>,
+) -> Result<Option<Exchange>, ErrorKind> {
+    let link = &session.link;
+    if !link.is_modern() {
+        link.set_standing_headers(&outbound.headers);
+        link.listen().await;
+    } else if session.server.announces_changes {
+        let mut subscription = Exchange::new(link, Request::Listen, outbound)?;
+        return match subscription.next().await? {
+            Inbound::Reply { outcome: Err(error), .. } => Err(error.into()),
+            Inbound::Reply { .. } => Err(subscription_ended()),
+            _ => Ok(Some(subscription)),
+        };
+    }
+    Ok(None)
+}
+
+async fn ended(subscription: &mut Option<Exchange>) -> ErrorKind {
+    let Some(subscription) = subscription else { return std::future::pending().await };
+    loop {
+        match subscription.next().await {
+            Ok(Inbound::Reply { .. }) => return subscription_ended(),
+            Ok(_) => {}
+            Err(error) => return error,
+        }
+    }
+}
+
+fn subscription_ended() -> ErrorKind {
+    ErrorKind::Closed("it ended the subscription".into())
+}
+
+async fn pages(link: &Arc<Link>, outbound: &Arc<Outbound>) -> Result<ToolList, ErrorKind> {
+    let mut listing = Listing::default();
+    let mut cursors = HashSet::new();
+    let mut cursor = None;
+    let (mut tools, mut bytes) = (0, 0);
+    for _ in 0..MAX_PAGES {
+        let request = Request::List { cursor: cursor.as_ref() };
+        let result = match Exchange::new(link, request, outbound)?.reply().await {
+            Ok(reply) => complete(reply)?,
+            Err(error) if is_end(&error, cursor.as_ref(), link) => return Ok(listing.finish()),
+            Err(error) => return Err(error),
+        };
+        let page = ToolPage::parse(&result).map_err(ErrorKind::malformed)?;
+        (tools, bytes) = (tools + page.count(), bytes + result.len());
+        if tools > MAX_TOOLS || bytes > MAX_LIST_BYTES {
+            let limits = format!("{MAX_TOOLS} tools or {MAX_LIST_BYTES} bytes");
+            return Err(ErrorKind::ListTooLong(limits));
+        }
+        listing.add(&page);
+        cursor = page.next_cursor().filter(|next| cursors.insert(next.to_string())).cloned();
+        if cursor.is_none() {
+            return Ok(listing.finish());
+        }
+    }
+    Err(ErrorKind::ListTooLong(format!("{MAX_PAGES} pages")))
+}
+
+/// Some legacy servers write an empty cursor for none, and reject it when it comes back.
+fn is_end(error: &ErrorKind, cursor: Option<&serde_json::Value>, link: &Link) -> bool {
+    let is_rejected = error.rpc().is_some() || error.status().is_some_and(|status| status == 400);
+    is_rejected && cursor.is_some_and(|cursor| cursor == "") && !link.is_modern()
+}
+
+/// The same for lists that differ only in order.
+fn fingerprint(list: &ToolList) -> Digest {
+    let set_aside = list.set_aside.iter().map(|tool| Digest::of([&tool.name, &tool.reason]));
+    let mut parts: Vec<_> = list.tools.iter().map(Tool::fingerprint).chain(set_aside).collect();
+    parts.sort_unstable_by(|left, right| left.as_ref().cmp(right.as_ref()));
+    Digest::of(parts)
+}

@@ -1,0 +1,159 @@
+//! Finds how a server can be spoken to: `server/discover`, then `initialize`, then HTTP+SSE.
+
+use std::sync::Arc;
+
+use super::handshake::{Session, best_offered, discover, initialize, within};
+use crate::{
+    Command, ErrorKind, HttpError, Transport,
+    link::{Link, Outbound, Remote},
+    settings::Settings,
+};
+
+pub(super) enum Endpoint {
+    Url(Arc<Remote>),
+    Command(Command),
+}
+
+pub(super) struct Negotiation<'a> {
+    endpoint: &'a Endpoint,
+    settings: &'a Arc<Settings>,
+    outbound: Arc<Outbound>,
+    /// The process that earlier attempts spoke to.
+    process: Option<Arc<Link>>,
+}
+
+impl<'a> Negotiation<'a> {
+    pub(super) fn new(
+        endpoint: &'a Endpoint,
+        settings: &'a Arc<Settings>,
+        outbound: Arc<Outbound>,
+    ) -> Self {
+        Self { endpoint, settings, outbound, process: None }
+    }
+
+    pub(super) async fn run(mut self) -> Result<Session, ErrorKind> {
+        let session = match self.endpoint {
+            Endpoint::Url(remote) if self.settings.discovery => self.recall(remote).await?,
+            _ => self.probe().await?,
+        };
+        // Servers put questions on the GET stream, and drop them if it is not open.
+        if self.settings.elicitation && session.link.has_session() {
+            session.link.listen().await;
+        }
+        Ok(session)
+    }
+
+    /// Starts with what worked last time for this URL.
+    async fn recall(&mut self, remote: &Remote) -> Result<Session, ErrorKind> {
+        let known = remote.http.legacy_urls();
+        if let Some(transport) = known.get(&remote.url) {
+            let attempt = match transport {
+                Transport::HttpSse => self.http_sse(remote).await,
+                _ => self.initialize().await,
+            };
+            match attempt {
+                Err(error) if is_rejection(&error) => known.set(&remote.url, None),
+                attempt => return attempt,
+            }
+        }
+        let session = self.probe().await?;
+        known
+            .set(&remote.url, Some(session.server.transport).filter(|_| !session.link.is_modern()));
+        Ok(session)
+    }
+
+    async fn probe(&mut self) -> Result<Session, ErrorKind> {
+        if !self.settings.discovery {
+            return self.legacy().await;
+        }
+        let probe = match within(self.settings.timeouts.probe, self.discover()).await {
+            Err(error) if !is_conclusive(&error) => error,
+            outcome => return outcome,
+        };
+        let error = match self.legacy().await {
+            Err(error) if is_rejection(&error) => error,
+            outcome => return outcome,
+        };
+        let is_modern = error.rpc().is_some_and(|error| error.is_modern());
+        match probe {
+            // A server that takes only modern requests has said what is wrong with ours.
+            ErrorKind::Unauthorized(_) => Err(probe),
+            // It may only have been slow to wake.
+            _ if is_modern || matches!(probe, ErrorKind::Http(HttpError::Timeout(_))) => {
+                let again = within(self.settings.timeouts.handshake, self.discover()).await;
+                again.map_err(|again| if is_modern { again } else { error })
+            }
+            _ => Err(error),
+        }
+    }
+
+    async fn legacy(&mut self) -> Result<Session, ErrorKind> {
+        let error = match self.initialize().await {
+            Err(error) if is_rejection(&error) => error,
+            outcome => return outcome,
+        };
+        match self.endpoint {
+            Endpoint::Url(remote) if !error.rpc().is_some_and(|error| error.is_modern()) => {
+                // A GET that is simply turned away adds nothing to what the POST was told.
+                self.http_sse(remote).await.map_err(|sse| match sse {
+                    ErrorKind::NoEventStream(_) => error,
+                    sse if sse.status().is_some() => error,
+                    sse => sse,
+                })
+            }
+            _ => Err(error),
+        }
+    }
+
+    async fn discover(&mut self) -> Result<Session, ErrorKind> {
+        discover(&self.link()?, &self.outbound).await
+    }
+
+    async fn initialize(&mut self) -> Result<Session, ErrorKind> {
+        within(self.settings.timeouts.handshake, initialize(&self.link()?, &self.outbound)).await
+    }
+
+    async fn http_sse(&self, remote: &Remote) -> Result<Session, ErrorKind> {
+        let limit = self.settings.timeouts.handshake;
+        let open = Link::open_sse(remote, self.settings.clone(), &self.outbound.headers);
+        within(limit, initialize(&within(limit, open).await?, &self.outbound)).await
+    }
+
+    /// Over HTTP each attempt starts from nothing. A process is kept unless the last one killed it.
+    fn link(&mut self) -> Result<Arc<Link>, ErrorKind> {
+        let settings = self.settings.clone();
+        match (self.endpoint, self.process.take().filter(|link| !link.is_retired())) {
+            (Endpoint::Url(remote), _) => {
+                Ok(Link::streamable(remote, settings, &self.outbound.headers))
+            }
+            (_, Some(link)) => Ok(self.process.insert(link).clone()),
+            (Endpoint::Command(command), None) => {
+                Ok(self.process.insert(Link::open_stdio(command, settings)?).clone())
+            }
+        }
+    }
+}
+
+/// Whether a failed probe shows that the older ways would fail too.
+fn is_conclusive(error: &ErrorKind) -> bool {
+    match error {
+        ErrorKind::Http(error) => error.is_connect(),
+        ErrorKind::Rpc { error: rpc, .. } => {
+            rpc.is_modern() && best_offered(error).is_none_or(|revision| revision.is_modern())
+        }
+        ErrorKind::Spawn { .. } | ErrorKind::Revision(_) => true,
+        _ => false,
+    }
+}
+
+/// Whether the server is there, and might take another kind of greeting.
+fn is_rejection(error: &ErrorKind) -> bool {
+    matches!(
+        error,
+        ErrorKind::Rpc { .. }
+            | ErrorKind::Status { .. }
+            | ErrorKind::Malformed(_)
+            | ErrorKind::NoEventStream(_)
+            | ErrorKind::Http(HttpError::Broken(_))
+    )
+}

@@ -1,0 +1,76 @@
+//! Legacy calls that are held open while a person answers the server's question.
+
+use std::{collections::HashMap, sync::Arc, time::Duration};
+
+use mcp_proto::{InputRequired, RequestId, method};
+use parking_lot::Mutex;
+use serde_json::{Value, json};
+use tokio::{task::JoinSet, time::Instant};
+
+use crate::link::Exchange;
+
+const HANDLE_PREFIX: &str = "open-call:";
+/// The key of the one question in a round.
+pub(super) const KEY: &str = "question";
+/// The most calls that one client holds open. Further questions are refused.
+const MAX_OPEN: usize = 1024;
+
+#[derive(Default)]
+pub(super) struct Questions(Mutex<HashMap<String, (OpenCall, JoinSet<()>)>>);
+
+pub(super) struct OpenCall {
+    pub(super) exchange: Exchange,
+    pub(super) question: RequestId,
+    handle: String,
+    params: Value,
+    expires: Instant,
+}
+
+impl OpenCall {
+    pub(super) fn new(
+        exchange: Exchange,
+        question: RequestId,
+        params: Value,
+        patience: Duration,
+    ) -> Self {
+        let handle = format!("{HANDLE_PREFIX}{:032x}", rand::random::<u128>());
+        Self { exchange, question, handle, params, expires: Instant::now() + patience }
+    }
+}
+
+pub(super) fn is_handle(state: &str) -> bool {
+    state.starts_with(HANDLE_PREFIX)
+}
+
+impl Questions {
+    pub(super) fn has_room(&self) -> bool {
+        self.0.lock().len() < MAX_OPEN
+    }
+
+    /// Keeps `call` until it is taken or expires, which cancels it.
+    pub(super) fn hold(self: &Arc<Self>, call: OpenCall) -> InputRequired {
+        call.exchange.set_waiting(true);
+        let request = json!({ "method": method::ELICIT, "params": call.params });
+        let asked = InputRequired {
+            input_requests: [(KEY.to_owned(), request)].into_iter().collect(),
+            request_state: Some(call.handle.clone()),
+            is_local: true,
+        };
+        let (questions, handle, expires) =
+            (Arc::downgrade(self), call.handle.clone(), call.expires);
+        let mut open = self.0.lock();
+        let mut timer = JoinSet::new();
+        timer.spawn(async move {
+            tokio::time::sleep_until(expires).await;
+            drop(questions.upgrade().and_then(|questions| questions.take(&handle)));
+        });
+        open.insert(call.handle.clone(), (call, timer));
+        asked
+    }
+
+    pub(super) fn take(&self, handle: &str) -> Option<OpenCall> {
+        let (call, _timer) = self.0.lock().remove(handle)?;
+        call.exchange.set_waiting(false);
+        Some(call)
+    }
+}

@@ -1,0 +1,161 @@
+//! The requests that a client makes, as bytes and headers.
+
+use bytes::Bytes;
+use http::{HeaderName, HeaderValue};
+use mcp_proto::{Revision, header, meta, method};
+use serde::Serialize;
+use serde_json::Value;
+
+use crate::{Call, Resend, settings::Settings};
+
+const METHOD: HeaderName = HeaderName::from_static(header::METHOD);
+const NAME: HeaderName = HeaderName::from_static(header::NAME);
+const TRACEPARENT: HeaderName = HeaderName::from_static(meta::TRACEPARENT);
+
+#[derive(Clone, Copy)]
+pub(crate) enum Request<'a> {
+    Discover,
+    Initialize(Revision),
+    Ping,
+    List { cursor: Option<&'a Value> },
+    Listen,
+    Call(&'a Call<'a>),
+}
+
+/// A request ready for any wire.
+pub(super) struct Encoded {
+    pub(super) id: u64,
+    pub(super) body: Bytes,
+    pub(super) headers: Vec<(HeaderName, HeaderValue)>,
+    pub(super) resend: Resend,
+}
+
+impl Request<'_> {
+    pub(crate) fn resend(self) -> Resend {
+        match self {
+            Self::Call(call) => call.resend,
+            _ => Resend::Allowed,
+        }
+    }
+
+    fn method(self) -> &'static str {
+        match self {
+            Self::Discover => method::DISCOVER,
+            Self::Initialize(_) => method::INITIALIZE,
+            Self::Ping => method::PING,
+            Self::List { .. } => method::LIST_TOOLS,
+            Self::Listen => method::LISTEN,
+            Self::Call(_) => method::CALL_TOOL,
+        }
+    }
+
+    pub(super) fn encode(
+        self,
+        id: u64,
+        revision: Option<Revision>,
+        settings: &Settings,
+    ) -> Encoded {
+        let modern = revision.filter(|revision| revision.is_modern());
+        let mut json = Writer(Vec::with_capacity(512));
+        json.0.extend_from_slice(br#"{"jsonrpc":"2.0""#);
+        json.value("id", id).value("method", self.method()).open("params");
+        self.write_params(&mut json, settings);
+        self.write_meta(&mut json, id, modern, settings);
+        json.0.extend_from_slice(b"}}");
+        let headers = self.headers(modern.is_some());
+        Encoded { id, body: json.0.into(), headers, resend: self.resend() }
+    }
+
+    fn write_params(self, json: &mut Writer, settings: &Settings) {
+        match self {
+            Self::Discover | Self::Ping | Self::List { cursor: None } => {}
+            Self::List { cursor: Some(cursor) } => {
+                json.value("cursor", cursor);
+            }
+            Self::Listen => {
+                json.raw("notifications", r#"{"toolsListChanged":true}"#);
+            }
+            Self::Initialize(revision) => {
+                json.value("protocolVersion", revision)
+                    .raw("capabilities", settings.capabilities())
+                    .raw("clientInfo", &settings.identity);
+            }
+            Self::Call(call) => {
+                call.arguments.write(json.value("name", &call.tool.name).key("arguments"));
+                if let Some(responses) = call.input_responses {
+                    responses.write(json.key("inputResponses"));
+                }
+                if let Some(state) = call.request_state {
+                    json.value("requestState", state);
+                }
+            }
+        }
+    }
+
+    fn write_meta(self, json: &mut Writer, id: u64, modern: Option<Revision>, settings: &Settings) {
+        let (wants_progress, traceparent) = match self {
+            Self::Call(call) => (call.progress.is_some(), call.traceparent),
+            _ => (false, None),
+        };
+        if modern.is_none() && !wants_progress && traceparent.is_none() {
+            return;
+        }
+        json.open("_meta");
+        if let Some(revision) = modern {
+            json.value(meta::PROTOCOL_VERSION, revision)
+                .raw(meta::CLIENT_INFO, &settings.identity)
+                .raw(meta::CLIENT_CAPABILITIES, settings.capabilities());
+        }
+        if wants_progress {
+            json.value(meta::PROGRESS_TOKEN, id);
+        }
+        if let Some(traceparent) = traceparent {
+            json.value(meta::TRACEPARENT, traceparent);
+        }
+        json.0.push(b'}');
+    }
+
+    fn headers(self, is_modern: bool) -> Vec<(HeaderName, HeaderValue)> {
+        let mut headers = Vec::new();
+        if is_modern {
+            headers.push((METHOD, HeaderValue::from_static(self.method())));
+        }
+        let Self::Call(call) = self else { return headers };
+        let encoded = |value: &str| HeaderValue::from_str(&header::encode(value)).ok();
+        if is_modern {
+            headers.extend(encoded(&call.tool.name).map(|name| (NAME, name)));
+            for (name, value) in header::params(call.tool, call.arguments) {
+                headers.extend(HeaderName::try_from(name).ok().zip(encoded(&value)));
+            }
+        }
+        headers.extend(call.traceparent.and_then(encoded).map(|value| (TRACEPARENT, value)));
+        headers
+    }
+}
+
+/// Writes the members of nested objects. Keys must need no escaping.
+struct Writer(Vec<u8>);
+
+impl Writer {
+    fn key(&mut self, key: &str) -> &mut Vec<u8> {
+        let lead: &[u8] = if self.0.ends_with(b"{") { b"\"" } else { b",\"" };
+        for part in [lead, key.as_bytes(), b"\":"] {
+            self.0.extend_from_slice(part);
+        }
+        &mut self.0
+    }
+
+    fn open(&mut self, key: &str) {
+        self.key(key).push(b'{');
+    }
+
+    fn raw(&mut self, key: &str, json: &str) -> &mut Self {
+        self.key(key).extend_from_slice(json.as_bytes());
+        self
+    }
+
+    fn value(&mut self, key: &str, value: impl Serialize) -> &mut Self {
+        serde_json::to_writer(self.key(key), &value).expect("plain data serialises into memory");
+        self
+    }
+}

@@ -1,0 +1,66 @@
+//! What a client's parts share.
+
+use std::time::Duration;
+
+use serde_json::{Value, json};
+
+/// How long a [`Client`](crate::Client) waits.
+#[derive(Debug, Clone, Copy)]
+pub struct Timeouts {
+    /// For `server/discover`, before it tries `initialize`. The default is 3 seconds.
+    pub probe: Duration,
+    /// For each other step of a handshake. The default is 20 seconds.
+    pub handshake: Duration,
+    /// For one round of a call, with any handshake. The default is 2 minutes.
+    pub call: Duration,
+    /// For all pages of the tool list, with any handshake. The default is 2 minutes.
+    pub list: Duration,
+    /// For the answer to a legacy server's question. The default is 15 minutes.
+    pub question: Duration,
+}
+
+impl Default for Timeouts {
+    fn default() -> Self {
+        Self {
+            probe: Duration::from_secs(3),
+            handshake: Duration::from_secs(20),
+            call: Duration::from_secs(120),
+            list: Duration::from_secs(120),
+            question: Duration::from_secs(15 * 60),
+        }
+    }
+}
+
+pub(crate) struct Settings {
+    pub(crate) timeouts: Timeouts,
+    pub(crate) max_message_bytes: usize,
+    pub(crate) discovery: bool,
+    pub(crate) follow_redirects: bool,
+    pub(crate) elicitation: bool,
+    /// The client's name and version, as JSON.
+    pub(crate) identity: String,
+}
+
+impl Settings {
+    /// Only what can be delivered is declared.
+    pub(crate) fn capabilities(&self) -> &'static str {
+        if self.elicitation { r#"{"elicitation":{"form":{},"url":{}}}"# } else { "{}" }
+    }
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        Self {
+            timeouts: Timeouts::default(),
+            max_message_bytes: 32 * 1024 * 1024,
+            discovery: true,
+            follow_redirects: true,
+            elicitation: false,
+            identity: identity("mcp-connector", env!("CARGO_PKG_VERSION")).to_string(),
+        }
+    }
+}
+
+pub(crate) fn identity(name: &str, version: &str) -> Value {
+    json!({ "name": name, "version": version })
+}
