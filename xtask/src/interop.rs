@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 
-use crate::{peers, shell};
+use crate::{peers, postgres, shell};
 
 #[derive(clap::Args, Default)]
 pub(crate) struct Options {
@@ -14,5 +14,5 @@ pub(crate) fn run(options: &Options) -> Result<()> {
     let peers = peers::install()?;
     let mut cargo = shell::cargo();
     cargo.args(["test", "--workspace", "--tests", "--", "--ignored"]).args(&options.filter);
-    shell::run(cargo.env(peers::DIR_VARIABLE, peers.dir()))
+    postgres::run_beside(cargo.env(peers::DIR_VARIABLE, peers.dir()))
 }

@@ -2,6 +2,7 @@
 
 mod interop;
 mod peers;
+mod postgres;
 mod shell;
 
 use clap::Parser;
@@ -14,11 +15,14 @@ enum Task {
     Peers,
     /// Run the tests that need those peers.
     Interop(interop::Options),
+    /// Run a command beside a throwaway PostgreSQL server.
+    Postgres(postgres::Options),
 }
 
 fn main() -> anyhow::Result<()> {
     match Task::parse() {
         Task::Peers => peers::install().map(|peers| println!("{}", peers.dir().display())),
         Task::Interop(options) => interop::run(&options),
+        Task::Postgres(options) => postgres::run(&options),
     }
 }

@@ -1,1 +1,19 @@
-//! The store of mcp-connector on SQLite and PostgreSQL.
+#![doc = include_str!("../README.md")]
+
+mod commit;
+mod db;
+mod error;
+mod leases;
+mod ledger;
+mod location;
+mod records;
+mod schema;
+mod seal;
+mod store;
+
+pub use error::Error;
+pub use location::Location;
+pub use seal::{Keyring, SealingKey};
+pub use store::SqlStore;
+
+type Result<T, E = connector_service::ports::StoreError> = std::result::Result<T, E>;

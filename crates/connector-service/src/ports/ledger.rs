@@ -93,7 +93,7 @@ pub struct Entry {
 /// An [`Entry`] with its place in the ledger.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, JsonSchema)]
 pub struct NumberedEntry {
-    /// Grows with each entry.
+    /// Unique, and grows with each entry of a workspace.
     pub id: i64,
     /// The entry.
     #[serde(flatten)]

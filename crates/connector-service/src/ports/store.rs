@@ -212,6 +212,7 @@ pub trait Store: Send + Sync {
     ///
     /// This is on the path of every read. The entry is taken when this is called, whether or not
     /// the future is polled, and the future resolves once the entry would outlive a killed process.
+    /// After an error the store goes on trying to write it, so it must not be appended again.
     fn append(&self, entry: Entry, charge: Option<Charge>) -> BoxFuture<'static, Result<()>>;
 
     /// Ledger entries numbered below `before`, the highest number first.

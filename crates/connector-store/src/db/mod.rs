@@ -1,0 +1,43 @@
+//! One way to run SQL on both databases, with a deadline on every wait.
+
+mod driver;
+mod pool;
+mod statement;
+
+use std::sync::Arc;
+
+pub(crate) use pool::{Connection, Lock, Pool};
+pub(crate) use statement::{Fields, Sql, Value, sql};
+
+use crate::Location;
+
+/// A database's connections. Work that must not queue behind other work has its own.
+pub(crate) struct Database {
+    pub(crate) readers: Arc<Pool>,
+    pub(crate) writers: Arc<Pool>,
+    /// For the check that keeps a replica serving.
+    pub(crate) probe: Arc<Pool>,
+    /// For the entries that calls are waiting on.
+    pub(crate) intake: Arc<Pool>,
+}
+
+impl Database {
+    /// Connects to nothing until it is used.
+    pub(crate) fn new(location: &Location) -> Self {
+        let pool = |size| Arc::new(Pool::new(location.clone(), size));
+        if location.path().is_some() {
+            // SQLite has one writer at a time, and a queue is fairer than its busy wait.
+            let writers = pool(1);
+            Self { readers: pool(3), probe: pool(1), intake: Arc::clone(&writers), writers }
+        } else {
+            Self { readers: pool(6), writers: pool(8), probe: pool(1), intake: pool(1) }
+        }
+    }
+
+    /// Closes the connections that are not in use.
+    pub(crate) async fn close(&self) {
+        for pool in [&self.readers, &self.probe, &self.intake, &self.writers] {
+            pool.close().await;
+        }
+    }
+}

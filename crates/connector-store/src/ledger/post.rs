@@ -1,0 +1,88 @@
+//! Committing entries to the inbox.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use connector_service::ports::Entry;
+use jiff::{SignedDuration, Timestamp};
+
+use super::line::Line;
+use crate::{
+    Result,
+    db::{Connection, Pool, sql},
+    leases,
+};
+
+/// The writer of every SQLite journal. Its batches are numbered on across restarts.
+pub(super) const JOURNAL_WRITER: i64 = 0;
+
+/// No process tries a batch again after this long.
+const WRITER_MEMORY: SignedDuration = SignedDuration::from_hours(30 * 24);
+
+/// Entries that are posted together.
+#[derive(Debug, Default)]
+pub(crate) struct Batch {
+    /// Grows with each batch of one writer.
+    pub(super) number: i64,
+    pub(super) lines: Vec<u8>,
+}
+
+/// Commits a batch and charges its leases, unless that has been done: after a failure, whatever
+/// became of it, the same batch is posted again.
+pub(super) async fn post(pool: &Pool, writer: i64, batch: &Batch) -> Result<()> {
+    let mut transaction = pool.begin([]).await?;
+    let outcome = post_in(&mut transaction, writer, batch).await;
+    transaction.finish(outcome).await
+}
+
+pub(super) async fn post_in(
+    transaction: &mut Connection<'_>,
+    writer: i64,
+    batch: &Batch,
+) -> Result<()> {
+    let claim = "INSERT INTO writers VALUES (?, ?, ?) ON CONFLICT (id)
+        DO UPDATE SET batch = excluded.batch, seen = excluded.seen
+        WHERE writers.batch < excluded.batch";
+    if transaction.execute(sql!(claim, writer, batch.number, Timestamp::now())).await? == 0 {
+        return Ok(());
+    }
+    let mut lines = Line::read_all(&batch.lines)?;
+    let mut charges = BTreeMap::new();
+    for line in &lines {
+        if let Some(lease) = line.charge {
+            *charges.entry(lease).or_insert(0) += i64::from(line.credits);
+        }
+    }
+    let mut closed = BTreeSet::new();
+    for (lease, credits) in charges {
+        if !leases::spend(transaction, lease, credits).await? {
+            closed.insert(lease);
+        }
+    }
+    for line in &mut lines {
+        if line.charge.take().is_some_and(|lease| closed.contains(&lease)) {
+            line.credits = 0;
+        }
+    }
+    deliver(transaction, &lines).await
+}
+
+/// Adds an entry as part of a transaction.
+pub(crate) async fn record(transaction: &mut Connection<'_>, entry: &Entry) -> Result<()> {
+    deliver(transaction, &[Line::new(entry, None)]).await
+}
+
+async fn deliver(transaction: &mut Connection<'_>, lines: &[Line<'_>]) -> Result<()> {
+    let insert = sql!("INSERT INTO ledger_inbox (lines) VALUES (?)", Line::write_all(lines)?);
+    transaction.execute(insert).await.map(drop)
+}
+
+pub(super) async fn last_batch(connection: &mut Connection<'_>, writer: i64) -> Result<i64> {
+    let found = connection.column(sql!("SELECT batch FROM writers WHERE id = ?", writer)).await?;
+    Ok(found.first().copied().unwrap_or(0))
+}
+
+pub(crate) async fn forget_old_writers(connection: &mut Connection<'_>) -> Result<()> {
+    let delete = "DELETE FROM writers WHERE id <> ? AND seen < ?";
+    let before = Timestamp::now() - WRITER_MEMORY;
+    connection.execute(sql!(delete, JOURNAL_WRITER, before)).await.map(drop)
+}

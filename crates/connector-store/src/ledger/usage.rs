@@ -1,0 +1,163 @@
+//! Totals. Each entry is counted at the coarsest level that the filter allows: its day's total,
+//! its block's tally, or, where a block straddles an end of the span, the entry itself.
+
+use std::{
+    collections::{BTreeMap, HashSet},
+    ops::Range,
+};
+
+use connector_service::ports::{EntryFilter, Grain, Outcome, Usage};
+
+use super::{
+    index,
+    line::{DAY_MICROS, Line, named, span, time},
+    search::{BlockReader, candidates, terms},
+};
+use crate::{
+    Result,
+    db::{Connection, Sql, sql},
+};
+
+const SUMS: &str = "CAST(SUM(entries) AS BIGINT), CAST(SUM(credits) AS BIGINT)";
+
+pub(crate) async fn usage(
+    connection: &mut Connection<'_>,
+    filter: &EntryFilter,
+    grain: Grain,
+) -> Result<Vec<Usage>> {
+    let mut totals = Totals { grain, sums: BTreeMap::new() };
+    let span = span(filter);
+    let days =
+        (span.start + DAY_MICROS - 1).div_euclid(DAY_MICROS)..span.end.div_euclid(DAY_MICROS);
+    if filter.call_id.is_some() {
+        totals.add_call(connection, filter).await?;
+    } else if filter.tool.is_some() || filter.user.is_some() || days.is_empty() {
+        totals.add_blocks(connection, filter, span).await?;
+    } else {
+        totals.add_blocks(connection, filter, span.start..days.start * DAY_MICROS).await?;
+        totals.add_blocks(connection, filter, days.end * DAY_MICROS..span.end).await?;
+        totals.add_days(connection, filter, days).await?;
+    }
+    totals.into_usage()
+}
+
+struct Totals {
+    grain: Grain,
+    /// Calls and credits by workspace, span of time and outcome.
+    sums: BTreeMap<(String, String, String), (u64, u64)>,
+}
+
+impl Totals {
+    async fn add_days(
+        &mut self,
+        connection: &mut Connection<'_>,
+        filter: &EntryFilter,
+        days: Range<i64>,
+    ) -> Result<()> {
+        let query = "SELECT workspace, day, outcome, entries, credits FROM ledger_days
+            WHERE day >= ? AND day < ?";
+        let query = sql!(query, days.start, days.end)
+            .and("workspace = ?", filter.workspace.as_ref())
+            .and("outcome = ?", filter.outcome.map(Outcome::as_str));
+        self.add_rows(connection, query).await
+    }
+
+    async fn add_blocks(
+        &mut self,
+        connection: &mut Connection<'_>,
+        filter: &EntryFilter,
+        span: Range<i64>,
+    ) -> Result<()> {
+        if span.is_empty() {
+            return Ok(());
+        }
+        let (since, until) = (Some(time(span.start)?), Some(time(span.end)?));
+        let filter = &EntryFilter { since, until, ..filter.clone() };
+        let inside = || sql!("(first_at >= ? AND last_at < ?)", span.start, span.end);
+        let mut straddling = HashSet::<(i64, String)>::new();
+        for part in index::parts(connection, &span, i64::MAX).await? {
+            // Rows that lie inside the span are summed, and the others come back one by one.
+            let query = sql!("SELECT CASE WHEN")
+                .then(inside())
+                .then(sql!("THEN NULL ELSE block END,"))
+                .then(sql!(format!("workspace, first_at / {DAY_MICROS}, outcome, {SUMS}")))
+                .then(terms(filter, part))
+                .then(sql!("GROUP BY 1, 2, 3, 4"));
+            for mut fields in connection.fetch(query).await? {
+                let block: Option<i64> = fields.take()?;
+                let (workspace, day, outcome) = (fields.take()?, fields.take()?, fields.take()?);
+                match block {
+                    Some(block) => drop(straddling.insert((block, outcome))),
+                    None => self.add(workspace, day, outcome, (fields.take()?, fields.take()?))?,
+                }
+            }
+        }
+        let blocks = straddling.iter().map(|(block, _)| *block).collect();
+        let counts = |block, line: &Line<'_>| {
+            line.matches(filter) && straddling.contains(&(block, line.outcome.into()))
+        };
+        self.add_lines(connection, blocks, counts).await
+    }
+
+    async fn add_call(
+        &mut self,
+        connection: &mut Connection<'_>,
+        filter: &EntryFilter,
+    ) -> Result<()> {
+        let mut blocks = Vec::new();
+        for part in index::parts(connection, &span(filter), i64::MAX).await? {
+            blocks.extend(connection.column::<i64>(candidates(filter, part, i64::MAX)).await?);
+        }
+        self.add_lines(connection, blocks, |_, line| line.matches(filter)).await
+    }
+
+    async fn add_lines(
+        &mut self,
+        connection: &mut Connection<'_>,
+        blocks: Vec<i64>,
+        counts: impl Fn(i64, &Line<'_>) -> bool,
+    ) -> Result<()> {
+        let mut reader = BlockReader::default();
+        reader.queue(blocks);
+        while let Some((block, bytes)) = reader.next(connection).await? {
+            for line in Line::read_all(&bytes)?.iter().filter(|line| counts(block, line)) {
+                let sums = (1, line.credits.into());
+                self.add(line.workspace.into(), line.day(), line.outcome.into(), sums)?;
+            }
+        }
+        Ok(())
+    }
+
+    async fn add_rows(&mut self, connection: &mut Connection<'_>, query: Sql) -> Result<()> {
+        for mut row in connection.fetch(query).await? {
+            self.add(row.take()?, row.take()?, row.take()?, (row.take()?, row.take()?))?;
+        }
+        Ok(())
+    }
+
+    fn add(
+        &mut self,
+        workspace: String,
+        day: i64,
+        outcome: String,
+        more: (u64, u64),
+    ) -> Result<()> {
+        let format = if self.grain == Grain::Day { "%Y-%m-%d" } else { "%Y-%m" };
+        let period = time(day * DAY_MICROS)?.strftime(format).to_string();
+        let (calls, credits) = self.sums.entry((workspace, period, outcome)).or_default();
+        *calls += more.0;
+        *credits += more.1;
+        Ok(())
+    }
+
+    fn into_usage(self) -> Result<Vec<Usage>> {
+        let mut usage = Vec::new();
+        for ((workspace, period, outcome), (calls, credits)) in self.sums {
+            let outcome: Outcome = named(&outcome)?;
+            if outcome.is_call() {
+                usage.push(Usage { workspace, period, outcome, calls, credits });
+            }
+        }
+        Ok(usage)
+    }
+}

@@ -1,0 +1,109 @@
+//! The database's format, and the checks that come before any use of it.
+
+use crate::{
+    Error, Keyring, Result,
+    db::{Connection, Lock, Pool, sql},
+};
+
+/// Migration `n` turns format `n` into format `n + 1`. A released one is never edited.
+const MIGRATIONS: &[&str] = &[include_str!("../migrations/1.sql")];
+
+pub(crate) const FORMAT: i64 = MIGRATIONS.len() as i64;
+
+/// A word in a migration, and its spelling in SQLite and in PostgreSQL.
+const SPELLINGS: [(&str, &str, &str); 5] = [
+    ("{text}", "TEXT", "TEXT COLLATE \"C\""),
+    ("{bytes}", "BLOB", "BYTEA"),
+    ("{integer}", "INTEGER", "BIGINT"),
+    ("{serial}", "INTEGER", "BIGINT GENERATED ALWAYS AS IDENTITY"),
+    ("{clustered}", "WITHOUT ROWID", ""),
+];
+
+/// Brings a database to the present format. One that is refused is not written to.
+pub(crate) async fn prepare(pool: &Pool, keys: &Keyring) -> Result<(), Error> {
+    let mut connection = pool.get().await?;
+    let found = check(&mut connection, keys).await?;
+    if connection.is_sqlite() {
+        connection.script("PRAGMA journal_mode = WAL").await?;
+    }
+    drop(connection);
+    if found < FORMAT {
+        let mut transaction = pool.begin([lock()]).await?;
+        // Another replica may have come first.
+        let found = check(&mut transaction, keys).await?;
+        migrate(&mut transaction, found, FORMAT).await?;
+        if found == 0 {
+            seal_with(&mut transaction, keys.first().id()).await?;
+        }
+        transaction.finish(Ok(())).await?;
+    }
+    Ok(())
+}
+
+pub(crate) fn lock() -> Lock {
+    Lock::exclusive("schema", "")
+}
+
+/// The database's format; 0 if it is empty.
+pub(crate) async fn format(connection: &mut Connection<'_>) -> Result<i64, Error> {
+    let tables = if connection.is_sqlite() {
+        "SELECT COUNT(*) FROM sqlite_schema WHERE name = 'counters'"
+    } else {
+        "SELECT COUNT(*) FROM pg_tables WHERE tablename = 'counters' AND schemaname = current_schema"
+    };
+    if connection.one::<i64>(sql!(tables)).await? == 0 {
+        return Ok(0);
+    }
+    match counter(connection, "format").await? {
+        found if found > FORMAT => Err(Error::Newer { found, known: FORMAT }),
+        found => Ok(found),
+    }
+}
+
+/// The database's format, if this release and these keys can read it.
+pub(crate) async fn check(connection: &mut Connection<'_>, keys: &Keyring) -> Result<i64, Error> {
+    let found = format(connection).await?;
+    if found > 0 {
+        for id in connection.column(sql!("SELECT id FROM sealing_keys")).await? {
+            keys.get(id).map_err(|_| Error::WrongKey(id))?;
+        }
+    }
+    Ok(found)
+}
+
+pub(crate) async fn migrate(transaction: &mut Connection<'_>, from: i64, to: i64) -> Result<()> {
+    for (_, migration) in (0..to).zip(MIGRATIONS).filter(|(format, _)| *format >= from) {
+        let script =
+            SPELLINGS.iter().fold(migration.to_string(), |text, (word, lite, postgres)| {
+                text.replace(word, if transaction.is_sqlite() { lite } else { postgres })
+            });
+        transaction.script(&script).await?;
+    }
+    transaction.execute(sql!("UPDATE counters SET value = ? WHERE name = 'format'", to)).await?;
+    Ok(())
+}
+
+/// Has records sealed with this key from now on.
+pub(crate) async fn seal_with(transaction: &mut Connection<'_>, id: i64) -> Result<()> {
+    transaction
+        .execute(sql!("INSERT INTO sealing_keys VALUES (?) ON CONFLICT DO NOTHING", id))
+        .await?;
+    transaction
+        .execute(sql!("UPDATE counters SET value = ? WHERE name = 'sealing_key'", id))
+        .await?;
+    Ok(())
+}
+
+pub(crate) async fn counter(connection: &mut Connection<'_>, name: &str) -> Result<i64> {
+    connection.one(sql!("SELECT value FROM counters WHERE name = ?", name)).await
+}
+
+/// Adds to a counter and returns the sum. Others wait for it until the transaction ends.
+pub(crate) async fn count_up(
+    transaction: &mut Connection<'_>,
+    name: &str,
+    by: usize,
+) -> Result<i64> {
+    let add = "UPDATE counters SET value = value + ? WHERE name = ? RETURNING value";
+    transaction.one(sql!(add, by, name)).await
+}

@@ -1,0 +1,158 @@
+use std::collections::BTreeMap;
+
+use connector_service::ports::*;
+use futures_util::future::try_join_all;
+use rand::{RngExt, SeedableRng, rngs::StdRng, seq::IndexedRandom};
+
+use crate::support::*;
+
+crate::on_both! {
+    entries_come_back_whole_and_in_order,
+    every_filter_agrees_with_a_plain_list,
+    searches_cross_the_parts_of_the_index,
+    erasing_a_user_keeps_the_bill,
+}
+
+async fn entries_come_back_whole_and_in_order(site: &Site) {
+    let store = site.open().await;
+    let odd = "\0 ' é".repeat(2_000);
+    let full = Entry {
+        user: Some(odd.clone().into()),
+        tool: Some(odd.clone().into()),
+        gate: serde_json::from_str("\"allow_list\"").unwrap(),
+        confirmed_by: Some("ann".into()),
+        detail: Some(odd),
+        outcome: Outcome::OutcomeUnknown,
+        ..entry(1)
+    };
+    drop(store.append(entry(0), None));
+    change(&store, [Change::Record(full.clone())]).await.unwrap();
+    store.append(entry(2), None).await.unwrap();
+    assert_eq!(ledger(&store).await, [entry(0), full, entry(2)]);
+    assert_eq!(leases(&store).await, []);
+}
+
+const OUTCOMES: [Outcome; 3] = [Outcome::Completed, Outcome::Refused, Outcome::Approved];
+const HOUR: i64 = 3_600;
+
+fn maybe(rng: &mut StdRng, names: &[&str]) -> Option<String> {
+    names.choose(rng).filter(|_| rng.random_bool(0.6)).map(|name| name.to_string())
+}
+
+fn matches(filter: &EntryFilter, entry: &Entry) -> bool {
+    filter.workspace.as_deref().is_none_or(|name| *name == *entry.workspace)
+        && filter.tool.as_deref().is_none_or(|tool| entry.tool.as_deref() == Some(tool))
+        && filter.user.as_deref().is_none_or(|user| entry.user.as_deref() == Some(user))
+        && filter.call_id.as_deref().is_none_or(|id| entry.call_id.as_deref() == Some(id))
+        && filter.outcome.is_none_or(|outcome| outcome == entry.outcome)
+        && filter.since.is_none_or(|since| entry.at >= since)
+        && filter.until.is_none_or(|until| entry.at < until)
+}
+
+async fn every_filter_agrees_with_a_plain_list(site: &Site) {
+    let store = site.open().await;
+    let rng = &mut StdRng::seed_from_u64(1);
+    let mut appended = Vec::new();
+    for n in 0..1_500 {
+        let entry = Entry {
+            workspace: ["a", "b"].choose(rng).copied().unwrap().into(),
+            // Five days around a new year, and not quite in order.
+            at: at((n / 13 - 60 + rng.random_range(0..3)) * HOUR),
+            outcome: *OUTCOMES.choose(rng).unwrap(),
+            tool: maybe(rng, &["t", "u"]).map(Into::into),
+            user: maybe(rng, &["t", "ann"]).map(Into::into),
+            credits: rng.random_range(0..2),
+            duration_micros: n as u64,
+            ..entry(rng.random_range(0..40))
+        };
+        drop(store.append(entry.clone(), None));
+        appended.push(entry);
+        if rng.random_bool(0.02) {
+            store.entries(&EntryFilter::default(), None, 1).await.unwrap();
+        }
+    }
+    let all = store.entries(&EntryFilter::default(), None, usize::MAX).await.unwrap();
+    assert!(all.is_sorted_by(|a, b| a.id > b.id));
+    let mut stored = ledger(&store).await;
+    stored.sort_by_key(|entry| entry.workspace.clone());
+    appended.sort_by_key(|entry| entry.workspace.clone());
+    assert_eq!(stored, appended);
+
+    for _ in 0..150 {
+        let filter = EntryFilter {
+            workspace: maybe(rng, &["a", "b"]),
+            since: rng.random_bool(0.5).then(|| at(rng.random_range(-12..4) * 6 * HOUR)),
+            until: rng.random_bool(0.5).then(|| at(rng.random_range(-4..12) * 6 * HOUR)),
+            outcome: OUTCOMES.choose(rng).copied().filter(|_| rng.random_bool(0.3)),
+            tool: maybe(rng, &["t", "u"]).filter(|_| rng.random()),
+            user: maybe(rng, &["t", "ann"]).filter(|_| rng.random()),
+            call_id: maybe(rng, &["call-1", "call-2", "none"]).filter(|_| rng.random_bool(0.3)),
+        };
+        let matching = || all.iter().filter(|found| matches(&filter, &found.entry));
+        let (before, limit) = (rng.random_range(0..2_000), rng.random_range(0..300));
+        let page: Vec<_> =
+            matching().filter(|found| found.id < before).take(limit).cloned().collect();
+        assert_eq!(store.entries(&filter, Some(before), limit).await.unwrap(), page, "{filter:?}");
+
+        let (grain, length) = *[(Grain::Day, 10), (Grain::Month, 7)].choose(rng).unwrap();
+        let mut sums = BTreeMap::new();
+        for entry in matching().map(|found| &found.entry).filter(|entry| entry.outcome.is_call()) {
+            let (workspace, outcome) = (entry.workspace.to_string(), entry.outcome);
+            let period = entry.at.to_string()[..length].to_owned();
+            let sum = sums
+                .entry((workspace.clone(), period.clone(), outcome.as_str()))
+                .or_insert(Usage { workspace, period, outcome, calls: 0, credits: 0 });
+            sum.calls += 1;
+            sum.credits += u64::from(entry.credits);
+        }
+        let wanted: Vec<_> = sums.into_values().collect();
+        assert_eq!(store.usage(&filter, grain).await.unwrap(), wanted, "{filter:?}");
+    }
+}
+
+async fn searches_cross_the_parts_of_the_index(site: &Site) {
+    let store = site.open().await;
+    let count = 70_000;
+    try_join_all((0..count).map(|n| store.append(entry(n), Some(charge("h"))))).await.unwrap();
+    let page = store.entries(&EntryFilter::default(), Some(66_001), 1_000).await.unwrap();
+    assert!(page.into_iter().map(|found| found.entry).eq((65_000..66_000).rev().map(entry)));
+    for n in [0, 65_535, 65_536, count - 1] {
+        let filter = EntryFilter { call_id: Some(format!("call-{n}")), ..EntryFilter::default() };
+        let wanted = NumberedEntry { id: n as i64 + 1, entry: entry(n) };
+        assert_eq!(store.entries(&filter, None, 9).await.unwrap(), [wanted]);
+    }
+    let filter = EntryFilter { tool: Some("crm__find".into()), ..EntryFilter::default() };
+    assert_eq!(store.usage(&filter, Grain::Month).await.unwrap()[0].calls, count as u64);
+    assert_eq!(leases(&store).await, [(0, count as u64, false)]);
+}
+
+async fn erasing_a_user_keeps_the_bill(site: &Site) {
+    let store = site.open().await;
+    let by = |user: Option<&str>, confirmer: Option<&str>| Entry {
+        user: user.map(Into::into),
+        confirmed_by: confirmer.map(Into::into),
+        ..entry(0)
+    };
+    let (ann, bob) = (Some("ann"), Some("bob"));
+    let elsewhere = Entry { workspace: "other".into(), ..by(ann, ann) };
+    for filed in [elsewhere.clone(), by(ann, bob), by(bob, ann)] {
+        store.append(filed, None).await.unwrap();
+        ledger(&store).await;
+    }
+    drop(store.append(by(ann, None), None));
+    let of = |user: &str| Row {
+        index: Index { user: Some(user.into()), ..Index::default() },
+        ..row(user, 1)
+    };
+    put(&store, [of("ann"), of("bob")]).await;
+
+    change(&store, [Change::EraseUser { scope: "acme".into(), user: "ann".into() }]).await.unwrap();
+    assert_eq!(store.list(&notes(), None, 9).await.unwrap(), [of("bob")]);
+    assert_eq!(ledger(&store).await, [elsewhere, by(None, bob), by(bob, None), by(None, None)]);
+    let acme = EntryFilter { workspace: Some("acme".into()), ..EntryFilter::default() };
+    assert_eq!(store.usage(&acme, Grain::Month).await.unwrap()[0].credits, 3);
+    for tool in [None, Some("crm__find".into())] {
+        let hers = EntryFilter { user: Some("ann".into()), tool, ..acme.clone() };
+        assert_eq!(store.usage(&hers, Grain::Month).await.unwrap(), []);
+    }
+}

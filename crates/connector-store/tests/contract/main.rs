@@ -1,0 +1,29 @@
+//! What every store must do, tried on SQLite and, by `cargo xtask interop`, on PostgreSQL.
+
+#![expect(clippy::unwrap_used, reason = "a test's helpers may fail by panicking")]
+
+mod leases;
+mod ledger;
+mod opening;
+mod records;
+mod support;
+
+/// Makes each of a module's `async fn(&Site)` a test on both databases.
+macro_rules! on_both {
+    ($($test:ident),* $(,)?) => {
+        mod sqlite {$(
+            #[tokio::test]
+            async fn $test() {
+                super::$test(&crate::support::Site::sqlite()).await;
+            }
+        )*}
+        mod postgres {$(
+            #[tokio::test]
+            #[ignore = "needs PostgreSQL: cargo xtask interop"]
+            async fn $test() {
+                super::$test(&crate::support::Site::postgres().await).await;
+            }
+        )*}
+    };
+}
+use on_both;

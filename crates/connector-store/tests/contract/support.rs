@@ -1,0 +1,130 @@
+use connector_service::ports::*;
+use connector_store::{Keyring, Location, SqlStore};
+use jiff::Timestamp;
+use metering::Period;
+use sqlx::{AssertSqlSafe, Connection, PgConnection, SqliteConnection};
+use tempfile::TempDir;
+
+pub(crate) const KEY: &str = "0101010101010101010101010101010101010101010101010101010101010101";
+pub(crate) const OTHER_KEY: &str =
+    "0202020202020202020202020202020202020202020202020202020202020202";
+
+/// A new, empty database.
+pub(crate) struct Site {
+    pub(crate) url: String,
+    pub(crate) directory: TempDir,
+}
+
+impl Site {
+    pub(crate) fn sqlite() -> Self {
+        let directory = TempDir::new().unwrap();
+        Self { url: format!("sqlite:{}/store.db", directory.path().display()), directory }
+    }
+
+    pub(crate) async fn postgres() -> Self {
+        let url = std::env::var("TEST_POSTGRES_URL").expect("TEST_POSTGRES_URL is not set");
+        let mut site = Self { url, directory: TempDir::new().unwrap() };
+        let name = format!("test{}", rand::random::<u64>());
+        site.tamper(&format!("CREATE DATABASE {name}")).await;
+        site.url = url::Url::parse(&site.url).unwrap().join(&name).unwrap().into();
+        site
+    }
+
+    pub(crate) fn location(&self) -> Location {
+        Location::url(&self.url).unwrap()
+    }
+
+    pub(crate) async fn open(&self) -> SqlStore {
+        SqlStore::open(&self.location(), keys(KEY)).await.unwrap()
+    }
+
+    /// Runs SQL behind the store's back.
+    pub(crate) async fn tamper(&self, sql: &str) {
+        let sql = sqlx::raw_sql(AssertSqlSafe(sql));
+        if self.url.starts_with("sqlite") {
+            let mut connection = SqliteConnection::connect(&self.url).await.unwrap();
+            sql.execute(&mut connection).await.unwrap();
+            connection.close().await.unwrap();
+        } else {
+            sql.execute(&mut PgConnection::connect(&self.url).await.unwrap()).await.unwrap();
+        }
+    }
+}
+
+pub(crate) fn keys(text: &str) -> Keyring {
+    text.parse().unwrap()
+}
+
+/// Seconds after the start of 2027.
+pub(crate) fn at(seconds: i64) -> Timestamp {
+    Timestamp::from_second(1_798_761_600 + seconds).unwrap()
+}
+
+pub(crate) fn address(key: &str) -> Address {
+    Address { scope: "acme".into(), kind: "note".into(), key: key.into() }
+}
+
+pub(crate) fn row(key: &str, revision: i64) -> Row {
+    let body = format!("secret of {key}").into();
+    Row {
+        address: address(key),
+        revision,
+        index: Index { created: at(0), ..Index::default() },
+        body,
+    }
+}
+
+pub(crate) fn notes() -> Selection {
+    Selection { scope: "acme".into(), kind: "note".into(), ..Selection::default() }
+}
+
+pub(crate) fn entry(call: usize) -> Entry {
+    Entry {
+        workspace: "acme".into(),
+        at: at(0),
+        outcome: Outcome::Completed,
+        caller: "key".into(),
+        user: None,
+        call_id: Some(format!("call-{call}").into()),
+        tool: Some("crm__find".into()),
+        class: serde_json::from_str("\"read\"").unwrap(),
+        gate: None,
+        confirmed_by: None,
+        duration_micros: 42,
+        credits: 1,
+        detail: None,
+    }
+}
+
+pub(crate) fn charge(holder: &str) -> Charge {
+    Charge { workspace: "acme".into(), period: Period::of(at(0)), holder: holder.into() }
+}
+
+pub(crate) async fn change(
+    store: &SqlStore,
+    changes: impl IntoIterator<Item = Change>,
+) -> Result<(), StoreError> {
+    let changes = changes.into_iter().collect();
+    store.commit(Transaction { changes, ..Transaction::default() }).await.map(drop)
+}
+
+pub(crate) async fn put(store: &SqlStore, rows: impl IntoIterator<Item = Row>) {
+    change(store, rows.into_iter().map(|row| Change::Put(row, Expect::Anything))).await.unwrap();
+}
+
+/// The whole ledger, oldest first.
+pub(crate) async fn ledger(store: &SqlStore) -> Vec<Entry> {
+    let all = store.entries(&EntryFilter::default(), None, usize::MAX).await.unwrap();
+    all.into_iter().rev().map(|numbered| numbered.entry).collect()
+}
+
+/// Each lease's `granted`, `spent` and `closed`.
+pub(crate) async fn leases(store: &SqlStore) -> Vec<(u64, u64, bool)> {
+    let leases = store.leases("acme", Period::of(at(0))).await.unwrap();
+    leases.iter().map(|lease| (lease.granted, lease.spent, lease.closed)).collect()
+}
+
+#[track_caller]
+pub(crate) fn assert_conflict<T: std::fmt::Debug>(outcome: Result<T, StoreError>) {
+    assert!(matches!(outcome, Err(StoreError::Conflict)), "{outcome:?}");
+}
