@@ -1,1 +1,5 @@
 //! The outbound side of mcp-connector: MCP servers, models, email and webhooks.
+
+mod upstream;
+
+pub use upstream::McpUpstream;
