@@ -1,6 +1,7 @@
 -- Words in braces are spelt differently by SQLite and PostgreSQL. Times are microseconds of Unix time.
 
--- Single numbers: `format`, `sealing_key`, `version` and `entries`.
+-- Single numbers: `format`, `sealing_key`, `version` and `entries`. A row named `moved` marks a
+-- database that another has replaced.
 CREATE TABLE counters (
     name {text} PRIMARY KEY,
     value BIGINT NOT NULL

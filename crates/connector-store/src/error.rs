@@ -37,6 +37,18 @@ pub enum Error {
         .0.display()
     )]
     InUse(PathBuf),
+    /// There is nothing to copy or rotate.
+    #[error("there is no mcp-connector database at {0}")]
+    Missing(String),
+    /// A copy would overwrite something.
+    #[error("{0} already holds data; name an empty database or a new file")]
+    NotEmpty(String),
+    /// Serving from both copies could run a confirmed write twice.
+    #[error("this database's data was moved to another one; start with that one's URL")]
+    Moved,
+    /// Rotating now would leave a replica unable to read what the others write.
+    #[error("a running replica does not have the new sealing key first; restart it with that key")]
+    ReplicaLacksKey,
     /// A file could not be read or written.
     #[error("cannot use {}: {cause}", path.display())]
     File {

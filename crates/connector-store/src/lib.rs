@@ -6,6 +6,7 @@ mod error;
 mod leases;
 mod ledger;
 mod location;
+mod maintenance;
 mod records;
 mod schema;
 mod seal;
@@ -13,6 +14,7 @@ mod store;
 
 pub use error::Error;
 pub use location::Location;
+pub use maintenance::{Copied, back_up, move_data, restore, rotate_key};
 pub use seal::{Keyring, SealingKey};
 pub use store::SqlStore;
 

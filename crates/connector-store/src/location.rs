@@ -10,7 +10,7 @@ use std::{
 use sqlx::postgres::PgConnectOptions;
 use tokio::time::{Instant, sleep};
 
-use crate::Error;
+use crate::{Error, Keyring};
 
 /// A killed process keeps its lock until the system has taken it down.
 const LOCK_WAIT: Duration = Duration::from_secs(2);
@@ -58,6 +58,16 @@ impl Location {
         }
     }
 
+    /// The same, with connections that show PostgreSQL which key they would rotate to.
+    pub(crate) fn announcing(&self, keys: &Keyring) -> Self {
+        match self.0.clone() {
+            Place::Postgres(server) => {
+                Self(Place::Postgres(Box::new(server.application_name(&announcement(keys)))))
+            }
+            place => Self(place),
+        }
+    }
+
     /// Keeps other processes from a SQLite database, which is made if need be, until the result
     /// is dropped.
     pub(crate) async fn lock(&self) -> Result<Option<File>, Error> {
@@ -102,6 +112,13 @@ impl fmt::Debug for Location {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         fmt::Display::fmt(self, f)
     }
+}
+
+/// How every [`announcement`] begins.
+pub(crate) const ANNOUNCEMENT_PREFIX: &str = "mcp-connector key ";
+
+pub(crate) fn announcement(keys: &Keyring) -> String {
+    format!("{ANNOUNCEMENT_PREFIX}{:016x}", keys.first().id())
 }
 
 /// A file that belongs to a database, named as SQLite names its own.

@@ -64,6 +64,13 @@ pub(crate) async fn format(connection: &mut Connection<'_>) -> Result<i64, Error
 pub(crate) async fn check(connection: &mut Connection<'_>, keys: &Keyring) -> Result<i64, Error> {
     let found = format(connection).await?;
     if found > 0 {
+        if !connection
+            .fetch(sql!("SELECT name FROM counters WHERE name = 'moved'"))
+            .await?
+            .is_empty()
+        {
+            return Err(Error::Moved);
+        }
         for id in connection.column(sql!("SELECT id FROM sealing_keys")).await? {
             keys.get(id).map_err(|_| Error::WrongKey(id))?;
         }
@@ -79,8 +86,7 @@ pub(crate) async fn migrate(transaction: &mut Connection<'_>, from: i64, to: i64
             });
         transaction.script(&script).await?;
     }
-    transaction.execute(sql!("UPDATE counters SET value = ? WHERE name = 'format'", to)).await?;
-    Ok(())
+    set_counter(transaction, "format", to).await
 }
 
 /// Has records sealed with this key from now on.
@@ -88,10 +94,18 @@ pub(crate) async fn seal_with(transaction: &mut Connection<'_>, id: i64) -> Resu
     transaction
         .execute(sql!("INSERT INTO sealing_keys VALUES (?) ON CONFLICT DO NOTHING", id))
         .await?;
-    transaction
-        .execute(sql!("UPDATE counters SET value = ? WHERE name = 'sealing_key'", id))
-        .await?;
-    Ok(())
+    set_counter(transaction, "sealing_key", id).await
+}
+
+pub(crate) async fn set_counter(
+    connection: &mut Connection<'_>,
+    name: &str,
+    to: i64,
+) -> Result<()> {
+    connection
+        .execute(sql!("UPDATE counters SET value = ? WHERE name = ?", to, name))
+        .await
+        .map(drop)
 }
 
 pub(crate) async fn counter(connection: &mut Connection<'_>, name: &str) -> Result<i64> {

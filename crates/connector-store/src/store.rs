@@ -37,7 +37,7 @@ impl SqlStore {
     /// [another key](Error::WrongKey), or is on SQLite and [in use](Error::InUse).
     pub async fn open(location: &Location, keys: Keyring) -> Result<Self, Error> {
         let lock: Option<File> = location.lock().await?;
-        let database = Database::new(location);
+        let database = Database::new(&location.announcing(&keys));
         schema::prepare(&database.writers, &keys).await?;
         let intake = Arc::new(match location.path() {
             Some(path) => Intake::recover(&database.writers, path).await?,

@@ -64,6 +64,11 @@ impl Pool {
         self.begin_with("BEGIN IMMEDIATE", &format!("BEGIN{statements}")).await
     }
 
+    /// A connection that sees the database as it was at its first read, and blocks no writer.
+    pub(crate) async fn snapshot(&self) -> Result<Connection<'_>> {
+        self.begin_with("BEGIN", "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY").await
+    }
+
     async fn begin_with(&self, sqlite: &str, postgres: &str) -> Result<Connection<'_>> {
         let mut connection = self.get().await?;
         connection.in_transaction = true;

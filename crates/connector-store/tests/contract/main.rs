@@ -2,8 +2,10 @@
 
 #![expect(clippy::unwrap_used, reason = "a test's helpers may fail by panicking")]
 
+mod faults;
 mod leases;
 mod ledger;
+mod maintenance;
 mod opening;
 mod records;
 mod support;

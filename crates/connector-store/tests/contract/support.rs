@@ -128,3 +128,14 @@ pub(crate) async fn leases(store: &SqlStore) -> Vec<(u64, u64, bool)> {
 pub(crate) fn assert_conflict<T: std::fmt::Debug>(outcome: Result<T, StoreError>) {
     assert!(matches!(outcome, Err(StoreError::Conflict)), "{outcome:?}");
 }
+
+/// Tries until there is a result, for longer than the busiest machine needs.
+pub(crate) async fn eventually<T>(mut attempt: impl AsyncFnMut() -> Option<T>) -> T {
+    for _ in 0..2_400 {
+        if let Some(result) = attempt().await {
+            return result;
+        }
+        tokio::time::sleep(std::time::Duration::from_millis(50)).await;
+    }
+    panic!("it never happened");
+}

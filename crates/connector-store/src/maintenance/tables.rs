@@ -1,0 +1,79 @@
+//! Copying every table from one database to another, of either kind.
+
+use crate::{
+    Result,
+    db::{Connection, Sql, Value, sql},
+    schema,
+};
+
+/// What a copy holds.
+#[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Copied {
+    /// How many records.
+    pub records: u64,
+    /// The [ids](crate::SealingKey::id) of the keys that open it.
+    pub keys: Vec<i64>,
+}
+
+/// Rows to a page where a row may be large, and where it is small.
+const FEW: usize = 32;
+const MANY: usize = 4_096;
+
+/// Each table's name, its key (which is its first columns) and its rows to a page.
+const TABLES: [(&str, &[&str], usize); 12] = [
+    ("counters", &["name"], MANY),
+    ("sealing_keys", &["id"], MANY),
+    ("scopes", &["scope"], MANY),
+    ("records", &["scope", "kind", "name"], FEW),
+    ("leases", &["workspace", "period", "holder"], MANY),
+    ("writers", &["id"], MANY),
+    ("ledger_inbox", &["id"], FEW),
+    ("ledger_blocks", &["id"], 8 * FEW),
+    ("ledger_parts", &["part"], MANY),
+    ("ledger_terms", &["part", "term", "workspace", "block", "outcome"], MANY),
+    ("ledger_calls", &["packed"], MANY),
+    ("ledger_days", &["workspace", "day", "outcome"], MANY),
+];
+
+/// Fills an empty database, a page at a time.
+pub(super) async fn copy(
+    from: &mut Connection<'_>,
+    to: &mut Connection<'_>,
+    format: i64,
+) -> Result<Copied> {
+    schema::migrate(to, 0, format).await?;
+    to.execute(sql!("DELETE FROM counters")).await?;
+    let mut records = 0;
+    for (table, key, page) in TABLES {
+        let rows = copy_table(from, to, table, key, page).await?;
+        records += if table == "records" { rows } else { 0 };
+    }
+    to.execute(sql!("DELETE FROM counters WHERE name = 'moved'")).await?;
+    Ok(Copied { records, keys: to.column(sql!("SELECT id FROM sealing_keys")).await? })
+}
+
+async fn copy_table(
+    from: &mut Connection<'_>,
+    to: &mut Connection<'_>,
+    table: &str,
+    key: &[&str],
+    page: usize,
+) -> Result<u64> {
+    // The target numbers the inbox's rows itself.
+    let (target, skip) =
+        if table == "ledger_inbox" { ("ledger_inbox (lines)", 1) } else { (table, 0) };
+    let order = key.join(", ");
+    let (mut rest, mut copied) = (sql!(""), 0);
+    loop {
+        let query = sql!(format!("SELECT * FROM {table}")).then(rest);
+        let rows = from.fetch(query.then(sql!(format!("ORDER BY {order} LIMIT ?"), page))).await?;
+        let Some(last) = rows.last().map(|row| row.0.as_slice()) else { return Ok(copied) };
+        let after = Sql::list(last.iter().take(key.len()).cloned());
+        rest = sql!(format!("WHERE ({order}) >")).then(after);
+        copied += rows.len() as u64;
+        let width = last.len() - skip;
+        let values: Vec<Value> = rows.into_iter().flat_map(|row| row.0.skip(skip)).collect();
+        to.insert(target, width, values, "").await?;
+    }
+}
