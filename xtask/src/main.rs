@@ -1,5 +1,6 @@
 //! Development tasks: CI, benchmarks and releases.
 
+mod eval;
 mod interop;
 mod peers;
 mod postgres;
@@ -17,6 +18,8 @@ enum Task {
     Interop(interop::Options),
     /// Run a command beside a throwaway PostgreSQL server.
     Postgres(postgres::Options),
+    /// Measure the classifier and the search on labelled tools.
+    Eval(eval::Options),
 }
 
 fn main() -> anyhow::Result<()> {
@@ -24,5 +27,6 @@ fn main() -> anyhow::Result<()> {
         Task::Peers => peers::install().map(|peers| println!("{}", peers.dir().display())),
         Task::Interop(options) => interop::run(&options),
         Task::Postgres(options) => postgres::run(&options),
+        Task::Eval(options) => eval::run(&options),
     }
 }

@@ -39,6 +39,12 @@ pub struct Verdict {
     pub reason: String,
 }
 
+impl Verdict {
+    fn unclassified(reason: impl Into<String>) -> Self {
+        Self { class: Class::Unclassified, reason: reason.into() }
+    }
+}
+
 /// Why a classifier gave no answer.
 pub type ClassifierError = Box<dyn std::error::Error + Send + Sync>;
 
@@ -54,16 +60,17 @@ pub trait Classifier: Send + Sync {
 
 /// One verdict for each tool, in order. A failure or an omission is [`Class::Unclassified`].
 pub async fn classify(classifier: &dyn Classifier, tools: &[Tool]) -> Vec<Verdict> {
-    let doubt = |reason| Verdict { class: Class::Unclassified, reason };
     match classifier.judge(tools).await {
         Ok(mut verdicts) => tools
             .iter()
             .map(|tool| {
                 verdicts
                     .remove(&tool.name)
-                    .unwrap_or_else(|| doubt("the classifier left it out".into()))
+                    .unwrap_or_else(|| Verdict::unclassified("the classifier left it out"))
             })
             .collect(),
-        Err(error) => vec![doubt(format!("the classifier failed: {error}")); tools.len()],
+        Err(error) => {
+            vec![Verdict::unclassified(format!("the classifier failed: {error}")); tools.len()]
+        }
     }
 }

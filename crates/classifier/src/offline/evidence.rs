@@ -1,0 +1,146 @@
+//! Weighs a tool's name, its description and its server's hints against each other.
+
+use mcp_proto::{Tool, ToolAnnotations};
+
+use super::{
+    Finding,
+    description::{self, Description, has_hidden_text},
+    lexicon::Tag,
+    name::{self, Name},
+    opening::Action::*,
+    parameters::{Parameter, is_reference},
+    quote,
+    words::Word,
+};
+
+/// What the server claims.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Hint {
+    None,
+    ReadOnly,
+    Writes,
+}
+
+impl Hint {
+    fn of(hints: &ToolAnnotations) -> Self {
+        let destructive = hints.destructive_hint == Some(true);
+        // Some SDKs fill in the protocol's defaults for an author who said nothing.
+        let defaults = destructive
+            && hints.open_world_hint == Some(true)
+            && hints.idempotent_hint == Some(false);
+        match hints.read_only_hint {
+            Some(true) if defaults || !destructive => Self::ReadOnly,
+            _ if defaults => Self::None,
+            Some(_) => Self::Writes,
+            None if destructive => Self::Writes,
+            None => Self::None,
+        }
+    }
+}
+
+pub(super) struct Evidence<'a> {
+    pub(super) name: Name<'a>,
+    pub(super) description: Description<'a>,
+    pub(super) hint: Hint,
+    /// Some parameter points at a file or a record.
+    has_references: bool,
+    takes_only_numbers: bool,
+    has_hidden_text: bool,
+}
+
+impl<'a> Evidence<'a> {
+    pub(super) fn new(tool: &'a Tool, parameters: &[Parameter]) -> Self {
+        let title = tool.title.as_ref().or_else(|| tool.annotations.as_ref()?.title.as_ref());
+        let text =
+            title.filter(|_| tool.description.trim().is_empty()).unwrap_or(&tool.description);
+        let is_number = |p: &Parameter| p.has_type("number") || p.has_type("integer");
+        Self {
+            name: name::read(&tool.name),
+            description: description::read(text),
+            hint: tool.annotations.as_ref().map_or(Hint::None, Hint::of),
+            has_references: parameters.iter().copied().any(is_reference),
+            takes_only_numbers: !parameters.is_empty() && parameters.iter().all(is_number),
+            has_hidden_text: has_hidden_text(&tool.name) || has_hidden_text(text),
+        }
+    }
+
+    /// All that speaks against a read, parameters aside.
+    pub(super) fn findings(&self) -> impl Iterator<Item = Finding> {
+        let doubts = [
+            self.has_hidden_text.then(|| "its definition has invisible characters".into()),
+            self.description.doubt.clone(),
+            (self.hint == Hint::Writes).then(|| "its server says that it is not read-only".into()),
+        ];
+        let doubts = doubts.into_iter().flatten().map(|reason| Finding { plain: false, reason });
+        self.action().into_iter().chain(doubts)
+    }
+
+    /// What the name and the opening sentence together say against a read.
+    fn action(&self) -> Option<Finding> {
+        let Name { may_be_noun, is_second_verb, .. } = self.name;
+        let (denied, confirmed) = (self.hint == Hint::ReadOnly, self.hint == Hint::Writes);
+        let (plain, reason) = match (self.name.action, self.description.action) {
+            (Changes, Changes) => (true, self.both_say()),
+            (MayChange, Changes) => (!denied, self.both_say()),
+            (Changes | MayChange, Reads) | (MayChange, Names) if may_be_noun => return None,
+            (Changes, Names) if may_be_noun && self.name.ends_in_fact() => return None,
+            (Changes, MayChange | Unknown) => {
+                (confirmed || !denied && !may_be_noun, self.name_says())
+            }
+            (Changes, _) if is_second_verb && self.description.doubt.is_some() => {
+                (!denied, self.name_says())
+            }
+            (Changes | MayChange, _) => (confirmed, self.name_says()),
+            (Unknown, Changes) => (!denied, self.description_says()),
+            (_, Changes) => (confirmed, self.description_says()),
+            (Reads, MayChange) if denied => return None,
+            (Reads, Transforms) => return None,
+            (_, Transforms) if denied || self.is_pure() => return None,
+            (_, MayChange | Transforms) => (false, self.description_says()),
+            (_, Reads | Names | Unknown) => return None,
+        };
+        Some(Finding { plain: plain && (confirmed || !self.may_be_pure()), reason })
+    }
+
+    /// What says that it only reads, if anything does.
+    pub(super) fn lookup(&self) -> Option<String> {
+        Some(match (self.name.action, self.description.action) {
+            (Reads, Reads) | (Names, Names) => self.both_say(),
+            (Reads, _) => self.name_says(),
+            (_, Reads | Names) => self.description_says(),
+            (_, Transforms) if self.is_pure() => {
+                format!("{}, and it takes only values", self.description_says())
+            }
+            _ if self.hint == Hint::ReadOnly && self.description.is_understood() => {
+                "its server says that it is read-only, and nothing in it says otherwise".into()
+            }
+            (Names, Unknown) => self.name_says(),
+            _ => return None,
+        })
+    }
+
+    /// Whether it makes a value from values, and so has nothing to change.
+    fn is_pure(&self) -> bool {
+        !self.has_references && self.description.opens_with_any(&[Tag::Value])
+    }
+
+    /// Whether its effect may be on its arguments alone, as in "add a and b" or "build a URL".
+    fn may_be_pure(&self) -> bool {
+        let is_soft = |word: &Word| word.is(Tag::Soft) || word.among("flip turn power");
+        let is_of_values = self.takes_only_numbers
+            || self.description.opens_with_any(&[Tag::Value, Tag::Artifact]);
+        self.name.words.iter().any(is_soft) && is_of_values && !self.has_references
+    }
+
+    fn name_says(&self) -> String {
+        format!("its name says {}", quote(&self.name.word))
+    }
+
+    fn description_says(&self) -> String {
+        format!("its description says {}", quote(self.description.opening))
+    }
+
+    fn both_say(&self) -> String {
+        format!("{} and {}", self.name_says(), self.description_says())
+    }
+}

@@ -1,0 +1,153 @@
+//! The main verb of a description's first sentence, which says what the tool is for.
+
+use super::{
+    lexicon::{Form, Tag::*},
+    words::{Word, begins_with},
+};
+
+/// How many words of a label, and of an object, are looked at.
+const REACH: usize = 8;
+
+/// What a name or an opening sentence says that the tool does.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) enum Action {
+    /// It looks up or computes.
+    Reads,
+    /// It names a thing, as in "Status of a job", and no action.
+    Names,
+    /// It makes one thing from another, which is harmless if both are values.
+    Transforms,
+    /// It may change something.
+    MayChange,
+    /// It changes something.
+    Changes,
+    /// It does not say.
+    Unknown,
+}
+
+/// Where the main verb is, if anywhere, and what it does.
+pub(super) fn main_verb(words: &[Word]) -> (Option<usize>, Action) {
+    // A label may come first: "[Beta] Lists …", "Billing | Get …".
+    let after_labels = (words.iter().take(REACH).enumerate())
+        .filter(|(_, word)| word.is(Pause) && !word.among(", ("))
+        .map(|(at, _)| at + 1);
+    let bracketed = words.iter().take(REACH).position(|word| word.text == "]").map(|at| at + 1);
+    let mut starts = bracketed.into_iter().chain([0]).chain(after_labels);
+    let verb = starts.find_map(|start| verb_from(words, start));
+    match verb {
+        Some(at) => (Some(at), action(&words[at], &words[at + 1..])),
+        None if names_a_fact(words) => (None, Action::Names),
+        None => (None, Action::Unknown),
+    }
+}
+
+fn verb_from(words: &[Word], start: usize) -> Option<usize> {
+    for (at, word) in words.iter().enumerate().skip(start).take(2 * REACH) {
+        let next = words.get(at + 1);
+        let is_preamble = word.is(Preamble)
+            && (!word.among("call use enables")
+                || next.is_some_and(|next| next.among("this it to when you users")));
+        if is_preamble || word.is(Adverb) {
+            continue;
+        }
+        let after_article = at > start && words[at - 1].among("the a an of");
+        let is_noun = word.is(Nouny) && next.is_some_and(|next| next.among("of : ]"));
+        let is_verb = word.is_any(&[Lookup, Compute, Transform, Effect]) || word.among(GIVES);
+        let inflected_as_verb = match word.form() {
+            Form::Base | Form::Third => true,
+            Form::Gerund => at > start && words[at - 1].text == "for",
+            Form::Participle => false,
+        };
+        if is_verb && inflected_as_verb && !after_article && !is_noun {
+            return Some(at);
+        }
+        // "Weather tool for retrieving …"
+        if !next.is_some_and(|next| next.among("tool api endpoint")) {
+            return None;
+        }
+    }
+    None
+}
+
+const GIVES: &str = "provide provides give gives access accesses offers tell tells answers outputs";
+
+fn action(verb: &Word, rest: &[Word]) -> Action {
+    let object = &rest[..rest.len().min(REACH)];
+    let has = |tag| object.iter().any(|word| word.is(tag));
+    if only_looks_like_lookup(verb, object) {
+        Action::MayChange
+    } else if verb.reads()
+        || verb.is(Light) && is_inquiry(rest)
+        || verb.among("test tests")
+            && object.iter().any(|word| word.among("connection connectivity whether"))
+    {
+        Action::Reads
+    } else if verb.among(GIVES) {
+        let grants = object.iter().any(|word| word.among("permission feedback role"));
+        // "Gives the essay a grade" has someone other than the caller on the receiving end.
+        let to_caller = !verb.among("give gives tell tells")
+            || has(Fact)
+            || begins_with(object, "you, back, whether, if, how, which, what");
+        if grants || !to_caller { Action::MayChange } else { Action::Reads }
+    } else if verb.is(Transform) || verb.is(Soft) && is_about_values(object) {
+        Action::Transforms
+    } else if verb.is(Vague) && !verb.is(Soft) && has(Fact) && !verb.among("manage manages") {
+        Action::Unknown
+    } else if verb.is(Thing) && !object.first().is_some_and(Word::begins_object)
+        || begins_with(object, "here")
+    {
+        Action::MayChange
+    } else if verb.is(Vague) || verb.is(Light) && !verb.among("send sends submit submits") {
+        Action::MayChange
+    } else {
+        Action::Changes
+    }
+}
+
+/// Lookup verbs, and the objects with which they mean something else.
+const IDIOMS: [(&str, &str); 8] = [
+    ("show shows display displays", "notification dialog toast popup window overlay banner"),
+    ("extract extracts", "archive zip tar tarball"),
+    ("fetch fetches", "dependencies upstream origin remote remotes refs"),
+    ("scan scans probe probes", "port ports nmap target"),
+    ("report", "issue bug abuse spam problem incident user"),
+    ("return", "item order book product goods rental"),
+    ("ping pings", "team user member channel person someone"),
+    ("print prints", "document file page label receipt pdf photo"),
+];
+
+/// "Check out", "show a notification", "extract an archive".
+pub(super) fn only_looks_like_lookup(verb: &Word, object: &[Word]) -> bool {
+    let head = object.iter().take_while(|word| !word.is(Preposition)).last();
+
+    verb.among("check checks") && begins_with(object, "in, out, off, you in, you out")
+        || verb.among("get gets") && begins_with(object, "rid")
+        || verb.among("count counts") && begins_with(object, "your vote, as, towards")
+        || IDIOMS.iter().any(|(verbs, objects)| {
+            verb.among(verbs) && head.is_some_and(|head| head.among(objects))
+        })
+}
+
+/// Whether a light verb's object is a kind of lookup: "a semantic search".
+pub(super) fn is_inquiry(object: &[Word]) -> bool {
+    let object = &object[..object.len().min(REACH)];
+    let mut head = object.iter().take_while(|word| !word.is(Preposition) && word.text != "and");
+    let purposes = "list show get retrieve display search fetch";
+    head.any(|word| word.is(Inquiry))
+        || object.array_windows().any(|[to, verb]| to.text == "to" && verb.among(purposes))
+}
+
+/// Whether an object is a value, as in "two numbers", and not put anywhere, as in "text to a page".
+fn is_about_values(object: &[Word]) -> bool {
+    let mut phrases = object.split(|word| word.is(Preposition)).filter(|phrase| !phrase.is_empty());
+    let ends_in_value = |phrase: &[Word]| phrase.iter().rev().take(2).any(|word| word.is(Value));
+    phrases.next_back().is_some_and(ends_in_value)
+}
+
+/// "Current status of …", "The number of …"
+fn names_a_fact(words: &[Word]) -> bool {
+    let head = words.iter().take(REACH).take_while(|word| !word.is_any(&[Preposition, Pause]));
+    let mut head = head.peekable();
+    head.peek().is_some_and(|word| word.among("who what which whether how when where"))
+        || head.any(|word| word.is(Fact) || word.reads())
+}

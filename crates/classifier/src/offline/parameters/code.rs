@@ -1,0 +1,113 @@
+//! Parameters that take free SQL, a script or a command line.
+
+use std::sync::LazyLock;
+
+use super::{Parameter, Reading};
+use crate::offline::{
+    Evidence, Finding, Hint,
+    lexicon::Tag::Negation,
+    words::{Phrases, Sentence},
+};
+
+const DATABASES: &str = "sql cypher graphql sparql gremlin aql kql sqlite postgres postgresql mysql \
+                         mariadb duckdb clickhouse snowflake bigquery ddl dml";
+const LANGUAGES: &str = "javascript js python lua shell ruby debugger";
+const RUNS: &str = "run runs execute executes executed exec eval evaluate evaluates evaluated";
+/// Verbs that take code apart, and do not run it.
+const STUDIES: &str = "validate explain analyze analyse lint parse format check scan review estimate \
+                       detect translate compare verify man help docs documentation";
+const MUTATIONS: &str = "insert update delete drop alter ddl dml mutation mutations";
+const REFUSALS: &str = "rejects rejected blocked blocks refused refuses forbidden prohibited \
+                        disallowed denied prevent prevents";
+
+static READ_ONLY: LazyLock<Phrases> = LazyLock::new(|| {
+    Phrases::new(
+        "read-only, readonly, read only, select-only, only select, select only, select query, \
+         select queries, select statement, select statements, select sql, sql select, \
+         only supports select, only allows select, must be select, must be a select",
+    )
+});
+
+/// What the rest of a definition says, as far as it bears on such a parameter.
+pub(in crate::offline) struct Context {
+    read_only: bool,
+    /// Something suggests that it only reads, so that free code is no plain evidence.
+    contested: bool,
+    about_database: bool,
+    about_programs: bool,
+    /// It runs what it is given.
+    runs: bool,
+    /// It only studies what it is given.
+    studies: bool,
+    /// Its "query" is likely to be keywords.
+    searches: bool,
+}
+
+impl Context {
+    pub(in crate::offline) fn new(evidence: &Evidence, parameters: &[Parameter]) -> Self {
+        let Evidence { name, description, hint, .. } = evidence;
+        let named = |words| name.words.iter().any(|word| word.among(words));
+        let mut opening = description.sentences.iter().take(1).flat_map(|s| s.words.iter().take(5));
+        Self {
+            read_only: declares_read_only(&description.sentences) || named("readonly select"),
+            contested: *hint == Hint::ReadOnly
+                || named("read")
+                || description.mentions("select read-only") && !description.mentions(MUTATIONS),
+            about_database: named(DATABASES)
+                || named("db database")
+                || description.mentions(DATABASES),
+            about_programs: description.mentions(LANGUAGES),
+            runs: named(RUNS) || opening.any(|word| word.among(RUNS)),
+            // EXPLAIN ANALYZE runs the statement that it explains.
+            studies: named(STUDIES) && parameters.iter().all(|other| other.name != "analyze"),
+            searches: named("search find docs documentation"),
+        }
+    }
+}
+
+pub(super) fn judge(reading: &Reading, tool: &Context) -> Option<Finding> {
+    if !reading.parameter.is_free_text() {
+        return None;
+    }
+    let is_run = tool.runs || reading.mentions(RUNS);
+    let is_plain = tool.runs && !tool.studies && !tool.contested && !tool.read_only;
+
+    let is_for_database =
+        reading.mentions(DATABASES) || tool.about_database && (is_run || !tool.searches);
+    if reading.name_ends_in("sql cypher graphql gremlin sparql")
+        || reading.name_ends_in("query queries statement statements q") && is_for_database
+    {
+        let is_harmless =
+            tool.read_only || declares_read_only(&reading.sentences) || tool.studies && !tool.runs;
+        let is_sql = reading.name_ends_in("sql") || reading.mentions("sql cypher");
+        let fault = "takes any statement, and nothing limits it to reading";
+        return (!is_harmless).then(|| reading.finding(is_plain && is_sql, fault));
+    }
+
+    let fault = "takes code or a command to run";
+    // An expression is as often arithmetic, and a code as often a country's.
+    if reading.name_ends_in("expression function") {
+        return (reading.mentions(LANGUAGES) || tool.about_programs).then(|| reading.doubt(fault));
+    }
+    let is_code = reading.name_ends_in("code snippet program") && is_run
+        || reading.name_ends_in("command commands cmd script shell javascript js argv")
+            && (is_run || !tool.studies);
+    is_code.then(|| reading.finding(is_plain, fault))
+}
+
+/// Whether `sentences` say that only reading is possible, and take none of it back.
+fn declares_read_only(sentences: &[Sentence]) -> bool {
+    let has = |sentence: &Sentence, words| sentence.words.iter().any(|word| word.among(words));
+    let declares = |sentence: &Sentence| {
+        let is_denied =
+            |at: usize| sentence.words[..at].iter().rev().take(3).any(|w| w.is(Negation));
+        !has(sentence, "default unless prefer preferably usually e.g")
+            && READ_ONLY.find(&sentence.words).any(|at| !is_denied(at))
+    };
+    let allows_writes = |sentence: &Sentence| {
+        has(sentence, MUTATIONS)
+            && !has(sentence, REFUSALS)
+            && !sentence.words.iter().any(|word| word.is(Negation))
+    };
+    sentences.iter().any(declares) && !sentences.iter().any(allows_writes)
+}

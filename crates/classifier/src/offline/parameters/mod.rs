@@ -1,0 +1,86 @@
+//! Parameters that turn a lookup into a write.
+
+mod choice;
+mod code;
+mod schema;
+mod switch;
+
+pub(super) use self::{
+    code::Context,
+    schema::{Parameter, parameters},
+};
+use super::{
+    Finding, quote,
+    words::{Sentence, Word, identifier, sentences},
+};
+
+const PLACES: &str = "path file filename filepath dir directory folder location bucket to";
+
+/// What `parameter` says against a read, if anything.
+pub(super) fn judge(parameter: Parameter, context: &Context) -> Option<Finding> {
+    let name = identifier(parameter.name);
+    let reading = Reading { parameter, name, sentences: sentences(parameter.description) };
+    (code::judge(&reading, context))
+        .or_else(|| choice::judge(&reading))
+        .or_else(|| {
+            reading.names_output().then(|| reading.doubt("names a place to put the result"))
+        })
+        .or_else(|| switch::judge(&reading))
+}
+
+/// Whether `parameter` points at something stored, so that its tool may change more than values.
+pub(super) fn is_reference(parameter: Parameter) -> bool {
+    let references = "path paths file files filename filepath dir directory folder id ids \
+                      project repo bucket";
+    identifier(parameter.name).last().is_some_and(|word| word.among(references))
+}
+
+/// A parameter, with its name and description cut into words.
+struct Reading<'a> {
+    parameter: Parameter<'a>,
+    name: Vec<Word<'a>>,
+    sentences: Vec<Sentence<'a>>,
+}
+
+impl Reading<'_> {
+    fn words(&self) -> impl Iterator<Item = &Word<'_>> {
+        self.sentences.iter().flat_map(|sentence| &sentence.words)
+    }
+
+    fn mentions(&self, words: &str) -> bool {
+        self.words().any(|word| word.among(words))
+    }
+
+    fn name_ends_in(&self, words: &str) -> bool {
+        self.name.last().is_some_and(|word| word.among(words))
+    }
+
+    fn name_has(&self, words: &str) -> bool {
+        self.name.iter().any(|word| word.among(words))
+    }
+
+    fn finding(&self, plain: bool, fault: &str) -> Finding {
+        Finding { plain, reason: format!("its parameter {} {fault}", quote(self.parameter.name)) }
+    }
+
+    fn doubt(&self, fault: &str) -> Finding {
+        self.finding(false, fault)
+    }
+
+    fn names_output(&self) -> bool {
+        let is_place = self.name_ends_in(PLACES);
+        let is_named = self.name_has("output out save dest destination export download write")
+            && is_place
+            || self.name_has("outfile outdir savepath outputpath outputfile")
+            || self.name_has("webhook callback") && self.name_ends_in("url uri webhook");
+        let is_saved_to = |[before, verb]: &[Word; 2]| {
+            before.among("to be is are for")
+                && verb.among("save saved saving write written store export exported dump put")
+        };
+        is_named
+            || self.sentences.iter().any(|sentence| sentence.words.array_windows().any(is_saved_to))
+                && (is_place
+                    || self.name_ends_in("output out destination dest target")
+                    || self.mentions("file path directory folder disk"))
+    }
+}

@@ -1,0 +1,4 @@
+//! The classifiers, through their public interface.
+
+mod offline;
+mod table;
