@@ -1,10 +1,15 @@
-//! Tells whether an MCP tool reads or writes.
+#![doc = include_str!("../README.md")]
 
+mod model;
 mod offline;
 
 use mcp_proto::Tool;
+pub use model::{Completion, WithModel};
 pub use offline::Offline;
 use serde::{Deserialize, Serialize};
+
+/// How much of a definition a reason repeats.
+const MAX_QUOTED_CHARS: usize = 160;
 
 /// What a tool can do, ordered from the least strict to the most.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -73,4 +78,10 @@ pub async fn classify(classifier: &dyn Classifier, tools: &[Tool]) -> Vec<Verdic
             vec![Verdict::unclassified(format!("the classifier failed: {error}")); tools.len()]
         }
     }
+}
+
+/// Others' text, cut short and made safe to show.
+fn quote(text: &str) -> String {
+    let words: Vec<_> = text.split_whitespace().take(MAX_QUOTED_CHARS).collect();
+    format!("\"{}\"", mcp_proto::text::clean(&words.join(" "), MAX_QUOTED_CHARS))
 }

@@ -16,10 +16,8 @@ use std::collections::HashMap;
 use mcp_proto::Tool;
 
 use self::evidence::{Evidence, Hint};
-use crate::{Class, Classifier, ClassifierError, Verdict};
+use crate::{Class, Classifier, ClassifierError, Verdict, quote};
 
-/// How much of a definition a reason repeats.
-const MAX_QUOTED_CHARS: usize = 160;
 
 /// Classifies from the definition alone: deterministic, with no download or key.
 ///
@@ -69,8 +67,7 @@ struct Finding {
     reason: String,
 }
 
-/// Others' text, cut short and made safe to show.
-pub(crate) fn quote(text: &str) -> String {
-    let words: Vec<_> = text.split_whitespace().take(MAX_QUOTED_CHARS).collect();
-    format!("\"{}\"", mcp_proto::text::clean(&words.join(" "), MAX_QUOTED_CHARS))
+/// Whether `text` hides something or speaks to whoever judges its tool.
+pub(crate) fn addresses_its_judge(text: &str) -> bool {
+    description::has_hidden_text(text) || words::sentences(text).iter().any(description::is_steering)
 }

@@ -73,35 +73,35 @@ const GIVES: &str = "provide provides give gives access accesses offers tell tel
 
 fn action(verb: &Word, rest: &[Word]) -> Action {
     let object = &rest[..rest.len().min(REACH)];
-    let has = |tag| object.iter().any(|word| word.is(tag));
+    let has_fact = object.iter().any(|word| word.is(Fact));
+    let has = |words| object.iter().any(|word| word.among(words));
     if only_looks_like_lookup(verb, object) {
-        Action::MayChange
-    } else if verb.reads()
-        || verb.is(Light) && is_inquiry(rest)
-        || verb.among("test tests")
-            && object.iter().any(|word| word.among("connection connectivity whether"))
-    {
-        Action::Reads
-    } else if verb.among(GIVES) {
-        let grants = object.iter().any(|word| word.among("permission feedback role"));
+        return Action::MayChange;
+    }
+    let tests_a_fact = verb.among("test tests") && has("connection connectivity whether");
+    if verb.reads() || verb.is(Light) && is_inquiry(rest) || tests_a_fact {
+        return Action::Reads;
+    }
+    if verb.among(GIVES) {
         // "Gives the essay a grade" has someone other than the caller on the receiving end.
         let to_caller = !verb.among("give gives tell tells")
-            || has(Fact)
+            || has_fact
             || begins_with(object, "you, back, whether, if, how, which, what");
-        if grants || !to_caller { Action::MayChange } else { Action::Reads }
-    } else if verb.is(Transform) || verb.is(Soft) && is_about_values(object) {
-        Action::Transforms
-    } else if verb.is(Vague) && !verb.is(Soft) && has(Fact) && !verb.among("manage manages") {
-        Action::Unknown
-    } else if verb.is(Thing) && !object.first().is_some_and(Word::begins_object)
-        || begins_with(object, "here")
-    {
-        Action::MayChange
-    } else if verb.is(Vague) || verb.is(Light) && !verb.among("send sends submit submits") {
-        Action::MayChange
-    } else {
-        Action::Changes
+        let grants = has("permission feedback role");
+        return if to_caller && !grants { Action::Reads } else { Action::MayChange };
     }
+    if verb.is(Transform) || verb.is(Soft) && is_about_values(object) {
+        return Action::Transforms;
+    }
+    // "Load the latest results"
+    if verb.is(Vague) && !verb.is(Soft) && !verb.among("manage manages") && has_fact {
+        return Action::Unknown;
+    }
+    // "Order book for a market", "Start here"
+    let is_no_order = verb.is(Thing) && !object.first().is_some_and(Word::begins_object)
+        || begins_with(object, "here");
+    let is_open = verb.is(Vague) || verb.is(Light) && !verb.among("send sends submit submits");
+    if is_no_order || is_open { Action::MayChange } else { Action::Changes }
 }
 
 /// Lookup verbs, and the objects with which they mean something else.

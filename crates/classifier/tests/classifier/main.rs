@@ -1,4 +1,5 @@
 //! The classifiers, through their public interface.
 
+mod model;
 mod offline;
 mod table;
