@@ -11,7 +11,8 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     listing.add(&ToolPage::parse(json.as_bytes())?);
     let list = listing.finish();
 
-    let mut verdicts: Vec<_> = list.tools.iter().map(|tool| (tool, Offline.verdict(tool))).collect();
+    let mut verdicts: Vec<_> =
+        list.tools.iter().map(|tool| (tool, Offline.verdict(tool))).collect();
     verdicts.sort_by_key(|(_, verdict)| verdict.class);
     for (tool, verdict) in verdicts {
         println!("{:<13}{}: {}", verdict.class.as_str(), reveal(&tool.name), verdict.reason);

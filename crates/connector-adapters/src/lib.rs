@@ -3,3 +3,7 @@
 mod upstream;
 
 pub use upstream::McpUpstream;
+
+mod model;
+
+pub use model::{ModelApi, ModelClient, ModelError, ModelSettings};

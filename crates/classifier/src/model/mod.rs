@@ -86,7 +86,8 @@ impl Classifier for WithModel {
         });
 
         let failures = AtomicUsize::new(0);
-        let requests: Vec<_> = batches(&questions).map(|batch| self.ask(batch, &failures)).collect();
+        let requests: Vec<_> =
+            batches(&questions).map(|batch| self.ask(batch, &failures)).collect();
         verdicts.extend(stream::iter(requests).buffer_unordered(CONCURRENT_BATCHES).concat().await);
         Ok(verdicts)
     }
@@ -108,7 +109,9 @@ fn screen(tool: &Tool) -> Result<Question<'_>, Verdict> {
     if question.size() > MAX_BATCH_BYTES {
         Err(Verdict::unclassified("its definition is too long to show to the model"))
     } else if question.texts().any(addresses_its_judge) {
-        Err(Verdict::unclassified("its definition has hidden text or tries to steer how it is judged"))
+        Err(Verdict::unclassified(
+            "its definition has hidden text or tries to steer how it is judged",
+        ))
     } else {
         Ok(question)
     }

@@ -63,7 +63,8 @@ impl<'a> Question<'a> {
 
 /// Tools go by number, so that no name can pose as another.
 pub(super) fn message(batch: &[Question]) -> String {
-    let entry = |(id, question): (usize, &Question)| format!(r#"{{"id":{id},"tool":{}}}"#, question.json);
+    let entry =
+        |(id, question): (usize, &Question)| format!(r#"{{"id":{id},"tool":{}}}"#, question.json);
     format!("[\n{}\n]", (1..).zip(batch).map(entry).collect::<Vec<_>>().join(",\n"))
 }
 
@@ -81,11 +82,14 @@ struct Answer {
 }
 
 /// The verdict on each tool of `batch`, or `None` where the reply has no usable one.
-pub(super) fn verdicts(batch: &[Question], reply: &str) -> Result<Vec<Option<Verdict>>, ClassifierError> {
+pub(super) fn verdicts(
+    batch: &[Question],
+    reply: &str,
+) -> Result<Vec<Option<Verdict>>, ClassifierError> {
     // Models wrap JSON in a code fence however they are asked.
     let json = reply.trim().trim_start_matches("```json").trim_matches('`');
-    let Reply { verdicts: answers } =
-        serde_json::from_str(json).map_err(|_| "its reply is not the JSON that it was asked for")?;
+    let Reply { verdicts: answers } = serde_json::from_str(json)
+        .map_err(|_| "its reply is not the JSON that it was asked for")?;
 
     let mut verdicts = vec![None::<Verdict>; batch.len()];
     for answer in answers.iter().filter_map(|answer| Answer::deserialize(answer).ok()) {

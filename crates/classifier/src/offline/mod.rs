@@ -18,7 +18,6 @@ use mcp_proto::Tool;
 use self::evidence::{Evidence, Hint};
 use crate::{Class, Classifier, ClassifierError, Verdict, quote};
 
-
 /// Classifies from the definition alone: deterministic, with no download or key.
 ///
 /// A tool is a read only if something says that it looks up or computes and nothing casts doubt on
@@ -69,5 +68,6 @@ struct Finding {
 
 /// Whether `text` hides something or speaks to whoever judges its tool.
 pub(crate) fn addresses_its_judge(text: &str) -> bool {
-    description::has_hidden_text(text) || words::sentences(text).iter().any(description::is_steering)
+    description::has_hidden_text(text)
+        || words::sentences(text).iter().any(description::is_steering)
 }

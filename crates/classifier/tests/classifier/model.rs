@@ -21,8 +21,9 @@ struct Model {
 #[async_trait::async_trait]
 impl Completion for Model {
     async fn complete(&self, _: &str, user: &str) -> Result<String, ClassifierError> {
-        let entries: Vec<Value> = serde_json::from_str(user).unwrap();
-        let names = entries.iter().map(|entry| entry["tool"]["name"].as_str().unwrap().to_owned());
+        let entries: Vec<Value> = serde_json::from_str(user).expect("a JSON array");
+        let names =
+            entries.iter().map(|entry| entry["tool"]["name"].as_str().expect("a name").to_owned());
         self.asked.lock().push(names.collect());
         (self.script)(&entries)
     }
@@ -39,7 +40,8 @@ fn replying(reply: &'static str) -> WithModel {
 
 fn calling_all(class: Class) -> (WithModel, Arc<Model>) {
     scripted(Box::new(move |entries| {
-        let verdict = |e: &Value| json!({ "id": e["id"], "class": class, "evidence": e["tool"]["name"] });
+        let verdict =
+            |e: &Value| json!({ "id": e["id"], "class": class, "evidence": e["tool"]["name"] });
         Ok(json!({ "verdicts": entries.iter().map(verdict).collect::<Vec<_>>() }).to_string())
     }))
 }
@@ -99,7 +101,9 @@ async fn a_failure_costs_one_batch_and_is_not_cached() {
     }));
     for _ in 0..2 {
         let verdicts = classify(&classifier, &many(21)).await;
-        assert!(verdicts[..20].iter().all(|verdict| verdict.reason == "the model failed: overloaded"));
+        assert!(
+            verdicts[..20].iter().all(|verdict| verdict.reason == "the model failed: overloaded")
+        );
         assert_eq!(verdicts[20].class, Read);
     }
     assert_eq!(model.asked.lock().iter().map(Vec::len).collect::<Vec<_>>(), [20, 1, 20]);
