@@ -10,6 +10,7 @@ mod link;
 mod net;
 mod server;
 mod settings;
+mod signer;
 pub mod sse;
 
 pub use call::Call;
@@ -25,3 +26,4 @@ pub use net::{
 };
 pub use server::{Catalog, ServerInfo, Transport};
 pub use settings::Timeouts;
+pub use signer::Signer;

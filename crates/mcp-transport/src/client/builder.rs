@@ -7,7 +7,7 @@ use super::{
     sources::Sources,
 };
 use crate::{
-    Command, GuardError, HttpClient, Timeouts,
+    Command, GuardError, HttpClient, Signer, Timeouts,
     link::Remote,
     settings::{self, Settings},
 };
@@ -18,6 +18,7 @@ use crate::{
 pub struct ClientBuilder {
     settings: Settings,
     sources: Sources,
+    signer: Option<Arc<dyn Signer>>,
 }
 
 impl ClientBuilder {
@@ -72,6 +73,12 @@ impl ClientBuilder {
         self
     }
 
+    /// Signs every HTTP request.
+    pub fn signer(mut self, signer: Arc<dyn Signer>) -> Self {
+        self.signer = Some(signer);
+        self
+    }
+
     /// Adds arguments to every call.
     pub fn argument_source(mut self, source: Arc<dyn ArgumentSource>) -> Self {
         self.sources.arguments = Some(source);
@@ -80,7 +87,12 @@ impl ClientBuilder {
 
     /// A client of the server at `url`, over the connections of `http`.
     pub fn http(self, http: &HttpClient, url: &str) -> Result<Client, GuardError> {
-        let remote = Remote::new(http.target(url)?, http.clone(), self.settings.follow_redirects);
+        let remote = Remote::new(
+            http.target(url)?,
+            http.clone(),
+            self.settings.follow_redirects,
+            self.signer.clone(),
+        );
         Ok(self.build(Endpoint::Url(Arc::new(remote))))
     }
 

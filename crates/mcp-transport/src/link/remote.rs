@@ -9,7 +9,7 @@ use parking_lot::RwLock;
 use url::{Position, Url};
 
 use crate::{
-    Challenge, ErrorKind, GuardError, HttpClient, Resend,
+    Challenge, ErrorKind, GuardError, HttpClient, Resend, Signer,
     net::{Body, Sent, Target},
 };
 
@@ -28,17 +28,31 @@ pub(crate) struct Remote {
     /// Where its redirects last led.
     target: RwLock<Arc<Target>>,
     follow_redirects: bool,
+    signer: Option<Arc<dyn Signer>>,
 }
 
 impl Remote {
-    pub(crate) fn new(target: Target, http: HttpClient, follow_redirects: bool) -> Self {
-        Self { http, url: target.url.clone(), target: Arc::new(target).into(), follow_redirects }
+    pub(crate) fn new(
+        target: Target,
+        http: HttpClient,
+        follow_redirects: bool,
+        signer: Option<Arc<dyn Signer>>,
+    ) -> Self {
+        Self {
+            http,
+            url: target.url.clone(),
+            target: Arc::new(target).into(),
+            follow_redirects,
+            signer,
+        }
     }
 
     /// Another URL of the same origin, which may be relative to this one.
     pub(super) fn sibling(&self, reference: &str) -> Result<Option<Self>, GuardError> {
         let target = self.resolve(&self.target.read().url.join(reference)?)?;
-        Ok(target.map(|target| Self::new(target, self.http.clone(), self.follow_redirects)))
+        Ok(target.map(|target| {
+            Self::new(target, self.http.clone(), self.follow_redirects, self.signer.clone())
+        }))
     }
 
     /// A successful response. `sent` stays as it was if the server provably did nothing.
@@ -53,8 +67,15 @@ impl Remote {
         let was_sent = sent.get();
         let mut target = self.target.read().clone();
         let mut hops = 0;
+        let mut may_sign_again = true;
         loop {
-            let response = target.send(method, &headers, body, resend, sent).await?;
+            let signed = || {
+                let mut headers = headers();
+                self.signer.iter().for_each(|s| s.sign(method, &target.url, &mut headers));
+                headers
+            };
+            let response = target.send(method, signed, body, resend, sent).await?;
+            let has_nonce = self.signer.as_ref().is_some_and(|s| s.observe(response.headers()));
             let status = response.status();
             if status.is_success() {
                 if hops > 0 && !has_type(response.headers(), "text/html") {
@@ -64,6 +85,10 @@ impl Remote {
             }
             if let Some(challenge) = challenge(&response) {
                 sent.set(was_sent);
+                if has_nonce && !challenge.insufficient_scope && std::mem::take(&mut may_sign_again)
+                {
+                    continue;
+                }
                 return Err(ErrorKind::Unauthorized(challenge));
             }
             let Some(location) = location(&response, &target.url) else {
