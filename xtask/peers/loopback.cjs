@@ -1,8 +1,21 @@
 // Preloaded with `node -r`. Some peers listen on every interface and have no option against it.
-// It also prints where each server listens, so that a test can ask for port 0.
+// With ANNOUNCE_PORT it also prints where each server listens, so that a test can ask for port 0.
+const dns = require("node:dns");
 const net = require("node:net");
 
-const listen = net.Server.prototype.listen;
+const LOOPBACK = "127.0.0.1";
+const { listen } = net.Server.prototype;
+const { lookup } = dns;
+
+/**
+ * Naming a host makes Node look it up and bind later, but some peers read their port at once.
+ * @param {string} _host
+ * @param {object} _options
+ * @param {(error: null, addresses: dns.LookupAddress[]) => void} done
+ */
+function lookupAtOnce(_host, _options, done) {
+  done(null, [{ address: LOOPBACK, family: 4 }]);
+}
 
 /**
  * @this {net.Server}
@@ -16,5 +29,10 @@ net.Server.prototype.listen = function (...args) {
     const { port } = /** @type {net.AddressInfo} */ (this.address());
     if (process.env.ANNOUNCE_PORT) console.log(`listening on ${port}`);
   });
-  return Reflect.apply(listen, this, [{ ...options, host: "127.0.0.1" }, ...callbacks]);
+  Object.assign(dns, { lookup: lookupAtOnce });
+  try {
+    return Reflect.apply(listen, this, [{ ...options, host: LOOPBACK }, ...callbacks]);
+  } finally {
+    Object.assign(dns, { lookup });
+  }
 };

@@ -12,6 +12,7 @@ pub(crate) struct Options {
 
 pub(crate) fn run(options: &Options) -> Result<()> {
     let peers = peers::install()?;
+    peers.lint()?;
     let mut cargo = shell::cargo();
     cargo.args(["test", "--workspace", "--tests", "--", "--ignored"]).args(&options.filter);
     postgres::run_beside(cargo.env(peers::DIR_VARIABLE, peers.dir()))

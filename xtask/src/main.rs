@@ -1,5 +1,6 @@
 //! Development tasks: CI, benchmarks and releases.
 
+mod conformance;
 mod eval;
 mod interop;
 mod peers;
@@ -16,6 +17,8 @@ enum Task {
     Peers,
     /// Run the tests that need those peers.
     Interop(interop::Options),
+    /// Run the official MCP conformance suite.
+    Conformance(conformance::Options),
     /// Run a command beside a throwaway PostgreSQL server.
     Postgres(postgres::Options),
     /// Measure the classifier and the search on labelled tools.
@@ -26,6 +29,7 @@ fn main() -> anyhow::Result<()> {
     match Task::parse() {
         Task::Peers => peers::install().map(|peers| println!("{}", peers.dir().display())),
         Task::Interop(options) => interop::run(&options),
+        Task::Conformance(options) => conformance::run(&options),
         Task::Postgres(options) => postgres::run(&options),
         Task::Eval(options) => eval::run(&options),
     }

@@ -19,6 +19,9 @@ pub(crate) const DIR_VARIABLE: &str = "MCP_CONNECTOR_PEERS";
 /// Prints the running Node's path, if it is new enough to run TypeScript as it is.
 const FIND_NODE: &str = "process.features.typescript ? process.execPath : process.exit(1)";
 
+/// The environments. A script is type-checked in the one that its name starts with.
+const PYTHONS: [&str; 2] = ["python1", "python2"];
+
 /// An installed set of peers.
 pub(crate) struct Peers {
     dir: PathBuf,
@@ -41,12 +44,12 @@ pub(crate) fn install() -> Result<Peers> {
             "--no-fund",
         ]))
     })?;
-    for name in ["python1", "python2"] {
+    for name in PYTHONS {
         let pins = format!("{name}.txt");
         peers.when_changed(&pins, || {
             shell::run(peers.command("python3")?.args(["-m", "venv", "--clear", name]))?;
-            let mut pip = peers.command(&format!("{}/{name}/bin/pip", peers.dir.display()))?;
-            shell::run(pip.args(["install", "--quiet", "--disable-pip-version-check", "-r", &pins]))
+            let install = ["pip", "install", "--quiet", "--disable-pip-version-check", "-r", &pins];
+            shell::run(peers.python(name)?.args(install))
         })?;
     }
     Ok(peers)
@@ -65,6 +68,29 @@ impl Peers {
         let mut command = Command::new(program);
         command.current_dir(&self.dir).env("PATH", path);
         Ok(command)
+    }
+
+    /// Runs the linters and type checkers on the scripts.
+    pub(crate) fn lint(&self) -> Result<()> {
+        let sources = shell::root().join("xtask/peers");
+        shell::run(&mut self.command("tsc")?)?;
+        shell::run(self.command("oxlint")?.arg("--deny-warnings").current_dir(&sources))?;
+        shell::run(self.python("python2")?.args(["ruff", "check", "--no-cache"]).arg(sources))?;
+        for name in PYTHONS {
+            let scripts = fs::read_dir(&self.dir)?
+                .filter_map(|entry| entry.ok()?.file_name().into_string().ok());
+            let scripts = scripts.filter(|file| file.starts_with(name) && file.ends_with(".py"));
+            let cache = format!("--cache-dir={name}/mypy");
+            shell::run(self.python(name)?.args(["mypy", "--strict", &cache]).args(scripts))?;
+        }
+        Ok(())
+    }
+
+    /// `python -m` in the environment `name`.
+    fn python(&self, name: &str) -> Result<Command> {
+        let mut python = self.command(&format!("{}/{name}/bin/python", self.dir.display()))?;
+        python.arg("-m");
+        Ok(python)
     }
 
     /// Scripts must lie beside `node_modules` to import from it.

@@ -3,6 +3,7 @@
 mod builder;
 mod listen;
 mod methods;
+pub mod peers;
 mod quirk;
 mod routes;
 mod running;
