@@ -1,4 +1,4 @@
-//! Finds MCP tools from a query in plain words.
+#![doc = include_str!("../README.md")]
 
 mod query;
 mod rank;

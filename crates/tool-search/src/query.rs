@@ -6,7 +6,7 @@ use crate::{
     spelling::corrections,
     term::Term,
     thesaurus::THESAURUS,
-    words::{is_filler, words},
+    words::{asks_for_change, is_filler, words},
 };
 
 /// How much of a query is read.
@@ -17,7 +17,9 @@ const MAX_CORRECTIONS: usize = 4;
 
 /// What a match counts for, against 1 for the word that was typed.
 const CORRECTION: f32 = 0.8;
-const PAIR: f32 = 0.7;
+const PAIR: f32 = 0.55;
+
+const QUESTIONS: &[&str] = &["what", "which", "who", "when", "where", "why", "is", "are", "did"];
 
 /// One word of the query, and the terms that satisfy it. Only its best match in a tool counts.
 pub(crate) type Concept = Vec<Choice>;
@@ -31,8 +33,22 @@ pub(crate) struct Choice {
     pub(crate) worth: f32,
 }
 
-pub(crate) fn concepts(segments: &[&Segment], query: &str) -> Vec<Concept> {
-    let words = words(query, MAX_WORDS);
+pub(crate) struct Query {
+    pub(crate) concepts: Vec<Concept>,
+    /// It asks for a change, and not for information.
+    pub(crate) changes: bool,
+}
+
+impl Query {
+    pub(crate) fn new(segments: &[&Segment], text: &str) -> Self {
+        let words = words(text, MAX_WORDS);
+        let is_question = words.first().is_some_and(|word| QUESTIONS.contains(&word.as_str()));
+        let changes = !is_question && words.iter().any(|word| asks_for_change(word));
+        Self { concepts: concepts(segments, &words), changes }
+    }
+}
+
+fn concepts(segments: &[&Segment], words: &[String]) -> Vec<Concept> {
     let corpus = Corpus { segments, tools: segments.iter().map(|s| s.names.len()).sum() };
     let mut corrections_left = MAX_CORRECTED;
     let mut seen = Vec::new();

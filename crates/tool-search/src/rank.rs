@@ -2,14 +2,12 @@
 
 use std::collections::BinaryHeap;
 
-use crate::{
-    Segment,
-    query::{Concept, concepts},
-    term::Term,
-};
+use crate::{Segment, query::Query, term::Term};
 
 /// The bonus of a tool whose whole name the query covers.
-const NAME_COVERED: f32 = 0.3;
+const NAME_COVERED: f32 = 0.25;
+/// What is left of the score of a tool that changes things when the query only asks, or the reverse.
+const OTHER_INTENT: f32 = 0.9;
 /// Above any score that words can reach.
 const EXACT_NAME: f32 = 10_000.0;
 
@@ -40,7 +38,7 @@ pub fn search(
     for segment in segments {
         starts.push(starts[starts.len() - 1] + segment.names.len());
     }
-    let mut scores = score(segments, &starts, &concepts(segments, query));
+    let mut scores = score(segments, &starts, &Query::new(segments, query));
     raise_exact_names(segments, &starts, query.trim(), &mut scores);
 
     // The bits of a positive float sort as it does.
@@ -65,10 +63,10 @@ struct Match {
     name_share: f32,
 }
 
-fn score(segments: &[&Segment], starts: &[usize], concepts: &[Concept]) -> Vec<f32> {
+fn score(segments: &[&Segment], starts: &[usize], query: &Query) -> Vec<f32> {
     let mut totals = vec![Match::default(); starts[segments.len()]];
     let mut best = totals.clone();
-    for concept in concepts {
+    for concept in &query.concepts {
         for choice in concept {
             for &(segment, entry) in &choice.found {
                 let best = &mut best[starts[segment]..starts[segment + 1]];
@@ -90,7 +88,12 @@ fn score(segments: &[&Segment], starts: &[usize], concepts: &[Concept]) -> Vec<f
             total.name_share += best.name_share;
         }
     }
-    totals.iter().map(|t| t.worth * (1.0 + NAME_COVERED * t.name_share.min(1.0))).collect()
+    let changes = segments.iter().flat_map(|segment| &segment.changes);
+    let score = |(total, changes): (&Match, &bool)| {
+        let intent = if *changes == query.changes { 1.0 } else { OTHER_INTENT };
+        total.worth * intent * (1.0 + NAME_COVERED * total.name_share.min(1.0))
+    };
+    totals.iter().zip(changes).map(score).collect()
 }
 
 fn raise_exact_names(segments: &[&Segment], starts: &[usize], query: &str, scores: &mut [f32]) {

@@ -8,7 +8,8 @@ use serde_json::Value;
 use crate::{
     spelling::Vocabulary,
     term::{Term, TermMap},
-    words::{is_filler, is_unspaced, words},
+    thesaurus::THESAURUS,
+    words::{asks_for_change, is_filler, is_unspaced, words},
 };
 
 /// How much of one text, and of one tool's parameters together, is indexed.
@@ -26,9 +27,10 @@ struct Field {
 }
 
 const NAME: Field = Field { weight: 3.0, usual_length: 3.0, pairs: true };
+const NAME_PART: Field = Field { weight: 1.0, usual_length: 3.0, pairs: false };
 const TITLE: Field = Field { weight: 0.7, usual_length: 3.0, pairs: true };
 const SUMMARY: Field = Field { weight: 1.3, usual_length: 10.0, pairs: true };
-const DETAIL: Field = Field { weight: 0.4, usual_length: 30.0, pairs: false };
+const DETAIL: Field = Field { weight: 0.5, usual_length: 30.0, pairs: false };
 const PARAMETERS: Field = Field { weight: 0.4, usual_length: 10.0, pairs: false };
 const PARAMETER_DETAIL: Field = Field { weight: 0.2, usual_length: 30.0, pairs: false };
 const CONNECTOR_NAME: Field = Field { weight: 4.0, usual_length: 3.0, pairs: true };
@@ -45,6 +47,8 @@ const LENGTH_EFFECT: f32 = 0.5;
 pub struct Segment {
     pub(crate) connector: Box<str>,
     pub(crate) names: Vec<Box<str>>,
+    /// For each tool, whether its name has a verb of change.
+    pub(crate) changes: Vec<bool>,
     pub(crate) vocabulary: Vocabulary,
     entries: TermMap<Entry>,
     postings: Vec<Posting>,
@@ -99,11 +103,14 @@ impl Segment {
             .collect();
 
         let mut names = Vec::new();
+        let mut changes = Vec::new();
         let mut found = Vec::new();
         for (index, tool) in (0..).zip(tools) {
             names.push(tool.name.as_str().into());
             found.push((Term::name(&tool.name), Posting::new(index, 1.0, 1.0)));
-            let name = reader.add_tool(tool);
+            let name = words(&tool.name, MAX_NAME_WORDS);
+            changes.push(name.iter().any(|word| asks_for_change(word)));
+            let name = reader.add_tool(tool, &name);
             found.extend(reader.counts.drain().map(|(term, count)| {
                 let share = if name.contains(&term) { 1.0 / name.len() as f32 } else { 0.0 };
                 (term, Posting::new(index, saturate(count), share))
@@ -120,6 +127,7 @@ impl Segment {
         Self {
             connector: connector_name.into(),
             names,
+            changes,
             vocabulary: Vocabulary::new(reader.terms.keys().map(String::as_str)),
             entries,
             postings: found.iter().map(|(_, posting)| *posting).collect(),
@@ -156,9 +164,9 @@ impl Reader {
     }
 
     /// Returns the terms of the tool's name.
-    fn add_tool(&mut self, tool: &Tool) -> Vec<Term> {
-        let name = words(&tool.name, MAX_NAME_WORDS);
-        self.add(NAME, &name);
+    fn add_tool(&mut self, tool: &Tool, name: &[String]) -> Vec<Term> {
+        self.add(NAME, name);
+        self.add(NAME_PART, &name.iter().flat_map(|word| parts(word)).collect::<Vec<_>>());
         let title = tool.title.as_ref().or_else(|| tool.annotations.as_ref()?.title.as_ref());
         self.add(TITLE, &words(title.map_or("", String::as_str), MAX_NAME_WORDS));
 
@@ -187,6 +195,17 @@ impl Reader {
             }
         }
     }
+}
+
+/// The two halves of a name that was run together: `subcollections`, `dbsize`.
+fn parts(word: &str) -> Vec<String> {
+    let is_common = |part: &str| part.len() >= 4 && THESAURUS.knows(Term::word(part));
+    let mut halves = (1..word.len()).filter_map(|at| word.split_at_checked(at));
+    if is_common(word) {
+        return Vec::new();
+    }
+    let split = halves.find(|(head, tail)| is_common(tail) || is_common(head) && tail.len() >= 3);
+    split.map_or_else(Vec::new, |(head, tail)| vec![head.into(), tail.into()])
 }
 
 /// The first sentence, which nearly always says what the tool is for, and the rest.

@@ -57,6 +57,15 @@ impl Vocabulary {
         &self.text[start as usize..self.ends[index] as usize]
     }
 
+    /// The longer words that have all the letters of `typed`.
+    fn longer(&self, typed: Shape) -> impl Iterator<Item = &str> {
+        let start = self.shapes.partition_point(|shape| shape.length <= typed.length);
+        (start..)
+            .zip(&self.shapes[start..])
+            .filter(move |(_, shape)| typed.letters & !shape.letters == 0)
+            .map(|(index, _)| self.word(index))
+    }
+
     /// The words whose length and letters allow them to be within `slips` of `typed`.
     fn near(&self, typed: Shape, slips: u32) -> impl Iterator<Item = &str> {
         let start = self.shapes.partition_point(|shape| shape.length + slips < typed.length);
@@ -71,7 +80,7 @@ impl Vocabulary {
     }
 }
 
-/// The known words that are the fewest slips away from `typed`, if any is near enough.
+/// The known words that are the fewest slips away from `typed` or, failing that, begin with it.
 pub(crate) fn corrections<'a>(typed: &str, known: &[&'a Vocabulary]) -> Vec<&'a str> {
     if !can_be_misspelt(typed) {
         return Vec::new();
@@ -89,5 +98,12 @@ pub(crate) fn corrections<'a>(typed: &str, known: &[&'a Vocabulary]) -> Vec<&'a 
         distances.retain(|_, distance| *distance <= slips as usize);
         distances.into_keys().collect::<Vec<_>>()
     };
-    (1..=most).map(within).find(|words| !words.is_empty()).unwrap_or_default()
+    let completions = || {
+        let words = known.iter().flat_map(|vocabulary| vocabulary.longer(shape));
+        let mut words: Vec<_> = words.filter(|word| word.starts_with(typed)).collect();
+        words.sort_unstable_by_key(|word| (word.len(), *word));
+        words.dedup();
+        words
+    };
+    (1..=most).map(within).find(|words| !words.is_empty()).unwrap_or_else(completions)
 }

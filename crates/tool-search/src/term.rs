@@ -18,6 +18,10 @@ static KEY: LazyLock<RandomState> = LazyLock::new(RandomState::new);
 impl Term {
     /// The term that all forms of `word` share.
     pub(crate) fn word(word: &str) -> Self {
+        // The stemmer leaves the plural of an acronym, such as `PRs`, as it is.
+        let is_acronym =
+            |stem: &&str| stem.len() > 1 && !stem.contains(['a', 'e', 'i', 'o', 'u', 'y', 's']);
+        let word = word.strip_suffix('s').filter(is_acronym).unwrap_or(word);
         let language = match word.chars().next() {
             Some('а'..='я') => Algorithm::Russian,
             Some('ء'..='ي') => Algorithm::Arabic,

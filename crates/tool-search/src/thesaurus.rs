@@ -8,9 +8,9 @@ use crate::{
 };
 
 /// What a match counts for, against 1 for the word that was typed.
-const SAME: f32 = 0.9;
-const SIMILAR: f32 = 0.65;
-const RELATED: f32 = 0.5;
+const SAME: f32 = 0.95;
+const SIMILAR: f32 = 0.8;
+const RELATED: f32 = 0.75;
 
 pub(crate) static THESAURUS: LazyLock<Thesaurus> =
     LazyLock::new(|| Thesaurus::parse(include_str!("thesaurus.txt")));
@@ -42,6 +42,10 @@ impl Thesaurus {
             }
         }
         Self { others, vocabulary: Vocabulary::new(lines.flat_map(str::split_whitespace)) }
+    }
+
+    pub(crate) fn knows(&self, term: Term) -> bool {
+        self.others.contains_key(&term)
     }
 
     /// The terms that may stand for `term`, with what each counts for.

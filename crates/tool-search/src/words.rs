@@ -1,5 +1,7 @@
 //! Cuts text and identifiers into words, the same way for tools and for queries.
 
+use std::{collections::HashSet, sync::LazyLock};
+
 use unicode_normalization::{UnicodeNormalization, char::is_combining_mark};
 
 /// Longer runs of letters are tokens or encoded data, which nobody searches for.
@@ -52,15 +54,26 @@ pub(crate) fn is_unspaced(c: char) -> bool {
         | '\u{20000}'..='\u{2ffff}')
 }
 
+/// Whether `word` is a verb that asks for a change, as a command would spell it.
+pub(crate) fn asks_for_change(word: &str) -> bool {
+    const VERBS: &str = "add append apply approve archive assign attach buy cancel change clear clone \
+        close copy create delete deploy destroy disable drop duplicate edit enable erase fill flush \
+        import ingest insert install invite kill launch make mark merge modify move new patch pause \
+        publish purge push put register remove rename reopen reorder replace reply reset restart \
+        restore revoke save schedule sell send set share start stop submit switch toggle trash \
+        uninstall unlink unregister unsubscribe update upload upsert wipe write";
+    VERBS.split(' ').any(|verb| verb == word)
+}
+
 /// Whether `word` is grammar, and says nothing about what a tool does.
 pub(crate) fn is_filler(word: &str) -> bool {
-    const FILLER: &[&str] = &[
-        "a", "about", "am", "an", "and", "any", "are", "as", "at", "be", "been", "by", "can",
-        "could", "did", "do", "does", "for", "from", "had", "has", "have", "her", "his", "how",
-        "i", "if", "in", "into", "is", "it", "its", "just", "let", "me", "my", "need", "of", "on",
-        "onto", "or", "our", "please", "s", "should", "so", "some", "that", "the", "their", "them",
-        "there", "these", "they", "this", "those", "to", "us", "via", "want", "was", "we", "were",
-        "what", "when", "where", "which", "who", "why", "will", "with", "would", "you", "your",
-    ];
-    FILLER.binary_search(&word).is_ok()
+    static FILLER: LazyLock<HashSet<&str>> = LazyLock::new(|| {
+        "a about an and any are as at be been by can could did do does for from had has have her \
+         his how i if in into is it its just let me my need of on onto or our please s should so \
+         some something that the their them there these they this those to us via want was we were \
+         what when where which who why will with would you your"
+            .split(' ')
+            .collect()
+    });
+    FILLER.contains(word)
 }

@@ -27,34 +27,50 @@ pub(crate) fn report(tools: &[Labelled], queries: &[Query], misses: bool) {
         servers.iter().map(|(name, tools)| Segment::new(name, "", tools.iter().copied())).collect();
     let segments: Vec<_> = segments.iter().collect();
 
+    let first_five = |query: &str| -> Vec<_> {
+        (search(&segments, query, 5, |_, _| true).iter())
+            .map(|hit| (servers[hit.segment].0, servers[hit.segment].1[hit.tool].name.as_str()))
+            .collect()
+    };
     let mut ranks = Vec::new();
     for (index, Query { query, accept }) in queries.iter().enumerate() {
-        let found: Vec<_> = (search(&segments, query, 100, |_, _| true).iter())
-            .map(|hit| (servers[hit.segment].0, servers[hit.segment].1[hit.tool].name.as_str()))
-            .collect();
-        let rank = found.iter().position(|hit| accept.iter().any(|(s, t)| (&**s, &**t) == *hit));
-        let (part, rank) = (Part::of_line(index), rank.map_or(usize::MAX, |rank| rank + 1));
-        if misses && part == Part::Development && rank > 5 {
-            let first: Vec<_> = found.iter().take(5).map(|(_, tool)| tool).collect();
-            println!(
-                "missed\t{query}\twanted {:?} at {}\tgot {first:?}",
-                accept.first(),
-                rank.min(101)
-            );
+        let part = Part::of_line(index);
+        let [rank, mistyped_rank] = [query, &mistype(query)].map(|query| {
+            first_five(query)
+                .iter()
+                .position(|hit| accept.iter().any(|(s, t)| (&**s, &**t) == *hit))
+        });
+        if misses && part == Part::Development && rank.is_none() {
+            println!("missed\t{query}\twanted {accept:?}\tgot {:?}", first_five(query));
         }
-        ranks.push((part, rank));
+        ranks.push((part, (rank, mistyped_rank)));
     }
     heading("Search");
-    row("right tool first", &ranks, |rank| *rank == 1);
-    row("right tool in the first five", &ranks, |rank| *rank <= 5);
+    row("right tool first", &ranks, |(rank, _)| *rank == Some(0));
+    row("right tool in the first five", &ranks, |(rank, _)| rank.is_some());
+    row("the same, with a typo", &ranks, |(_, rank)| rank.is_some());
 
-    println!("\nSearch of {TIMED_TOOLS} tools (each query's best of {TIMED_PASSES} passes)");
+    println!(
+        "\nSearch of {TIMED_TOOLS} tools (each query, with and without a typo, at its best of {TIMED_PASSES} passes)"
+    );
+    let queries: Vec<_> =
+        queries.iter().flat_map(|Query { query, .. }| [query.clone(), mistype(query)]).collect();
     for connectors in [10, 400] {
-        time(tools, queries, connectors);
+        time(tools, &queries, connectors);
     }
 }
 
-fn time(tools: &[Labelled], queries: &[Query], connectors: usize) {
+/// `query` with the two middle letters of its longest word swapped.
+fn mistype(query: &str) -> String {
+    let longest = query.split(' ').max_by_key(|word| word.len()).unwrap_or(query);
+    let mut letters: Vec<_> = longest.chars().collect();
+    if let Some(before) = (letters.len() / 2).checked_sub(1) {
+        letters.swap(before, before + 1);
+    }
+    query.replacen(longest, &String::from_iter(letters), 1)
+}
+
+fn time(tools: &[Labelled], queries: &[String], connectors: usize) {
     let repeated: Vec<_> = tools.iter().cycle().take(TIMED_TOOLS).collect();
     let start = Instant::now();
     let segments: Vec<_> = (repeated.chunks(TIMED_TOOLS / connectors))
@@ -68,7 +84,7 @@ fn time(tools: &[Labelled], queries: &[Query], connectors: usize) {
     // Whole passes, so that no query finds its own data still in the cache.
     let mut times = vec![Duration::MAX; queries.len()];
     for _ in 0..TIMED_PASSES {
-        for (best, Query { query, .. }) in times.iter_mut().zip(queries) {
+        for (best, query) in times.iter_mut().zip(queries) {
             let start = Instant::now();
             black_box(search(&segments, query, 10, |_, _| true));
             *best = start.elapsed().min(*best);
