@@ -66,6 +66,8 @@ fn run_client(peers: &Peers, scenario: &Scenario) -> Result<()> {
     let mut suite = peers.command("node")?;
     suite.args(["-r", "./loopback.cjs", SUITE, "client", "--scenario", scenario.name]);
     suite.args(["--spec-version", scenario.revision, "--output-dir"]).arg(&results);
+    // Extensions belong to no revision, and would be skipped.
+    suite.arg("--force");
     // The suite splits its command at spaces, so the path goes by way of the shell.
     suite.args(["--command", "\"$CLIENT\""]).env("CLIENT", target.join("debug/conformance-client"));
     shell::output(&mut suite)?;

@@ -6,6 +6,10 @@ pub(super) struct Scenario {
     pub(super) successes: usize,
 }
 
+const fn oldest(name: &'static str, successes: usize) -> Scenario {
+    Scenario { revision: "2025-03-26", name, successes }
+}
+
 const fn legacy(name: &'static str, successes: usize) -> Scenario {
     Scenario { revision: "2025-11-25", name, successes }
 }
@@ -28,4 +32,52 @@ pub(super) const CLIENT: &[Scenario] = &[
     modern("http-invalid-tool-headers", 12),
     modern("json-schema-ref-no-deref", 1),
     modern("json-schema-2020-12-preservation", 9),
+    legacy("auth/metadata-default", 18),
+    legacy("auth/metadata-var1", 18),
+    legacy("auth/metadata-var2", 18),
+    legacy("auth/metadata-var3", 18),
+    legacy("auth/basic-cimd", 13),
+    legacy("auth/scope-from-www-authenticate", 14),
+    legacy("auth/scope-from-scopes-supported", 14),
+    legacy("auth/scope-omitted-when-undefined", 14),
+    legacy("auth/scope-step-up", 23),
+    legacy("auth/scope-retry-limit", 18),
+    legacy("auth/token-endpoint-auth-basic", 19),
+    legacy("auth/token-endpoint-auth-post", 19),
+    legacy("auth/token-endpoint-auth-none", 19),
+    legacy("auth/pre-registration", 13),
+    modern("auth/metadata-default", 18),
+    modern("auth/metadata-var1", 18),
+    modern("auth/metadata-var2", 18),
+    modern("auth/metadata-var3", 18),
+    modern("auth/basic-cimd", 12),
+    modern("auth/scope-from-www-authenticate", 14),
+    modern("auth/scope-from-scopes-supported", 14),
+    modern("auth/scope-omitted-when-undefined", 14),
+    modern("auth/scope-step-up", 27),
+    modern("auth/scope-retry-limit", 19),
+    modern("auth/token-endpoint-auth-basic", 19),
+    modern("auth/token-endpoint-auth-post", 19),
+    modern("auth/token-endpoint-auth-none", 19),
+    modern("auth/pre-registration", 12),
+    modern("auth/resource-mismatch", 2),
+    modern("auth/offline-access-scope", 15),
+    modern("auth/offline-access-not-supported", 14),
+    modern("auth/authorization-server-migration", 27),
+    modern("auth/iss-supported", 14),
+    modern("auth/iss-not-advertised", 14),
+    modern("auth/iss-supported-missing", 8),
+    modern("auth/iss-wrong-issuer", 8),
+    modern("auth/iss-unexpected", 8),
+    modern("auth/iss-normalized", 8),
+    modern("auth/metadata-issuer-mismatch", 3),
+    oldest("auth/2025-03-26-oauth-metadata-backcompat", 12),
+    oldest("auth/2025-03-26-oauth-endpoint-fallback", 7),
+    // The OAuth extensions.
+    modern("auth/client-credentials-basic", 7),
+    modern("auth/client-credentials-jwt", 7),
+    modern("auth/enterprise-managed-authorization", 8),
+    modern("auth/wif-jwt-bearer", 7),
+    modern("auth/dpop", 13),
+    modern("auth/dpop-nonce", 15),
 ];

@@ -2,9 +2,10 @@
 //!
 //! It plays the application and its user. All protocol behaviour is the libraries' own.
 
+mod auth;
 mod tools;
 
-use std::env;
+use std::{env, sync::Arc};
 
 use anyhow::{Context, Result};
 use mcp_proto::Revision;
@@ -36,7 +37,10 @@ impl Scenario {
 async fn main() -> Result<()> {
     let scenario = Scenario::from_env()?;
     let http = HttpClient::new(Guard::allowing_loopback());
+    let account = Arc::new(auth::Account::new(&http, &scenario)?);
     let builder = Client::builder()
+        .token_source(account.clone())
+        .signer(account)
         .discovery(scenario.revision.is_none_or(Revision::is_modern))
         .elicitation(true);
     let client = builder.http(&http, &scenario.url)?;
