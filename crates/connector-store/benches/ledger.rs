@@ -41,6 +41,8 @@ async fn main() -> Result {
         fill(&store, load, count).await?;
         store.close().await?;
         drop(store);
+        // Lets the old store's tasks end and give up its lock.
+        tokio::task::yield_now().await;
         let start = Instant::now();
         store = SqlStore::open(&location, key.parse()?).await?;
         println!("  open: {:.1?}", start.elapsed());

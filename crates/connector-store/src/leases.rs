@@ -1,11 +1,13 @@
 //! Queries on leases.
 
+use std::collections::{BTreeMap, BTreeSet};
+
 use connector_service::ports::{Charge, LeaseChange};
 use metering::{Lease, Period};
 
 use crate::{
     Result,
-    db::{Connection, Sql, sql},
+    db::{Connection, Sql, sql, values},
     records::require,
 };
 
@@ -37,15 +39,6 @@ impl LeaseName<'_> {
     fn condition(self) -> Sql {
         self.then("WHERE workspace = ? AND period = ? AND holder = ?")
     }
-
-    /// Inserts the last four columns, or else makes `update` to an open lease.
-    fn upsert(self, columns: Sql, update: Sql) -> Sql {
-        self.then("INSERT INTO leases VALUES (?, ?, ?,")
-            .then(columns)
-            .then(sql!(") ON CONFLICT (workspace, period, holder) DO UPDATE SET"))
-            .then(update)
-            .then(sql!("WHERE leases.closed = 0"))
-    }
 }
 
 pub(crate) async fn list(
@@ -68,14 +61,35 @@ pub(crate) async fn list(
     leases.collect()
 }
 
-/// Posts credits, unless the lease is closed.
-pub(crate) async fn spend(
+/// Posts credits to each lease that is not closed, and returns those that are.
+pub(crate) async fn spend<'a>(
     transaction: &mut Connection<'_>,
-    lease: LeaseName<'_>,
-    credits: i64,
-) -> Result<bool> {
-    let update = sql!("spent = leases.spent + excluded.spent");
-    Ok(transaction.execute(lease.upsert(sql!("0, ?, 0, 0", credits), update)).await? == 1)
+    charges: BTreeMap<LeaseName<'a>, i64>,
+) -> Result<BTreeSet<LeaseName<'a>>> {
+    let add = "ON CONFLICT (workspace, period, holder)
+        DO UPDATE SET spent = leases.spent + excluded.spent WHERE leases.closed = 0";
+    let rows = charges.iter().map(|(lease, credits)| {
+        values![
+            lease.workspace,
+            i64::from(lease.period),
+            lease.holder,
+            0_i64,
+            *credits,
+            0_i64,
+            0_i64
+        ]
+    });
+    let rows: Vec<_> = rows.collect();
+    let mut closed = BTreeSet::new();
+    if transaction.insert(("leases", add), rows, |row| row).await? < charges.len() as u64 {
+        for lease in charges.into_keys() {
+            let query = sql!("SELECT closed FROM leases").then(lease.condition());
+            if transaction.one::<i64>(query).await? != 0 {
+                closed.insert(lease);
+            }
+        }
+    }
+    Ok(closed)
 }
 
 pub(crate) async fn change(
@@ -84,12 +98,17 @@ pub(crate) async fn change(
     change: &LeaseChange,
 ) -> Result<()> {
     let update = match *change {
-        LeaseChange::Spend => return require(spend(transaction, lease, 1).await?),
+        LeaseChange::Spend => {
+            return require(spend(transaction, [(lease, 1)].into()).await?.is_empty());
+        }
         LeaseChange::Grant { credits, expires } => {
-            let update = "expires = excluded.expires,
-                granted = CASE WHEN leases.granted + ? > 0 THEN leases.granted + ? ELSE 0 END";
-            let columns = sql!("?, 0, ?, 0", credits.max(0), expires);
-            let grant = lease.upsert(columns, sql!(update, credits, credits));
+            let update = "ON CONFLICT (workspace, period, holder) DO UPDATE SET
+                granted = CASE WHEN leases.granted + ? > 0 THEN leases.granted + ? ELSE 0 END,
+                expires = excluded.expires WHERE leases.closed = 0";
+            let grant = lease
+                .then("INSERT INTO leases VALUES (?, ?, ?,")
+                .then(sql!("?, 0, ?, 0)", credits.max(0), expires))
+                .then(sql!(update, credits, credits));
             return require(transaction.execute(grant).await? == 1);
         }
         LeaseChange::Refund => sql!(

@@ -7,7 +7,7 @@ mod statement;
 use std::sync::Arc;
 
 pub(crate) use pool::{Connection, Lock, Pool};
-pub(crate) use statement::{Fields, Sql, Value, sql};
+pub(crate) use statement::{Fields, Sql, Value, sql, values};
 
 use crate::Location;
 

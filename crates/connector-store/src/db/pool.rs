@@ -171,23 +171,23 @@ impl Connection<'_> {
         self.column(sql).await?.pop().ok_or_else(|| crate::error::damaged("a row is missing"))
     }
 
-    /// Inserts `values`, `width` to a row, in few statements that each end with `suffix`.
-    pub(crate) async fn insert(
+    /// Inserts rows in few statements that each end with `suffix`, and returns
+    /// how many rows were changed.
+    pub(crate) async fn insert<T>(
         &mut self,
-        table: &str,
-        width: usize,
-        values: Vec<Value>,
-        suffix: &str,
-    ) -> Result<()> {
-        let row = format!("({})", vec!["?"; width].join(","));
-        let mut rest = values.into_iter();
-        while let Some(rows) = INSERT_SIZES.into_iter().find(|rows| rows * width <= rest.len()) {
-            let text =
-                format!("INSERT INTO {table} VALUES {} {suffix}", vec![&*row; rows].join(","));
-            let values = rest.by_ref().take(rows * width).collect();
-            self.execute(Sql { text, values }).await?;
+        (table, suffix): (&str, &str),
+        rows: impl IntoIterator<Item = T, IntoIter: ExactSizeIterator>,
+        values_of: impl Fn(T) -> Vec<Value>,
+    ) -> Result<u64> {
+        let (mut rows, mut changed) = (rows.into_iter(), 0);
+        while let Some(count) = INSERT_SIZES.into_iter().find(|count| *count <= rows.len()) {
+            let values: Vec<_> = rows.by_ref().take(count).flat_map(&values_of).collect();
+            let row = format!("({})", vec!["?"; values.len() / count].join(","));
+            let marks = vec![&*row; count].join(",");
+            let text = format!("INSERT INTO {table} VALUES {marks} {suffix}");
+            changed += self.execute(Sql { text, values }).await?;
         }
-        Ok(())
+        Ok(changed)
     }
 
     /// Commits the transaction if `outcome` is good, and otherwise rolls it back.

@@ -56,10 +56,16 @@ pub(crate) struct Sql {
     pub(crate) values: Vec<Value>,
 }
 
+/// Makes a list of [`Value`]s.
+macro_rules! values {
+    ($($value:expr),* $(,)?) => { vec![$(Into::<$crate::db::Value>::into($value)),*] };
+}
+pub(crate) use values;
+
 /// Makes a [`Sql`] from its text and parameters.
 macro_rules! sql {
     ($text:expr $(, $value:expr)* $(,)?) => {
-        $crate::db::Sql { text: $text.into(), values: vec![$($value.into()),*] }
+        $crate::db::Sql { text: $text.into(), values: $crate::db::values![$($value),*] }
     };
 }
 pub(crate) use sql;

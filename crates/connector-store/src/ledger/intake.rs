@@ -26,7 +26,7 @@ const LINGER: Duration = Duration::from_secs(1);
 /// A batch of this size is posted without lingering.
 const FULL_BYTES: usize = 512 << 10;
 /// Past this size, calls wait for the database.
-const BACKPRESSURE_BYTES: usize = 4 * FULL_BYTES;
+const BACKPRESSURE_BYTES: usize = 2 * FULL_BYTES;
 /// Past this size, entries are refused.
 const MAX_BYTES: usize = 32 << 20;
 const RETRY_PAUSE: Duration = Duration::from_millis(200);

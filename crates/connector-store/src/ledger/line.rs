@@ -93,14 +93,18 @@ impl<'a> Line<'a> {
         Ok(bytes)
     }
 
-    pub(super) fn read_all(mut bytes: &'a [u8]) -> Result<Vec<Self>> {
-        let mut lines = Vec::new();
-        while !bytes.is_empty() {
-            let (line, rest) = postcard::take_from_bytes(bytes).map_err(damaged)?;
-            lines.push(line);
-            bytes = rest;
+    /// Reads the first line, and moves `bytes` past it.
+    pub(super) fn read(bytes: &mut &'a [u8]) -> Result<Option<Self>> {
+        if bytes.is_empty() {
+            return Ok(None);
         }
-        Ok(lines)
+        let (line, rest) = postcard::take_from_bytes(bytes).map_err(damaged)?;
+        *bytes = rest;
+        Ok(Some(line))
+    }
+
+    pub(super) fn read_all(mut bytes: &'a [u8]) -> Result<Vec<Self>> {
+        std::iter::from_fn(|| Self::read(&mut bytes).transpose()).collect()
     }
 }
 

@@ -13,6 +13,7 @@ mod intake;
 pub(crate) mod journal;
 mod line;
 mod post;
+mod rows;
 mod search;
 mod usage;
 

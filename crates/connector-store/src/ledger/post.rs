@@ -1,6 +1,6 @@
 //! Committing entries to the inbox.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 use connector_service::ports::Entry;
 use jiff::{SignedDuration, Timestamp};
@@ -45,35 +45,30 @@ pub(super) async fn post_in(
     if transaction.execute(sql!(claim, writer, batch.number, Timestamp::now())).await? == 0 {
         return Ok(());
     }
-    let mut lines = Line::read_all(&batch.lines)?;
-    let mut charges = BTreeMap::new();
-    for line in &lines {
+    let (mut rest, mut charges) = (&batch.lines[..], BTreeMap::new());
+    while let Some(line) = Line::read(&mut rest)? {
         if let Some(lease) = line.charge {
             *charges.entry(lease).or_insert(0) += i64::from(line.credits);
         }
     }
-    let mut closed = BTreeSet::new();
-    for (lease, credits) in charges {
-        if !leases::spend(transaction, lease, credits).await? {
-            closed.insert(lease);
-        }
-    }
-    for line in &mut lines {
+    let closed = leases::spend(transaction, charges).await?;
+    let (mut rest, mut charged) = (&batch.lines[..], Vec::with_capacity(batch.lines.len()));
+    while let Some(mut line) = Line::read(&mut rest)? {
         if line.charge.take().is_some_and(|lease| closed.contains(&lease)) {
             line.credits = 0;
         }
+        line.write(&mut charged)?;
     }
-    deliver(transaction, &lines).await
+    deliver(transaction, charged).await
 }
 
 /// Adds an entry as part of a transaction.
 pub(crate) async fn record(transaction: &mut Connection<'_>, entry: &Entry) -> Result<()> {
-    deliver(transaction, &[Line::new(entry, None)]).await
+    deliver(transaction, Line::write_all(&[Line::new(entry, None)])?).await
 }
 
-async fn deliver(transaction: &mut Connection<'_>, lines: &[Line<'_>]) -> Result<()> {
-    let insert = sql!("INSERT INTO ledger_inbox (lines) VALUES (?)", Line::write_all(lines)?);
-    transaction.execute(insert).await.map(drop)
+async fn deliver(transaction: &mut Connection<'_>, lines: Vec<u8>) -> Result<()> {
+    transaction.execute(sql!("INSERT INTO ledger_inbox (lines) VALUES (?)", lines)).await.map(drop)
 }
 
 pub(super) async fn last_batch(connection: &mut Connection<'_>, writer: i64) -> Result<i64> {

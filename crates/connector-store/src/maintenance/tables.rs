@@ -2,7 +2,7 @@
 
 use crate::{
     Result,
-    db::{Connection, Sql, Value, sql},
+    db::{Connection, Sql, sql},
     schema,
 };
 
@@ -72,8 +72,6 @@ async fn copy_table(
         let after = Sql::list(last.iter().take(key.len()).cloned());
         rest = sql!(format!("WHERE ({order}) >")).then(after);
         copied += rows.len() as u64;
-        let width = last.len() - skip;
-        let values: Vec<Value> = rows.into_iter().flat_map(|row| row.0.skip(skip)).collect();
-        to.insert(target, width, values, "").await?;
+        to.insert((target, ""), rows, |row| row.0.skip(skip).collect()).await?;
     }
 }
