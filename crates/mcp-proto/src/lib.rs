@@ -1,4 +1,4 @@
-//! Wire types of the Model Context Protocol, with no I/O.
+#![doc = include_str!("../README.md")]
 
 mod arguments;
 mod digest;

@@ -42,7 +42,10 @@ pub struct ToolResult {
 impl ToolResult {
     /// Checks that `json` is a result object and notes what it says about itself.
     pub fn parse(json: Bytes) -> Result<Self, serde_json::Error> {
-        Ok(Self::read(json.clone(), &serde_json::from_slice(&json)?))
+        let text = std::str::from_utf8(&json).map_err(serde::de::Error::custom)?;
+        let result: Option<Object<'_>> = serde_json::from_str(text)?;
+        let result = result.ok_or_else(|| serde::de::Error::custom("expected an object"))?;
+        Ok(Self::read(json.clone(), &result))
     }
 
     fn read(json: Bytes, result: &Object<'_>) -> Self {

@@ -55,45 +55,76 @@ pub(crate) fn visit(schema: &Value, each: &mut impl FnMut(&Schema)) {
 
 /// Makes `root` a schema that a validator accepts without fetching anything.
 pub(crate) fn repair(root: &mut Value) {
-    let broken = broken_references(root);
-    repair_schema(root, &broken);
+    Repair { broken: broken_references(root), losses: 0 }.schema(root);
 }
 
-fn repair_schema(schema: &mut Value, broken: &HashSet<String>) {
-    let Value::Object(keywords) = schema else {
-        if !schema.is_boolean() {
-            *schema = Value::Object(Schema::new());
+struct Repair {
+    broken: HashSet<String>,
+    /// How many constraints have been dropped so far.
+    losses: usize,
+}
+
+impl Repair {
+    fn schema(&mut self, schema: &mut Value) {
+        let Value::Object(keywords) = schema else {
+            if !schema.is_boolean() {
+                *schema = Value::Object(Schema::new());
+                self.losses += 1;
+            }
+            return;
+        };
+        let mut alternatives = None;
+        keywords.retain(|keyword, value| {
+            let before = self.losses;
+            if !self.keyword(keyword, value) {
+                self.losses += usize::from(!matches!(keyword.as_str(), "description" | "title"));
+                return false;
+            }
+            // Under these keywords a looser schema would make the whole stricter.
+            match keyword.as_str() {
+                _ if self.losses == before => return true,
+                "oneOf" => alternatives = Some(value.take()),
+                "not" | "if" => {}
+                _ => return true,
+            }
+            false
+        });
+        if let Some(alternatives) = alternatives {
+            keywords.entry("anyOf").or_insert(alternatives);
         }
-        return;
-    };
-    keywords.retain(|keyword, value| match (keyword.as_str(), value) {
-        ("const" | "default", _) => true,
-        (_, Value::Null) => false,
-        ("$ref", target) => target.as_str().is_some_and(|target| !broken.contains(target)),
-        ("type", kind) => repair_type(kind),
-        ("description" | "title" | "pattern" | "format", text) => text.is_string(),
-        ("enum" | "examples", values) => values.is_array(),
-        ("required", Value::Array(names)) => {
-            let mut seen = HashSet::new();
-            names.retain(|name| name.as_str().is_some_and(|name| seen.insert(name.to_owned())));
-            true
+    }
+
+    /// Repairs `value`, and says whether the keyword can stay.
+    fn keyword(&mut self, keyword: &str, value: &mut Value) -> bool {
+        match (keyword, value) {
+            ("const" | "default", _) => true,
+            (_, Value::Null) => false,
+            ("$ref", target) => target.as_str().is_some_and(|target| !self.broken.contains(target)),
+            ("type", kind) => repair_type(kind),
+            ("description" | "title" | "pattern" | "format", text) => text.is_string(),
+            ("enum" | "examples", values) => values.is_array(),
+            ("required", Value::Array(names)) => {
+                let mut seen = HashSet::new();
+                names.retain(|name| name.as_str().is_some_and(|name| seen.insert(name.to_owned())));
+                true
+            }
+            ("allOf" | "anyOf" | "oneOf" | "prefixItems" | "items", Value::Array(schemas)) => {
+                schemas.iter_mut().for_each(|schema| self.schema(schema));
+                !schemas.is_empty()
+            }
+            ("required" | "allOf" | "anyOf" | "oneOf" | "prefixItems", _) => false,
+            (_, Value::Object(named)) if NAMING.contains(&keyword) => {
+                named.values_mut().for_each(|schema| self.schema(schema));
+                true
+            }
+            (_, nested) if NESTING.contains(&keyword) => {
+                let is_schema = nested.is_object() || nested.is_boolean();
+                self.schema(nested);
+                is_schema
+            }
+            _ => !NAMING.contains(&keyword),
         }
-        ("allOf" | "anyOf" | "oneOf" | "prefixItems" | "items", Value::Array(schemas)) => {
-            schemas.iter_mut().for_each(|schema| repair_schema(schema, broken));
-            !schemas.is_empty()
-        }
-        ("required" | "allOf" | "anyOf" | "oneOf" | "prefixItems", _) => false,
-        (keyword, Value::Object(named)) if NAMING.contains(&keyword) => {
-            named.values_mut().for_each(|schema| repair_schema(schema, broken));
-            true
-        }
-        (keyword, nested) if NESTING.contains(&keyword) => {
-            let is_schema = nested.is_object() || nested.is_boolean();
-            repair_schema(nested, broken);
-            is_schema
-        }
-        (keyword, _) => !NAMING.contains(&keyword),
-    });
+    }
 }
 
 /// Whether `kind` names known types, once its capitals are gone.

@@ -26,7 +26,7 @@ pub struct Call<'a> {
     pub request_state: Option<&'a str>,
     /// Receives progress reports. None are asked for without it.
     pub progress: Option<&'a (dyn Fn(Progress) + Send + Sync)>,
-    /// The W3C trace context to pass on.
+    /// The W3C trace context to pass on, in `_meta` and, over Streamable HTTP, as a header.
     pub traceparent: Option<&'a str>,
     /// The caller's own name for the call, which header and argument sources get to see.
     pub call_id: Option<&'a str>,

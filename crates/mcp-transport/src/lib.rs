@@ -1,4 +1,4 @@
-//! A guarded MCP client for every protocol revision.
+#![doc = include_str!("../README.md")]
 
 mod backoff;
 mod call;

@@ -14,6 +14,8 @@ const HANDLE_PREFIX: &str = "open-call:";
 pub(super) const KEY: &str = "question";
 /// The most calls that one client holds open. Further questions are refused.
 const MAX_OPEN: usize = 1024;
+/// Keeps a deadline within what an `Instant` can hold.
+const LONGEST_WAIT: Duration = Duration::from_hours(24 * 365);
 
 #[derive(Default)]
 pub(super) struct Questions(Mutex<HashMap<String, (OpenCall, JoinSet<()>)>>);
@@ -34,7 +36,13 @@ impl OpenCall {
         patience: Duration,
     ) -> Self {
         let handle = format!("{HANDLE_PREFIX}{:032x}", rand::random::<u128>());
-        Self { exchange, question, handle, params, expires: Instant::now() + patience }
+        Self {
+            exchange,
+            question,
+            handle,
+            params,
+            expires: Instant::now() + patience.min(LONGEST_WAIT),
+        }
     }
 }
 

@@ -96,8 +96,8 @@ impl Sessions {
         let reply = within(self.settings.timeouts.handshake, ping.reply()).await;
         match reply {
             // A server without `ping` has still shown that it knows the session.
-            Ok(_) | Err(ErrorKind::Rpc { status: None, .. }) => Ok(()),
-            Err(error) => Err(error),
+            Err(error) if error.rpc().is_some() && !link.retire_for(&error) => Ok(()),
+            reply => reply.map(drop),
         }
     }
 

@@ -36,7 +36,7 @@ use tokio::{
     task::JoinSet,
 };
 
-use crate::{ErrorKind, Resend, Transport, net::Sent, settings::Settings};
+use crate::{ErrorKind, HttpError, Resend, Transport, net::Sent, settings::Settings};
 
 /// The time for a message whose fate nobody waits to hear.
 const COURTESY_TIMEOUT: Duration = Duration::from_secs(5);
@@ -167,6 +167,11 @@ impl Link {
     /// Retires the link if `error` shows that its session is gone or its server has changed era.
     pub(crate) fn retire_for(&self, error: &ErrorKind) -> bool {
         let is_rejected = matches!(error.status().map(u16::from), Some(400 | 404 | 405 | 410));
+        // A session of HTTP+SSE ends with its stream.
+        let is_cut = matches!(
+            (&self.wire, error),
+            (Wire::Sse(_), ErrorKind::Closed(_) | ErrorKind::Http(HttpError::Broken(_)))
+        );
         let is_outdated = match error.rpc().map(|error| error.code) {
             Some(RpcError::UNSUPPORTED_VERSION) => true,
             Some(RpcError::INVALID_PARAMS | RpcError::METHOD_NOT_FOUND) if !self.has_session() => {
@@ -175,7 +180,7 @@ impl Link {
             Some(RpcError::HEADER_MISMATCH | RpcError::MISSING_CAPABILITY) if self.is_modern() => {
                 false
             }
-            _ => is_rejected,
+            _ => is_rejected || is_cut,
         };
         if is_outdated {
             self.retire();
