@@ -1,6 +1,12 @@
 //! MCP servers, reached through `mcp-transport`.
 
-use std::{sync::Arc, time::Duration};
+use std::{
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering},
+    },
+    time::Duration,
+};
 
 use async_trait::async_trait;
 use connector_service::ports::{
@@ -41,19 +47,23 @@ impl Upstream for McpUpstream {
             .follow_redirects(endpoint.follow_redirects)
             .elicitation(true)
             .timeouts(Timeouts { call: endpoint.call_timeout, ..Timeouts::default() });
-        Arc::new(McpPeer(match &endpoint.target {
+        let client = match &endpoint.target {
             Target::Url(url) => builder.http(&self.http, url.as_str()).map_err(refused),
             Target::Command(command) => Ok(builder.stdio(reveal(command))),
-        }))
+        };
+        Arc::new(McpPeer { client, has_listed: AtomicBool::new(false) })
     }
 }
 
-/// A URL that was allowed when it was saved may be refused now, and then every request fails.
-struct McpPeer(Result<Client, UpstreamError>);
+struct McpPeer {
+    /// A URL that was allowed when it was saved may be refused now, and then every request fails.
+    client: Result<Client, UpstreamError>,
+    has_listed: AtomicBool,
+}
 
 impl McpPeer {
     fn client(&self) -> Result<&Client, UpstreamError> {
-        self.0.as_ref().map_err(Clone::clone)
+        self.client.as_ref().map_err(Clone::clone)
     }
 }
 
@@ -62,6 +72,7 @@ impl Peer for McpPeer {
     async fn list(&self, envelope: &Envelope) -> Result<Listing, UpstreamError> {
         let catalog = self.client()?.list_tools(&envelope.headers).await;
         let Catalog { server, list } = catalog.map_err(failed)?;
+        self.has_listed.store(true, Ordering::Relaxed);
         let server = ServerInfo {
             name: server.name,
             version: server.version,
@@ -93,6 +104,10 @@ impl Peer for McpPeer {
 
     async fn tools_changed(&self, envelope: &Envelope) {
         let Ok(client) = self.client() else { return std::future::pending().await };
+        // The client compares with its own last list, and its first may differ from the pinned one.
+        if !self.has_listed.load(Ordering::Relaxed) && self.list(envelope).await.is_ok() {
+            return;
+        }
         if client.tools_changed(&envelope.headers).await.is_err() {
             tokio::time::sleep(REJECTED_WATCH_PAUSE).await;
         }
@@ -122,5 +137,83 @@ fn failed(error: Error) -> UpstreamError {
         (None, Delivery::NotRun) => UpstreamError::NotSent(message),
         (None, Delivery::Answered) => UpstreamError::Answered(message),
         (None, Delivery::MayHaveRun) => UpstreamError::Unanswered(message),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use jiff::Timestamp;
+    use mcp_proto::{Arguments, Digest, Tool};
+    use mcp_testkit::{Outcome, Server, TestTool};
+    use mcp_transport::Guard;
+    use write_gate::{Answer, Binding, Confirmation, Mode, Switches, ToolFacts};
+
+    use super::*;
+
+    fn peer(guard: Guard, server: &Server) -> Arc<dyn Peer> {
+        McpUpstream::new(HttpClient::new(guard)).peer(&Endpoint {
+            target: Target::Url(server.url().parse().unwrap()),
+            discover: true,
+            follow_redirects: true,
+            call_timeout: Duration::from_secs(120),
+        })
+    }
+
+    fn permit(effect: Effect) -> Permit {
+        let call =
+            write_gate::Call { tool: "shop.t".into(), effect, arguments: Arguments::default() };
+        let switches = Switches {
+            kill_switch: false,
+            plan_allows: true,
+            agent_writes: true,
+            mode: Mode::Auto,
+        };
+        let facts = ToolFacts { enabled: true, argument_faults: None, allow_listed: true };
+        let screened = write_gate::admit(switches).unwrap().screen(call.clone(), facts).unwrap();
+        let cleared = screened.judge(Answer::NotApplicable).unwrap().fund(true).unwrap();
+        let [caller, target, credential] = [Digest::of([""]); 3];
+        let binding = Binding { caller, target, credential };
+        let (now, later) = (Timestamp::MIN, Timestamp::MAX);
+        let spent = (effect == Effect::Write).then(|| {
+            let mut confirmation = Confirmation::hold(&call, binding.clone(), later);
+            confirmation.approve(now, later).unwrap();
+            confirmation.spend(&call, &binding, now, later).unwrap()
+        });
+        cleared.permit(spent).unwrap()
+    }
+
+    async fn fail(peer: &dyn Peer, name: &str, effect: Effect) -> UpstreamError {
+        let (tool, envelope) =
+            (&Tool { name: name.into(), ..Tool::default() }, &Envelope::default());
+        let outbound = Outbound { tool, envelope, answers: None, progress: None };
+        peer.send(permit(effect), outbound).await.unwrap_err()
+    }
+
+    #[tokio::test]
+    async fn a_failure_keeps_its_meaning_and_only_a_read_is_resent() {
+        let tool = TestTool::named("hang_up", |_| Outcome::Hangup);
+        let server = Server::builder().tool(tool).start().await.unwrap();
+        let refused = fail(&*peer(Guard::default(), &server), "hang_up", Effect::Write).await;
+        assert!(matches!(refused, UpstreamError::NotSent(_)) && server.requests().is_empty());
+
+        let peer = peer(Guard::allowing_loopback(), &server);
+        for (effect, calls) in [(Effect::Write, 1), (Effect::Read, 3)] {
+            assert!(matches!(fail(&*peer, "unknown", effect).await, UpstreamError::Answered(_)));
+            assert!(matches!(fail(&*peer, "hang_up", effect).await, UpstreamError::Unanswered(_)));
+            assert_eq!(server.calls().len(), calls);
+        }
+        server.set_tokens(&["other"]);
+        let rejected = fail(&*peer, "hang_up", Effect::Write).await;
+        assert!(matches!(rejected, UpstreamError::Unauthorized { challenge: Some(_), .. }));
+    }
+
+    #[tokio::test]
+    async fn a_watch_covers_the_time_before_its_first_list() {
+        let server = Server::builder().tools(mcp_testkit::shop()).start().await.unwrap();
+        let (peer, envelope) = (peer(Guard::allowing_loopback(), &server), Envelope::default());
+        peer.tools_changed(&envelope).await;
+        server.remove_tool("get_order");
+        peer.tools_changed(&envelope).await;
+        assert_eq!(peer.list(&envelope).await.unwrap().list.tools.len(), 4);
     }
 }
