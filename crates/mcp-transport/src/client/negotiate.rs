@@ -93,7 +93,7 @@ impl<'a> Negotiation<'a> {
             outcome => return outcome,
         };
         match self.endpoint {
-            Endpoint::Url(remote) if !error.rpc().is_some_and(|error| error.is_modern()) => {
+            Endpoint::Url(remote) if may_be_http_sse(&error) => {
                 // A GET that is simply turned away adds nothing to what the POST was told.
                 self.http_sse(remote).await.map_err(|sse| match sse {
                     ErrorKind::NoEventStream(_) => error,
@@ -156,4 +156,13 @@ fn is_rejection(error: &ErrorKind) -> bool {
             | ErrorKind::NoEventStream(_)
             | ErrorKind::Http(HttpError::Broken(_))
     )
+}
+
+/// Whether a rejection of `initialize` could come from a server that takes no POST at this URL.
+fn may_be_http_sse(error: &ErrorKind) -> bool {
+    match (error.rpc(), error.status().map(u16::from)) {
+        (_, Some(429 | 502..)) => false,
+        (Some(rpc), status) => status.is_some() && !rpc.is_modern(),
+        (None, _) => true,
+    }
 }

@@ -152,3 +152,12 @@ async fn an_endpoint_of_another_origin_gets_nothing() {
     );
     assert!(other.requests().is_empty());
 }
+
+#[tokio::test]
+async fn a_busy_or_unwilling_server_is_not_taken_for_one_of_http_sse() {
+    for fault in [Fault::Text(429), Fault::Text(503), Fault::MethodNotFound] {
+        let (server, client) = start(server(Era::Legacy).quirk(Quirk::Always(fault))).await;
+        client.connect(&none()).await.unwrap_err();
+        assert!(server.requests().iter().all(|request| request.method == "POST"), "{fault:?}");
+    }
+}
