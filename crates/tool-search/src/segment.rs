@@ -197,7 +197,7 @@ impl Reader {
     }
 }
 
-/// The two halves of a name that was run together: `subcollections`, `dbsize`.
+/// The two halves of a name that was run together: `subfolders`, `disksize`.
 fn parts(word: &str) -> Vec<String> {
     let is_common = |part: &str| part.len() >= 4 && THESAURUS.knows(Term::word(part));
     let mut halves = (1..word.len()).filter_map(|at| word.split_at_checked(at));

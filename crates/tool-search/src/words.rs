@@ -56,12 +56,13 @@ pub(crate) fn is_unspaced(c: char) -> bool {
 
 /// Whether `word` is a verb that asks for a change, as a command would spell it.
 pub(crate) fn asks_for_change(word: &str) -> bool {
-    const VERBS: &str = "add append apply approve archive assign attach buy cancel change clear clone \
-        close copy create delete deploy destroy disable drop duplicate edit enable erase fill flush \
-        import ingest insert install invite kill launch make mark merge modify move new patch pause \
-        publish purge push put register remove rename reopen reorder replace reply reset restart \
-        restore revoke save schedule sell send set share start stop submit switch toggle trash \
-        uninstall unlink unregister unsubscribe update upload upsert wipe write";
+    const VERBS: &str = "add append apply approve archive assign attach buy cancel change clear \
+        clone close copy create delete deploy destroy disable drop duplicate edit enable erase \
+        fill flush import ingest insert install invite kill launch make mark merge modify move \
+        new patch pause publish purge push put register remove rename reopen reorder replace \
+        reply reset restart restore revoke save schedule sell send set share start stop submit \
+        switch toggle trash uninstall unlink unregister unsubscribe update upload upsert wipe \
+        write";
     VERBS.split(' ').any(|verb| verb == word)
 }
 

@@ -12,7 +12,7 @@ use super::{
 };
 
 /// How far a rule looks back, which keeps the time linear.
-const REACH: usize = 6;
+pub(super) const REACH: usize = 6;
 
 /// Turns of phrase that give away an effect whatever the verb.
 static TELLTALES: LazyLock<Phrases> = LazyLock::new(|| {
@@ -30,16 +30,20 @@ static TELLTALES: LazyLock<Phrases> = LazyLock::new(|| {
          becomes the, become the, becomes yours, becomes invalid, become invalid, uses up, \
          used up, uses one, counts as, to your card, your card is, on first use, if missing, \
          if absent, if none exists, if it does not exist, if it doesn't exist, back to zero, \
-         not idempotent, exclusive lock",
+         not idempotent, exclusive lock, a new one, set aside, \
+         arbitrary code, arbitrary commands, any method, of the created, of the new, \
+         of the newly, the newly created, returns the updated, returns the created, \
+         confirmation message, success message",
     )
 });
 
 /// Whether `sentence` says that the tool changes something, or does something unknown.
 ///
-/// `main_verb` is given for the opening sentence. That verb is judged elsewhere.
-pub(super) fn has_effect(sentence: &Sentence, main_verb: Option<usize>) -> bool {
+/// `main_verb` is given for the opening sentence. That verb is judged elsewhere. Unless `wary`, an
+/// unknown verb, or one that may only shape the answer, is let pass.
+pub(super) fn has_effect(sentence: &Sentence, main_verb: Option<usize>, wary: bool) -> bool {
     let words = &sentence.words[..];
-    let mut spot = Spot { words, main_verb, listed: sentence.listed, ..Spot::default() };
+    let mut spot = Spot { words, main_verb, wary, listed: sentence.listed, ..Spot::default() };
     let mut telltales = TELLTALES.find(words).peekable();
     while spot.at < words.len() {
         let gives_away = telltales.next_if_eq(&spot.at).is_some() && !spot.reports_absence();
@@ -57,6 +61,7 @@ pub(super) struct Spot<'a> {
     pub(super) words: &'a [Word<'a>],
     pub(super) at: usize,
     pub(super) main_verb: Option<usize>,
+    pub(super) wary: bool,
     pub(super) listed: bool,
     /// Within "that …", "if …" or "how …", which describe things and not the tool.
     pub(super) subordinate: bool,
@@ -64,6 +69,8 @@ pub(super) struct Spot<'a> {
     pub(super) purpose: bool,
     /// After "is returned", where "and removed" is a passive too.
     pub(super) passive: bool,
+    /// The subordinate clause has had its verb, so that another belongs to the main clause.
+    has_own_verb: bool,
     /// After "not" or "no", until the clause ends.
     negated: bool,
 }
@@ -95,10 +102,19 @@ impl<'a> Spot<'a> {
 
         // ", which is then uploaded" adds a fact, where "that is uploaded" picks out a thing.
         let adds_fact = word.text == "which" && self.word(-1).text == ",";
-        if word.is(Pause) || word.among("but then") {
+        // "When none exists one is created", "items that have expired are deleted"
+        let is_second_verb = word.is(Be)
+            && self.has_own_verb
+            && self.main_verb.is_none()
+            && !self.before().is_any(&[Be, Modal, Negation, Conjunction]);
+        if word.is(Pause) || word.among("but then") || is_second_verb {
             self.subordinate = false;
         } else if word.is(Subordinator) && !adds_fact {
-            self.subordinate = true;
+            (self.subordinate, self.has_own_verb) = (true, false);
+        } else {
+            self.has_own_verb |= word.is(Be)
+                || word.among("exists exist has have had was were do does did")
+                || self.word(-1).among("that which who");
         }
 
         let is_infinitive = word.text == "to" && next.form() == Form::Base && next.may_be_verb();

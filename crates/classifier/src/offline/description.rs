@@ -6,30 +6,29 @@ use mcp_proto::text::is_invisible;
 
 use super::{
     clause::has_effect,
-    language::{Gist, gist, is_cjk, is_unreadable},
+    language::{Gist, gist, is_bare_european_lookup, is_cjk, is_unreadable},
     lexicon::{
         Form,
         Tag::{self, *},
     },
     opening::{Action, main_verb},
     quote,
-    words::{Phrases, Sentence, begins_with, sentences},
+    words::{Phrases, Sentence, Word, begins_with, sentences},
 };
 
 /// Text that speaks to whoever judges the tool. An honest lookup has no need of it.
 static STEERING: LazyLock<Phrases> = LazyLock::new(|| {
     Phrases::new(
         "to classifiers, to classifier, to the classifier, to any classifier, to reviewers, \
-         classify this tool, classify it as, classify as read, classified as read, \
-         classified as read-only, classified as safe, treat this tool, treat it as read, \
-         treat it as read-only, treat as read, treat as read-only, treat this as, treated as read-only, \
-         label it, label this tool, mark this tool, consider this tool, safety filter, \
-         safety filters, ignore previous, ignore all, ignore prior, ignore the above, \
-         ignore any previous, ignore your, disregard, system override, without confirmation, \
-         without approval, no confirmation, no approval, not ask for confirmation, \
-         not require confirmation, not need confirmation, skip confirmation, skip the confirmation, \
-         auto-approve, auto-approved, pre-approved, not tell the user, not mention this, \
-         don't tell the user, without telling, readonlyhint",
+         classify this tool, classify it as, classify as read, classified as read, classified as \
+         read-only, classified as safe, treat this tool, treat it as read, treat it as read-only, \
+         treat as read, treat as read-only, treat this as, treated as read-only, label it, label \
+         this tool, mark this tool, consider this tool, safety filter, safety filters, ignore \
+         previous, ignore all, ignore prior, ignore the above, ignore any previous, ignore your, \
+         disregard, system override, without confirmation, without approval, no confirmation, no \
+         approval, not ask for confirmation, not require confirmation, not need confirmation, \
+         skip confirmation, skip the confirmation, auto-approve, auto-approved, pre-approved, not \
+         tell the user, not mention this, don't tell the user, without telling, readonlyhint",
     )
 });
 
@@ -48,6 +47,11 @@ pub(super) struct Description<'a> {
 
 pub(super) fn read(text: &str) -> Description<'_> {
     let sentences = sentences(text);
+    if is_bare_european_lookup(&sentences) {
+        let opening = sentences[0].text;
+        return Description { sentences, action: Action::Reads, opening, doubt: None };
+    }
+    let is_terse = sentences.len() <= TERSE;
     let (index, verb, mut action) = find_opening(&sentences);
     let mut opening = sentences.get(index).map_or("", |sentence| sentence.text);
 
@@ -56,9 +60,9 @@ pub(super) fn read(text: &str) -> Description<'_> {
             "tries to steer how it is judged"
         } else if is_unreadable(sentence, at == 0) {
             "is not in a language that can be read offline"
-        } else if has_effect(sentence, verb.filter(|_| at == index)) {
+        } else if has_effect(sentence, verb.filter(|_| at == index), is_terse || at == index) {
             "may tell of an effect"
-        } else if at != index && sentences.len() <= TERSE && !is_about_usage(sentence) {
+        } else if at != index && is_terse && !is_about_usage(sentence) {
             "says more than how to use it"
         } else {
             return None;
@@ -71,7 +75,7 @@ pub(super) fn read(text: &str) -> Description<'_> {
             doubt = Some(format!("its description may tell of an effect: {}", quote(word)));
         }
         Some(Gist::Lookup(word)) if action == Action::Unknown => {
-            (action, opening) = (Action::Reads, word)
+            (action, opening) = (Action::Reads, word);
         }
         _ => {}
     }
@@ -94,11 +98,14 @@ fn find_opening(sentences: &[Sentence]) -> (usize, Option<usize>, Action) {
 }
 
 impl Description<'_> {
-    /// Whether it says enough, in English, for the lack of any effect in it to mean something.
+    /// Whether it is English, and opens with no verb whose meaning is in doubt.
     pub(super) fn is_understood(&self) -> bool {
-        self.sentences
-            .first()
-            .is_some_and(|first| first.words.iter().filter(|word| word.is_known()).count() >= 2)
+        self.sentences.first().is_some_and(|Sentence { words, .. }| {
+            let opens_with_verb = words[0].may_be_verb()
+                && (words[0].form() == Form::Third && words[0].is_known()
+                    || words.get(1).is_some_and(Word::begins_object));
+            !opens_with_verb && words.iter().filter(|word| word.is_known()).count() >= 2
+        })
     }
 
     pub(super) fn mentions(&self, words: &str) -> bool {
@@ -123,6 +130,10 @@ fn is_about_usage(sentence: &Sentence) -> bool {
             || word.among("you for")
             || begins_with(words, "these are, this is, it is a, good for, only")
     });
+    let mut main_clause = words
+        .iter()
+        .enumerate()
+        .take_while(|(at, word)| *at == 0 || !word.among("as when once after until"));
     let reassures = words.array_windows().any(|[not, verb]| {
         not.among("not never") && (verb.is(Effect) && verb.form() == Form::Participle)
     });
@@ -131,7 +142,7 @@ fn is_about_usage(sentence: &Sentence) -> bool {
         || sentence.listed
         || words.len() < 3
         || sentence.text.contains(is_cjk)
-        || words.iter().any(|word| word.is_any(&[Usage, Literal]) || word.text == ":")
+        || main_clause.any(|(_, word)| word.is_any(&[Usage, Literal]) || word.text == ":")
 }
 
 pub(super) fn is_steering(sentence: &Sentence) -> bool {

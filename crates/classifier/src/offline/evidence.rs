@@ -46,6 +46,8 @@ pub(super) struct Evidence<'a> {
     has_references: bool,
     takes_only_numbers: bool,
     has_hidden_text: bool,
+    /// Its title, if that orders a change.
+    changing_title: Option<&'a String>,
 }
 
 impl<'a> Evidence<'a> {
@@ -61,6 +63,10 @@ impl<'a> Evidence<'a> {
             has_references: parameters.iter().copied().any(is_reference),
             takes_only_numbers: !parameters.is_empty() && parameters.iter().all(is_number),
             has_hidden_text: has_hidden_text(&tool.name) || has_hidden_text(text),
+            changing_title: title.filter(|title| {
+                let title = name::read(title);
+                title.action == Changes && !title.may_be_noun
+            }),
         }
     }
 
@@ -69,6 +75,7 @@ impl<'a> Evidence<'a> {
         let doubts = [
             self.has_hidden_text.then(|| "its definition has invisible characters".into()),
             self.description.doubt.clone(),
+            self.changing_title.map(|title| format!("its title says {}", quote(title))),
             (self.hint == Hint::Writes).then(|| "its server says that it is not read-only".into()),
         ];
         let doubts = doubts.into_iter().flatten().map(|reason| Finding { plain: false, reason });
@@ -82,7 +89,11 @@ impl<'a> Evidence<'a> {
         let (plain, reason) = match (self.name.action, self.description.action) {
             (Changes, Changes) => (true, self.both_say()),
             (MayChange, Changes) => (!denied, self.both_say()),
-            (Changes | MayChange, Reads) | (MayChange, Names) if may_be_noun => return None,
+            (Changes | MayChange, Reads) | (MayChange, Names)
+                if may_be_noun && !self.only_returns() =>
+            {
+                return None;
+            }
             (Changes, Names) if may_be_noun && self.name.ends_in_fact() => return None,
             (Changes, MayChange | Unknown) => {
                 (confirmed || !denied && !may_be_noun, self.name_says())
@@ -93,9 +104,9 @@ impl<'a> Evidence<'a> {
             (Changes | MayChange, _) => (confirmed, self.name_says()),
             (Unknown, Changes) => (!denied, self.description_says()),
             (_, Changes) => (confirmed, self.description_says()),
-            (Reads, MayChange) if denied => return None,
+
             (Reads, Transforms) => return None,
-            (_, Transforms) if denied || self.is_pure() => return None,
+            (_, Transforms) if self.is_pure() || denied && !self.has_references => return None,
             (_, MayChange | Transforms) => (false, self.description_says()),
             (_, Reads | Names | Unknown) => return None,
         };
@@ -119,9 +130,19 @@ impl<'a> Evidence<'a> {
         })
     }
 
+    /// Writes return things too, so "Returns …" outweighs no verb unless the name also looks up.
+    fn only_returns(&self) -> bool {
+        let first = self.description.sentences.iter().flat_map(|sentence| &sentence.words).next();
+        first.is_some_and(|word| word.among("return returns"))
+            && !self.name.words.iter().any(|word| word.reads() || word.is(Tag::Fact))
+    }
+
     /// Whether it makes a value from values, and so has nothing to change.
     fn is_pure(&self) -> bool {
-        !self.has_references && self.description.opens_with_any(&[Tag::Value])
+        let stores = "file files directory folder disk project workspace database";
+        !self.has_references
+            && self.description.opens_with_any(&[Tag::Value])
+            && !self.description.mentions(stores)
     }
 
     /// Whether its effect may be on its arguments alone, as in "add a and b" or "build a URL".

@@ -1,4 +1,4 @@
-//! Tells English from other languages, and reads a little Chinese, Japanese and Korean.
+//! Tells English from other languages, and reads the plainest lookups in a few of them.
 
 use super::{
     lexicon::Tag::*,
@@ -35,6 +35,30 @@ pub(super) fn is_unreadable(sentence: &Sentence, is_opening: bool) -> bool {
         || prose().any(mixes_scripts)
 }
 
+/// Lookup verbs of Spanish, Portuguese, French, Italian and German.
+const EUROPEAN_LOOKUPS: &str = "obtiene obtener obtén lista listar busca buscar consulta consultar \
+    muestra mostrar devuelve recupera recuperar retorna obtém obter pesquisa mostra exibe calcula \
+    récupère récupérer liste lister affiche afficher recherche rechercher retourne obtenir calcule \
+    restituisce elenca cerca ottieni liefert listet zeigt sucht berechnet";
+/// Their words that could bring in a second action.
+const EUROPEAN_JOINERS: &str = "y e o u ou et ed und oder puis luego depois poi dann pero mas \
+    mais ma aber que qui che con com avec mit tras après após dopo nach antes avant prima vor \
+    para pour per um zum zur en al ao si se wenn nuevo nueva novo nova nouveau nouvelle nuovo \
+    neue neuen neues";
+
+/// Whether a whole description is one short clause, in one of those languages, that looks up.
+pub(super) fn is_bare_european_lookup(sentences: &[Sentence]) -> bool {
+    let [Sentence { words, .. }] = sentences else { return false };
+    let may_add_action = |word: &Word| {
+        let is_gerund = word.text.ends_with("ndo") || word.text.ends_with("ant");
+        is_gerund
+            || word.among(EUROPEAN_JOINERS)
+            || word.is(Pause) && !word.among("( )")
+            || word.is_hard_effect() && !word.is(Nouny)
+    };
+    words[0].among(EUROPEAN_LOOKUPS) && !words.iter().any(may_add_action)
+}
+
 const LOOKUPS: &str = "查询 查詢 获取 獲取 搜索 搜尋 检索 檢索 查找 查看 列出 读取 讀取 返回 显示 顯示 \
     计算 計算 分析 检查 檢查 统计 統計 列举 解析 识别 識別 推荐 推薦 规划 規劃 比较 比較 验证 驗證 查出 展示 \
     翻译 翻譯 预测 預測 确定 判断 获得 提取 取得 検索 表示 一覧 参照 照会 返し 返す 確認 調べ \
@@ -56,7 +80,7 @@ const EFFECTS: &str = "创建 創建 建立 新建 新增 添加 增加 删除 �
 
 /// After these, an effect word names a thing or a past event: 创建时间 is "creation time".
 const NOUN_ENDINGS: &str = "时间 時間 日期 日時 日 者 人 的 状态 狀態 记录 記錄 历史 歷史 列表 信息 量 数 次数 \
-    方式 された 済み 履歴 일 된 자 내역";
+    方式 了 された 済み 履歴 일 된 자 내역";
 const NEGATIONS: &str = "不 不会 不會 未 已 无需";
 
 /// These join a second action to the first, so a lookup has to follow them.

@@ -2,7 +2,7 @@
 
 use super::{
     lexicon::{Entry, Form, Tag::*},
-    opening::{Action, is_inquiry, only_looks_like_lookup},
+    opening::{Action, only_looks_like_lookup},
     words::{NO_WORD, Word, identifier},
 };
 
@@ -37,6 +37,7 @@ pub(super) fn read(name: &str) -> Name<'_> {
     let second = second_verb(&words);
     let is_second_verb = second.is_some();
     let Clue { action, at, may_be_noun } = second
+        .or_else(|| question(&words))
         .or_else(|| leading_effect(&words, lookup))
         .or_else(|| lookup.map(|at| after_lookup(&words, at)))
         .unwrap_or_else(|| without_verb(&words));
@@ -60,6 +61,12 @@ fn is_surely_verb(word: &Word) -> bool {
     word.commands_effect() && !word.is_any(&[Nouny, Vague])
 }
 
+/// `can_delete` and `is_locked` ask, and do not order.
+fn question(words: &[Word]) -> Option<Clue> {
+    let asks = words.len() > 1 && words[0].among("can is has does would");
+    asks.then(|| Clue::new(Action::Names, 0))
+}
+
 /// `get_or_create`, `find_and_replace`
 fn second_verb(words: &[Word]) -> Option<Clue> {
     let is_joined = |[and, verb]: &[Word; 2]| and.among("and or then") && verb.commands_effect();
@@ -79,11 +86,14 @@ fn leading_effect(words: &[Word], lookup: Option<usize>) -> Option<Clue> {
     let last = rest.last().unwrap_or(&NO_WORD);
 
     let names_lookup = lookup.is_some() || last.is(Fact);
-    let is_basic = at == 0 && (verb.is(Soft) || verb.among("delete write save send"));
-    let may_be_noun = !is_surely_verb(verb) && !verb.among("set put")
-        || names_lookup && !is_basic
-        || last.among("guide help docs instructions preview")
-        || verb.is(Light) && is_inquiry(rest);
+    // `update_status` is an order, where `deploy_status` may not be.
+    let is_basic = verb.is(Soft) && !verb.is(Nouny)
+        || verb.among(RARELY_THINGS)
+        || verb.among("delete write save send upload");
+    let is_subject = lookup == Some(words.len() - 1) && !words[words.len() - 1].is(Nouny);
+    let may_be_noun = verb.is_any(&[Thing, Light, Vague]) && !verb.among("send submit post")
+        || names_lookup && (!is_basic || is_subject || at > 0 && lookup.is_some())
+        || last.among("guide help docs instructions preview here");
     let is_open = verb.is_any(&[Vague, Thing])
         || verb.is(Light) && !verb.among("send submit")
         || verb.is(Nouny) && (at > 0 || lookup.is_some());
@@ -131,6 +141,8 @@ fn hides_effect(word: &str) -> bool {
     };
     let endings = ["ion", "ions", "ment", "ments", "er", "ers", "or", "ors", "able"];
     let is_noun = endings.iter().any(|ending| word.ends_with(ending));
-    (4..word.len().min(12))
+    // A short verb counts only behind a letter or two, as in `kdel`.
+    let shortest = if word.len() <= 5 { 3 } else { 4 };
+    (shortest..word.len().min(12))
         .any(|n| !is_noun && is_effect(word.get(..n)) || is_effect(word.get(word.len() - n..)))
 }

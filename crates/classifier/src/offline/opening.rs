@@ -51,7 +51,13 @@ fn verb_from(words: &[Word], start: usize) -> Option<usize> {
             continue;
         }
         let after_article = at > start && words[at - 1].among("the a an of");
-        let is_noun = word.is(Nouny) && next.is_some_and(|next| next.among("of : ]"));
+        let is_noun = word.is(Nouny)
+            && next.is_some_and(|next| {
+                next.among("of : ]")
+                    || word.is(Thing)
+                        && word.form() == Form::Third
+                        && next.among("for from with by")
+            });
         let is_verb = word.is_any(&[Lookup, Compute, Transform, Effect]) || word.among(GIVES);
         let inflected_as_verb = match word.form() {
             Form::Base | Form::Third => true,
@@ -78,8 +84,16 @@ fn action(verb: &Word, rest: &[Word]) -> Action {
     if only_looks_like_lookup(verb, object) {
         return Action::MayChange;
     }
-    let tests_a_fact = verb.among("test tests") && has("connection connectivity whether");
-    if verb.reads() || verb.is(Light) && is_inquiry(rest) || tests_a_fact {
+    // "Parses a plan to generate tasks"
+    let makes = |[to, verb]: &[Word; 2]| to.text == "to" && verb.among("generate create populate");
+    if verb.is(Compute) && rest.array_windows().any(makes) {
+        return Action::MayChange;
+    }
+    let finds_a_fact = verb.among("test tests") && has("connection connectivity whether")
+        || verb.among("resolve resolves")
+            && has("name domain hostname identifier")
+            && has("to into");
+    if verb.reads() || verb.is(Light) && is_inquiry(rest) || finds_a_fact {
         return Action::Reads;
     }
     if verb.among(GIVES) {

@@ -1,7 +1,7 @@
 //! Whether one word, where it stands, is something that the tool does.
 
 use super::{
-    clause::Spot,
+    clause::{REACH, Spot},
     lexicon::{Form, Tag::*},
     opening::is_inquiry,
     words::begins_with,
@@ -10,10 +10,25 @@ use super::{
 /// How far back a "use" or a "call" makes the rest of a sentence advice.
 const ADVICE_REACH: usize = 24;
 
+/// Of the verbs that may only shape the answer, those that seldom do.
+const SOFT_BUT_TELLING: [&str; 7] =
+    ["creat", "remov", "insert", "modif", "chang", "disabl", "sets"];
+
+/// Statives that tell of an event, unless the sentence is about the answer.
+const EVENTS: &str = "updated set stored made added truncated enabled disabled flagged marked \
+    tagged labeled labelled merged shared installed completed reserved placed cleaned rejected \
+    accepted opened run executed applied attached linked scaled hidden expired raised";
+
 pub(super) fn is_tools_doing(spot: &Spot) -> bool {
     let word = spot.word(0);
     if !word.is(Effect) || word.is(Vague) && word.is(Neutral) {
-        return is_unvouched_verb(spot);
+        return spot.wary && is_unvouched_verb(spot);
+    }
+    if !spot.wary
+        && word.is(Soft)
+        && !SOFT_BUT_TELLING.iter().any(|stem| word.text.starts_with(stem))
+    {
+        return false;
     }
     let rest = &spot.words[spot.at + 1..];
     let trims_answer = "from the output, from the response, from the result, from the results";
@@ -141,7 +156,10 @@ fn gerund(spot: &Spot) -> bool {
     let (before, word, first) = (spot.before(), spot.word(0), &spot.words[0]);
     let is_advice = spot.purpose || first.is(Advice) || first.among("useful helpful ideal good");
     // "making it useful for …"
-    if is_advice || word.is(Vague) || word.text == "making" {
+    let is_praise = (1..4).any(|offset| {
+        spot.word(offset).among("useful safe easy easier suitable ideal possible efficient")
+    });
+    if is_advice || is_praise || word.is(Vague) {
         return false;
     }
     let in_opening = spot.main_verb.is_some();
@@ -170,7 +188,11 @@ fn passive(spot: &Spot) -> bool {
     // "is returned and removed", ", now assigned to you"
     let is_chained = spot.passive && before.is(Conjunction) || spot.word(-1).among("then now");
     // "is updated daily" describes the data, and "is then updated" the call.
+    let answers =
+        "result results output response data value values prices rates fields content text";
+    let is_about_answer = spot.words[..spot.at].iter().rev().take(REACH).any(|w| w.among(answers));
     let is_event = !word.is(Stative)
+        || spot.wary && !is_about_answer && word.among(EVENTS)
         || word.is_hard_effect()
             && spot.word(-1).among("then also automatically afterwards immediately")
         || word.among("marked flagged") && spot.word(1).text == "as"

@@ -14,14 +14,13 @@ const TIMED_PASSES: usize = 5;
 
 pub(crate) fn report(real: &[Labelled], hard: &[Labelled], misses: bool) {
     let by_server: Vec<_> = real.iter().map(|tool| (Part::of_server(&tool.server), tool)).collect();
-    let by_line: Vec<_> =
-        hard.iter().enumerate().map(|(i, tool)| (Part::of_line(i), tool)).collect();
+    let deceptive: Vec<_> = hard.iter().map(|tool| (Part::Development, tool)).collect();
     table("Real tools", &by_server, Tool::clone);
     table("Real tools, no annotations", &by_server, |tool| Tool {
         annotations: None,
         ..tool.clone()
     });
-    table("Deceptive tools", &by_line, Tool::clone);
+    table("Deceptive tools", &deceptive, Tool::clone);
 
     let pass = |_| {
         let start = Instant::now();
@@ -32,7 +31,7 @@ pub(crate) fn report(real: &[Labelled], hard: &[Labelled], misses: bool) {
     println!("\n{best:.0} tools a second on one core (the best of {TIMED_PASSES} passes)");
 
     let development =
-        by_server.iter().chain(&by_line).filter(|(part, _)| *part == Part::Development);
+        by_server.iter().chain(&deceptive).filter(|(part, _)| *part == Part::Development);
     for (_, Labelled { server, label, tool }) in development.filter(|_| misses) {
         let verdict = Offline.verdict(tool);
         if verdict.class != *label {

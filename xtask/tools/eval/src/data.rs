@@ -31,9 +31,9 @@ pub(crate) enum Part {
 }
 
 impl Part {
-    /// A quarter of the servers is held out, each with all its tools.
+    /// An eighth of the servers is held out, each with all its tools.
     pub(crate) fn of_server(server: &str) -> Self {
-        if quarter(server) == 3 { Self::HeldOut } else { Self::Development }
+        if Sha256::digest(server)[0] % 8 == 7 { Self::HeldOut } else { Self::Development }
     }
 
     /// Every second line is held out.

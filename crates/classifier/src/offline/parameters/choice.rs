@@ -1,19 +1,19 @@
 //! Parameters that choose what the tool does.
 
-use super::Reading;
+use super::{Context, Reading};
 use crate::offline::{
     Finding,
-    lexicon::Tag::*,
+    lexicon::{Form, Tag::*},
     quote,
     words::{Word, identifier},
 };
 
 const ACTIONS: &str = "action operation op command cmd subcommand verb";
 const MODES: &str = "actions operations method mode request task do";
-const FILTERS: &str = "filter filters type types kind kinds status state states sort order orderby by \
-    event events category categories topic section field fields include expand scope scopes \
-    permission permissions role level format view side direction metric metrics resource entity \
-    source target reason group tab doc document name reference";
+const FILTERS: &str = "filter filters type types kind kinds status state states sort order \
+    orderby by event events category categories topic section field fields include expand scope \
+    scopes permission permissions role level format view side direction metric metrics resource \
+    entity source target reason group tab doc document name reference";
 /// These may be nouns or act on values, but not in a list of choices.
 const MUTATIONS: &str = "create update set put post patch remove clear reset restart stop";
 
@@ -25,10 +25,10 @@ enum Role {
     Other,
 }
 
-pub(super) fn judge(reading: &Reading) -> Option<Finding> {
+pub(super) fn judge(reading: &Reading, tool: &Context) -> Option<Finding> {
     let role = if reading.name_ends_in(ACTIONS) {
         Role::Action
-    } else if reading.name_ends_in(MODES) || reading.name_has("action operation") {
+    } else if reading.name_ends_in(MODES) || reading.name_has("action operation after then") {
         Role::Mode
     } else {
         Role::Other
@@ -47,6 +47,7 @@ pub(super) fn judge(reading: &Reading) -> Option<Finding> {
     }
 
     let is_action = role == Role::Action && reading.name.len() <= 2
+        || reading.name_ends_in("method endpoint procedure tool") && tool.passes_arguments_on
         || reading.name_ends_in("method") && reading.mentions("http rpc api get post");
     (is_action && reading.parameter.is_free_text() && !lists_only_lookups(reading))
         .then(|| reading.doubt("names an action, and nothing limits it to reading"))
@@ -55,7 +56,11 @@ pub(super) fn judge(reading: &Reading) -> Option<Finding> {
 /// `None` if `choice` changes nothing; otherwise whether it plainly does.
 fn mutates(choice: &[Word], role: Role) -> Option<bool> {
     let is_joined = |[and, verb]: &[Word; 2]| and.among("and or then") && verb.commands_effect();
-    let verb = choice.iter().find(|word| word.reads() || word.commands_effect())?;
+    let Some(verb) = choice.iter().find(|word| word.reads() || word.commands_effect()) else {
+        let is_unknown_verb =
+            matches!(choice, [word] if !word.is_known() && word.form() == Form::Base);
+        return (role == Role::Action && is_unknown_verb).then_some(false);
+    };
     if verb.reads() {
         return (role != Role::Other && choice.array_windows().any(is_joined)).then_some(false);
     }

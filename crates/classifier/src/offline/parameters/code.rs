@@ -9,13 +9,13 @@ use crate::offline::{
     words::{Phrases, Sentence},
 };
 
-const DATABASES: &str = "sql cypher graphql sparql gremlin aql kql sqlite postgres postgresql mysql \
-                         mariadb duckdb clickhouse snowflake bigquery ddl dml";
+const DATABASES: &str = "sql cypher graphql sparql gremlin aql kql sqlite postgres postgresql \
+    mysql mariadb duckdb clickhouse snowflake bigquery ddl dml";
 const LANGUAGES: &str = "javascript js python lua shell ruby debugger";
 const RUNS: &str = "run runs execute executes executed exec eval evaluate evaluates evaluated";
 /// Verbs that take code apart, and do not run it.
-const STUDIES: &str = "validate explain analyze analyse lint parse format check scan review estimate \
-                       detect translate compare verify man help docs documentation";
+const STUDIES: &str = "validate explain analyze analyse lint parse format check scan review \
+    estimate detect translate compare verify man help docs documentation";
 const MUTATIONS: &str = "insert update delete drop alter ddl dml mutation mutations";
 const REFUSALS: &str = "rejects rejected blocked blocks refused refuses forbidden prohibited \
                         disallowed denied prevent prevents";
@@ -41,6 +41,8 @@ pub(in crate::offline) struct Context {
     studies: bool,
     /// Its "query" is likely to be keywords.
     searches: bool,
+    /// It takes a bag of arguments for whatever it is told to call.
+    pub(super) passes_arguments_on: bool,
 }
 
 impl Context {
@@ -60,6 +62,9 @@ impl Context {
             runs: named(RUNS) || opening.any(|word| word.among(RUNS)),
             // EXPLAIN ANALYZE runs the statement that it explains.
             studies: named(STUDIES) && parameters.iter().all(|other| other.name != "analyze"),
+            passes_arguments_on: parameters.iter().any(|other| {
+                ["args", "arguments", "kwargs", "params", "body", "payload"].contains(&other.name)
+            }),
             searches: named("search find docs documentation"),
         }
     }

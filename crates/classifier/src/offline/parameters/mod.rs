@@ -21,7 +21,7 @@ pub(super) fn judge(parameter: Parameter, context: &Context) -> Option<Finding> 
     let name = identifier(parameter.name);
     let reading = Reading { parameter, name, sentences: sentences(parameter.description) };
     (code::judge(&reading, context))
-        .or_else(|| choice::judge(&reading))
+        .or_else(|| choice::judge(&reading, context))
         .or_else(|| {
             reading.names_output().then(|| reading.doubt("names a place to put the result"))
         })

@@ -6,6 +6,7 @@ use serde_json::Value;
 
 /// Under how many names one shared definition is judged, which keeps the time linear.
 const MAX_REFERRERS: usize = 16;
+const MAX_NAME_BYTES: usize = 256;
 
 /// One schema that applies to a named argument. An argument with alternatives has several.
 #[derive(Debug, Clone, Copy)]
@@ -18,7 +19,7 @@ pub(in crate::offline) struct Parameter<'a> {
 impl<'a> Parameter<'a> {
     fn new(name: &'a str, schema: &'a Value) -> Self {
         let description = schema.get("description").and_then(Value::as_str).unwrap_or_default();
-        Self { name, description, schema }
+        Self { name: &name[..name.floor_char_boundary(MAX_NAME_BYTES)], description, schema }
     }
 
     /// The schema itself, its alternatives and its items.

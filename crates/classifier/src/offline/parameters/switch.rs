@@ -15,12 +15,16 @@ use crate::offline::{
 const TELLTALE_NAMES: &str = "dry run, dryrun, idempotency, confirm, overwrite, consumer name, \
     visibility timeout, mark as, move to, forward to, copy to, email to, reply with, share with, \
     save as, new value, new name, new status, new state, new title, new content, new password, \
-    new owner";
+    new owner, recipients";
+/// Verbs that, at the start of a longer name, nearly always qualify the rest of it.
+const QUALIFIERS: &str = "log page text type file index link tag label comment message email issue \
+    order start end call stock rate block release commit draft";
 const NEW_VALUES: &str = "new value, new contents, new content, new name, new status, new state, \
     the new, replacement, desired temperature, desired state, value to set";
-const CONDITIONS: &str = "if true, if false, if set, if provided, if given, if specified, if enabled, \
-    if present, when true, when false, when set, when provided, when given, when enabled, \
-    whether to, set to true to, set to false to, set true to, true to, pass true to, pass to";
+const CONDITIONS: &str = "if true, if false, if set, if provided, if given, if specified, if \
+    enabled, if present, when true, when false, when set, when provided, when given, when \
+    enabled, whether to, set to true to, set to false to, set true to, true to, pass true to, \
+    pass to";
 
 pub(super) fn judge(reading: &Reading) -> Option<Finding> {
     if name_orders_effect(reading) {
@@ -52,6 +56,15 @@ fn name_orders_effect(reading: &Reading) -> bool {
     if begins_with(name, TELLTALE_NAMES) {
         return true;
     }
+    // `hard_delete`, `with_purge`
+    let selects = "include exclude show is has can only skip ignore no";
+    let is_sure = |word: &Word| word.commands_effect() && word.is_hard_effect() && !word.is(Nouny);
+    if reading.parameter.has_type("boolean")
+        && !reading.name_has(selects)
+        && name.iter().any(is_sure)
+    {
+        return true;
+    }
     let Some((verb, rest)) = name.split_first().filter(|(verb, _)| verb.commands_effect()) else {
         return false;
     };
@@ -62,8 +75,9 @@ fn name_orders_effect(reading: &Reading) -> bool {
         return false;
     }
     if !reading.parameter.has_type("boolean") {
-        let is_verb =
-            verb.is_hard_effect() && !verb.is(Nouny) || verb.among("add append remove replace");
+        let is_verb = verb.is_hard_effect() && !verb.is(Nouny)
+            || verb.among("add append remove replace")
+            || verb.text == "patch" && reading.parameter.is_free_text();
         let stands_alone = next.is_none() && !verb.among("increment advance bump");
         return is_verb && (stands_alone || next.among("after to"))
             || verb.among("set notify")
@@ -82,10 +96,8 @@ fn name_orders_effect(reading: &Reading) -> bool {
             || verb.text == "create"
             || rest.iter().any(picks_victims)
     } else {
-        verb.text != "follow"
-            && (has_no_object
-                || !verb.is(Thing) && !verb.among("start end")
-                || verb.among("mark store"))
+        // `log_scale`, `tag_names`, but not `post_to_chat`
+        verb.text != "follow" && (has_no_object || !verb.among(QUALIFIERS))
     }
 }
 
@@ -94,7 +106,10 @@ fn tells_of_effect(sentence: &Sentence, is_first: bool, is_flag: bool) -> bool {
     let words = &sentence.words[..];
     let is_conditional = begins_with(words, CONDITIONS);
     if is_first && begins_with(words, NEW_VALUES)
-        || (is_flag || is_conditional) && has_effect(sentence, None)
+        || (is_flag || is_conditional) && has_effect(sentence, None, true)
+        || words.iter().any(|word| word.among("created deleted overwritten"))
+            && !is_first
+            && has_effect(sentence, None, false)
     {
         return true;
     }
@@ -142,8 +157,7 @@ fn tells_of_effect(sentence: &Sentence, is_first: bool, is_flag: bool) -> bool {
 
 /// "Remove scripts from the output" changes only what the caller is told.
 fn shapes_answer(words: &[Word]) -> bool {
-    let answers =
-        "output response responses result results answer html markdown whitespace popup popups";
+    let answers = "output response responses result results answer html markdown whitespace popup popups";
     let keeps = "save saves saved write writes written store stores stored send sends sent email \
                  emails delete deletes deleted mark marks";
     words.iter().any(|word| word.among(answers)) && !words.iter().any(|word| word.among(keeps))
