@@ -6,7 +6,7 @@ use crate::{Segment, query::Query, term::Term};
 
 /// The bonus of a tool whose whole name the query covers.
 const NAME_COVERED: f32 = 0.25;
-/// What is left of the score of a tool that changes things when the query only asks, or the reverse.
+/// What is left of a score if the tool changes things and the query only asks, or the reverse.
 const OTHER_INTENT: f32 = 0.9;
 /// Above any score that words can reach.
 const EXACT_NAME: f32 = 10_000.0;

@@ -95,6 +95,7 @@ impl<'a> Evidence<'a> {
                 return None;
             }
             (Changes, Names) if may_be_noun && self.name.ends_in_fact() => return None,
+            (Changes, Transforms) if self.is_arithmetic() => return None,
             (Changes, MayChange | Unknown) => {
                 (confirmed || !denied && !may_be_noun, self.name_says())
             }
@@ -143,6 +144,14 @@ impl<'a> Evidence<'a> {
         !self.has_references
             && self.description.opens_with_any(&[Tag::Value])
             && !self.description.mentions(stores)
+    }
+
+    /// "Add two numbers"
+    fn is_arithmetic(&self) -> bool {
+        self.name.word == "add"
+            && self.takes_only_numbers
+            && self.is_pure()
+            && self.description.mentions("numbers integers")
     }
 
     /// Whether its effect may be on its arguments alone, as in "add a and b" or "build a URL".

@@ -157,7 +157,8 @@ fn tells_of_effect(sentence: &Sentence, is_first: bool, is_flag: bool) -> bool {
 
 /// "Remove scripts from the output" changes only what the caller is told.
 fn shapes_answer(words: &[Word]) -> bool {
-    let answers = "output response responses result results answer html markdown whitespace popup popups";
+    let answers = "output response responses result results answer html markdown whitespace \
+                   popup popups";
     let keeps = "save saves saved write writes written store stores stored send sends sent email \
                  emails delete deletes deleted mark marks";
     words.iter().any(|word| word.among(answers)) && !words.iter().any(|word| word.among(keeps))
