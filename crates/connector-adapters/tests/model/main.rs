@@ -172,11 +172,11 @@ async fn the_guard_covers_it_and_its_key_is_never_printed() {
 
 #[tokio::test]
 async fn it_settles_a_tool_that_cannot_be_read_offline() {
-    let verdicts = r#"{"verdicts":[{"id":1,"evidence":"Liefert das Wetter","class":"read"}]}"#;
+    let verdicts = r#"{"verdicts":[{"id":1,"evidence":"Geeft het weer","class":"read"}]}"#;
     let mock = Mock::start([message(verdicts, "end_turn")]).await;
     let classifier = WithModel::new(Arc::new(mock.client(Anthropic)));
-    let description = "Liefert das Wetter für eine Stadt.".into();
-    let tools = [Tool { name: "wetter".into(), description, ..Tool::default() }];
+    let description = "Geeft het weer voor een stad.".into();
+    let tools = [Tool { name: "weer".into(), description, ..Tool::default() }];
     assert_eq!(classify(&classifier::Offline, &tools).await[0].class, Class::Unclassified);
     assert_eq!(classify(&classifier, &tools).await[0].class, Class::Read);
 }
