@@ -1,6 +1,43 @@
 //! The use cases of mcp-connector: build, catalogue, search and call.
 
+mod access;
+mod audit;
+mod calls;
+mod catalogue;
+mod connectors;
+mod credits;
+mod directory;
+mod error;
+pub mod limits;
+mod names;
+mod notices;
+mod page;
 pub mod ports;
+mod records;
 mod secret;
+mod service;
+mod workers;
+mod workspace;
 
+pub use access::{Caller, IssuedKey, KeyView, MemberView, NewKey, NewMember, Right, Role};
+pub use audit::UsageReport;
+pub use calls::{
+    Answer, CallContext, CallRequest, CallView, ConfirmationView, Earlier, FilePart, OutputPart,
+    Status,
+};
+pub use catalogue::{
+    ConnectorSummary, Drift, DriftView, ListedTool, ToolChange, ToolChanges, ToolPatch, ToolView,
+    ToolsView, Vetted, vet,
+};
+pub use classifier::Class;
+pub use connectors::{
+    Built, ConnectorPatch, ConnectorSpec, ConnectorState, ConnectorView, Health, ToolFilter,
+};
+pub use credits::{Credits, TopUp};
+pub use error::{Error, Result};
+pub use notices::{Event, Notice};
+pub use page::{Page, Paging};
 pub use secret::Secret;
+pub use service::{Config, Parts, Service};
+pub use workspace::{NewWorkspace, Workspace, WorkspacePatch, WorkspaceView};
+pub use write_gate::{Gate, Mode, State as CallState};

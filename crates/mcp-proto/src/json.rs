@@ -64,6 +64,15 @@ impl Json {
         }
     }
 
+    /// How deeply lists and objects nest in it; 0 for any other value.
+    pub fn depth(&self) -> usize {
+        match self {
+            Self::Array(items) => 1 + items.iter().map(Self::depth).max().unwrap_or(0),
+            Self::Object(members) => 1 + members.iter().map(|(_, v)| v.depth()).max().unwrap_or(0),
+            _ => 0,
+        }
+    }
+
     pub(crate) fn write(&self, order: KeyOrder, out: &mut Vec<u8>) {
         match self {
             Self::Null => out.extend_from_slice(b"null"),

@@ -1,0 +1,153 @@
+//! The people of a workspace.
+
+use std::sync::Arc;
+
+use jiff::Timestamp;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::{Right, Role};
+use crate::{
+    Error, Page, Paging, Result, Workspace,
+    directory::Snapshot,
+    limits::MAX_MEMBERS,
+    names::{quote, random_id},
+    ports::Index,
+    records::Record,
+};
+
+/// Someone to add.
+#[derive(Debug, Clone, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct NewMember {
+    /// Their address, which is also their user name.
+    pub email: String,
+    /// Their role.
+    pub role: Role,
+}
+
+/// A member.
+#[derive(Debug, Clone, Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct MemberView {
+    /// Names them in routes, as their address also does.
+    pub id: String,
+    /// Their address.
+    pub email: String,
+    /// Their role.
+    pub role: Role,
+    /// When they were added.
+    #[schemars(with = "String")]
+    pub created_at: Timestamp,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct Member {
+    pub(crate) id: String,
+    pub(crate) email: String,
+    pub(crate) role: Role,
+    created: Timestamp,
+}
+
+impl Record for Member {
+    const KIND: &'static str = "member";
+
+    fn key(&self) -> String {
+        self.id.clone()
+    }
+
+    fn index(&self) -> Index {
+        Index { created: self.created, user: Some(self.email.clone()), ..Index::default() }
+    }
+}
+
+impl Member {
+    fn view(&self) -> MemberView {
+        let Self { id, email, role, created } = self.clone();
+        MemberView { id, email, role, created_at: created }
+    }
+}
+
+impl Snapshot {
+    pub(crate) fn member(&self, id_or_email: &str) -> Result<&Arc<Member>> {
+        let by_email = || self.members.values().find(|m| m.email.eq_ignore_ascii_case(id_or_email));
+        let member = self.members.get(id_or_email).or_else(by_email);
+        member.ok_or_else(|| Error::missing("member", id_or_email))
+    }
+}
+
+fn normalise_email(email: &str) -> Result<String> {
+    let email = email.trim().to_ascii_lowercase();
+    let plain = |part: &str| {
+        !part.is_empty()
+            && part.chars().all(|c| c.is_alphanumeric() || "!#$%&'*+/=?^_{}~.-".contains(c))
+    };
+    match email.split_once('@') {
+        Some((local, domain)) if plain(local) && plain(domain) && email.len() <= 254 => Ok(email),
+        _ => Err(Error::invalid("email", format!("{} is not an email address", quote(&email)))),
+    }
+}
+
+impl Workspace {
+    /// Adds a member.
+    pub async fn add_member(&self, NewMember { email, role }: NewMember) -> Result<MemberView> {
+        self.caller.role().require_over(role)?;
+        let email = normalise_email(&email)?;
+        let member = Member { id: random_id("mem_"), email, role, created: Timestamp::now() };
+        self.service
+            .retrying(|| async {
+                let mut edit = self.edit().await?;
+                if edit.snapshot.member(&member.email).is_ok() {
+                    return Err(Error::Conflict(format!("{} is already a member", member.email)));
+                }
+                if edit.snapshot.members.len() >= MAX_MEMBERS {
+                    return Err(Error::limit(MAX_MEMBERS, "members"));
+                }
+                edit.put(&member);
+                edit.commit(&self.caller, format!("added {} as {}", member.id, role.as_str())).await
+            })
+            .await?;
+        Ok(member.view())
+    }
+
+    /// The members, by address.
+    pub fn members(&self, paging: &Paging) -> Result<Page<MemberView>> {
+        self.caller.require(Right::Manage)?;
+        let members =
+            Page::by_name(self.snapshot.members.values(), paging, |member| &member.email)?;
+        Ok(members.map(|member| member.view()))
+    }
+
+    /// Gives a member, named by id or address, another role.
+    pub async fn set_member_role(&self, member: &str, role: Role) -> Result<MemberView> {
+        self.caller.role().require_over(role)?;
+        Ok(self.change_member(member, Some(role)).await?.view())
+    }
+
+    /// Removes a member, named by id or address. What they approved and has not run is held again.
+    pub async fn remove_member(&self, member: &str) -> Result<()> {
+        self.caller.require(Right::Manage)?;
+        self.change_member(member, None).await.map(drop)
+    }
+
+    async fn change_member(&self, member: &str, role: Option<Role>) -> Result<Member> {
+        self.service
+            .retrying(|| async {
+                let mut edit = self.edit().await?;
+                let mut member = Member::clone(edit.snapshot.member(member)?);
+                self.caller.role().require_over(member.role)?;
+                let what = if let Some(role) = role {
+                    member.role = role;
+                    edit.put(&member);
+                    format!("made {} {}", member.id, role.as_str())
+                } else {
+                    edit.delete::<Member>(&member.id);
+                    format!("removed {}", member.id)
+                };
+                edit.commit(&self.caller, what).await?;
+                Ok(member)
+            })
+            .await
+    }
+}

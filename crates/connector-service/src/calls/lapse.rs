@@ -1,0 +1,98 @@
+//! Closing calls that time or a change of settings has overtaken.
+
+use jiff::Timestamp;
+use write_gate::State;
+
+use super::{prepare::target, send::lost, stored::StoredCall};
+use crate::{
+    Caller, Error, Result, Service, Workspace,
+    ports::Transaction,
+    records::{Record, Stored},
+};
+
+const BATCH: usize = 200;
+
+impl Service {
+    pub(crate) async fn lapse_due(&self) -> Result<()> {
+        loop {
+            let due = self.store().due(StoredCall::KIND, Timestamp::now(), BATCH).await?;
+            for row in &due {
+                let workspace = self.workspace(Caller::system(), &row.address.scope).await?;
+                workspace.lapse(Stored::decode(row)?).await?;
+            }
+            if due.len() < BATCH {
+                return Ok(());
+            }
+        }
+    }
+}
+
+impl Workspace {
+    /// A stored call, with what time has done to it recorded.
+    pub(super) async fn settled_call(&self, id: &str) -> Result<Stored<StoredCall>> {
+        self.lapse(self.load_call(id).await?.ok_or_else(|| Error::missing("held call", id))?).await
+    }
+
+    pub(super) async fn lapse(&self, mut call: Stored<StoredCall>) -> Result<Stored<StoredCall>> {
+        let now = Timestamp::now();
+        while call.confirmation.lapse(now) {
+            let mut transaction = Transaction::default();
+            if call.state() == State::OutcomeUnknown {
+                let ending = call.named(lost(
+                    call.effect(),
+                    "the service stopped while the call was with its server",
+                ));
+                call.ended = Some((&ending).into());
+                transaction.changes.push(self.bill(&mut call, now, &ending));
+            }
+            match self.save_call(&mut call, transaction).await {
+                Err(error) if error.is_raced() => {
+                    call = self
+                        .load_call(&call.id)
+                        .await?
+                        .ok_or_else(|| Error::missing("held call", &call.id))?;
+                }
+                saved => saved?,
+            }
+        }
+        Ok(call)
+    }
+
+    /// Voids a connector's open calls that could no longer run, so that no one is asked about them.
+    /// Whatever this misses is voided when it is resumed.
+    pub(crate) async fn void_stale_calls(&self, connector: &str) {
+        let voiding =
+            || async { self.acting_as(Caller::system()).await?.void_stale(connector).await };
+        if let Err(error) = self.service.retrying(voiding).await {
+            tracing::warn!(workspace = self.name(), connector, %error, "stale calls are still listed");
+        }
+    }
+
+    async fn void_stale(&self, name: &str) -> Result<()> {
+        for state in [State::Held, State::Approved, State::AwaitingInput] {
+            let open = StoredCall::tagged(self.name(), state.as_str());
+            for mut call in self.service.store().every::<StoredCall>(&open).await? {
+                if call.names().0 == name
+                    && self.is_stale(&call).await?
+                    && call.confirmation.void(Timestamp::now()).is_ok()
+                {
+                    let requires = vec![(self.name().into(), self.snapshot.version)];
+                    self.save_call(&mut call, Transaction { requires, ..Transaction::default() })
+                        .await?;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    async fn is_stale(&self, call: &StoredCall) -> Result<bool> {
+        let (connector, tool) = call.names();
+        let Some(connector) = self.snapshot.connectors.get(connector) else { return Ok(true) };
+        let catalogues = self.catalogues_of(connector.name()).await?;
+        let bound = call.confirmation.binding().target;
+        let mut offered = catalogues.iter().filter_map(|catalogue| catalogue.get(tool));
+        // A user's own catalogue may not be among these, so its absence proves nothing.
+        Ok(!offered.any(|tool| target(connector, tool) == bound)
+            && (!call.is_personal || catalogues.is_empty()))
+    }
+}

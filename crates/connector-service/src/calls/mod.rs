@@ -1,0 +1,84 @@
+//! The one path that every call takes, whichever interface it came in by.
+//!
+//! [`prepare`] takes a call through the gates. A read then goes straight to [`read`]. Anything
+//! that needs a person is stored by [`hold`], decided in [`decide`], picked up again in [`resume`]
+//! and sent by [`run`].
+
+mod answer;
+mod decide;
+mod hold;
+mod lapse;
+mod output;
+mod overflow;
+mod policy;
+mod prepare;
+mod read;
+mod request;
+mod resume;
+mod run;
+mod send;
+mod stored;
+mod view;
+
+use std::borrow::Cow;
+
+pub use answer::{Answer, CallView, Status};
+pub use output::FilePart;
+pub use overflow::OutputPart;
+use prepare::Halt;
+use request::Intent;
+pub use request::{CallContext, CallRequest};
+use resume::Pursuit;
+pub use view::{ConfirmationView, Earlier};
+
+use crate::{Result, Right, Workspace, ports::Expect};
+
+/// How far a request got before it had to wait, if it did.
+enum Begun {
+    Answered(Box<Answer>),
+    Stored(Pursuit),
+}
+
+impl Workspace {
+    /// Calls a tool. Dropping the future cancels a read; a write that has begun is still settled.
+    pub async fn call(&self, request: CallRequest, context: CallContext) -> Result<Answer> {
+        self.caller.require(Right::Call)?;
+        let intent = Intent::new(request, context, &self.caller)?;
+        let begin = || async { self.latest().await?.begin(&intent).await };
+        match self.service.retrying(begin).await? {
+            Begun::Answered(answer) => Ok(*answer),
+            Begun::Stored(pursuit) => {
+                Box::pin(self.pursue(pursuit, intent.wait, &intent.context)).await
+            }
+        }
+    }
+
+    async fn begin(&self, intent: &Intent) -> Result<Begun> {
+        let mut place = Expect::Absent;
+        if intent.is_named
+            && let Some(stored) = Box::pin(self.load_call(&intent.call_id)).await?
+        {
+            stored.check_repeat(&self.caller, intent)?;
+            if !stored.can_be_held_again(intent.began) {
+                return Ok(Begun::Stored(Pursuit::of(stored.id.clone())));
+            }
+            place = Expect::Revision(stored.revision);
+        }
+        let answer = match self.prepare(intent, None).await {
+            Ok(prepared) if prepared.cleared.is_held() => {
+                return Box::pin(self.hold(intent, prepared, place)).await.map(Begun::Stored);
+            }
+            Ok(prepared) => self.read(intent, prepared, place).await?,
+            Err(Halt::Ended(ending)) => self.answer_free(intent, *ending).await?,
+            Err(Halt::Error(error)) => return Err(error),
+        };
+        Ok(Begun::Answered(Box::new(answer)))
+    }
+
+    async fn latest(&self) -> Result<Cow<'_, Self>> {
+        if self.is_current() {
+            return Ok(Cow::Borrowed(self));
+        }
+        Box::pin(self.refreshed()).await.map(Cow::Owned)
+    }
+}

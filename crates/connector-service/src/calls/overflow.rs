@@ -1,0 +1,126 @@
+//! Capping an output, and reading the rest of it by a handle.
+
+use std::sync::Arc;
+
+use jiff::Timestamp;
+use mcp_proto::Digest;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::{Answer, output::Output};
+use crate::{
+    Error, Result, Workspace,
+    connectors::LiveConnector,
+    limits::OUTPUT_TTL,
+    names::random_id,
+    ports::{Expect, Index, Transaction},
+    records::Record,
+};
+
+/// The rest is stored in pieces of about this size, so that reading one part loads little.
+const CHUNK_BYTES: usize = 256 << 10;
+
+/// Part of a long output.
+#[derive(Debug, Clone, Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct OutputPart {
+    /// The part. It is the server's text, and not to be trusted.
+    pub text: String,
+    /// Reads the next part; null after the last.
+    pub next_handle: Option<String>,
+    /// The size of what follows.
+    pub remaining_bytes: usize,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Chunk {
+    output: String,
+    number: usize,
+    text: String,
+    bytes_after: usize,
+    part_bytes: usize,
+    reader: Digest,
+    user: Option<Arc<str>>,
+    expires: Timestamp,
+}
+
+impl Record for Chunk {
+    const KIND: &'static str = "output";
+
+    fn key(&self) -> String {
+        format!("{}.{}", self.output, self.number)
+    }
+
+    fn index(&self) -> Index {
+        let user = self.user.as_deref().map(str::to_owned);
+        Index { user, expires: Some(self.expires), ..Index::default() }
+    }
+}
+
+impl Chunk {
+    fn part(&self, offset: usize) -> Option<OutputPart> {
+        let rest = self.text.get(offset..)?;
+        let (text, after) = rest.split_at(rest.floor_char_boundary(self.part_bytes));
+        let remaining_bytes = after.len() + self.bytes_after;
+        let (number, offset) = if after.is_empty() {
+            (self.number + 1, 0)
+        } else {
+            (self.number, offset + text.len())
+        };
+        let next_handle =
+            (remaining_bytes > 0).then(|| format!("{}.{number}.{offset}", self.output));
+        Some(OutputPart { text: text.into(), next_handle, remaining_bytes })
+    }
+}
+
+impl Workspace {
+    /// The next part of an output that was cut short for this caller.
+    pub async fn read_output(&self, handle: &str) -> Result<OutputPart> {
+        let missing = || Error::missing("output with the handle", handle);
+        let (key, offset) = handle.rsplit_once('.').ok_or_else(missing)?;
+        let chunk = self.service.store().load::<Chunk>(self.name(), key).await?;
+        let chunk = chunk.filter(|chunk| {
+            chunk.reader == self.caller.digest() && chunk.expires > Timestamp::now()
+        });
+        chunk.and_then(|chunk| chunk.part(offset.parse().ok()?)).ok_or_else(missing)
+    }
+
+    /// Applies the connector's cap. If the rest cannot be stored, the whole result is better than
+    /// none, since the call has run.
+    pub(super) async fn capped(&self, mut answer: Answer, connector: &LiveConnector) -> Answer {
+        if let (Some(cap), Some(result)) = (connector.record.spec.max_output_bytes, &answer.result)
+            && result.json().len() > cap
+        {
+            let text = Output::of(result, answer.has_output_schema).text();
+            if text.len() > cap {
+                answer.capped = Box::pin(self.store_output(&text, cap)).await;
+            }
+        }
+        answer
+    }
+
+    async fn store_output(&self, mut rest: &str, part_bytes: usize) -> Option<OutputPart> {
+        let (output, expires) = (random_id("out_"), Timestamp::now() + OUTPUT_TTL);
+        let (mut transaction, mut first) = (Transaction::default(), None);
+        while !rest.is_empty() {
+            let text;
+            (text, rest) = rest.split_at(rest.floor_char_boundary(CHUNK_BYTES.max(part_bytes)));
+            let chunk = Chunk {
+                output: output.clone(),
+                number: transaction.changes.len(),
+                text: text.into(),
+                bytes_after: rest.len(),
+                part_bytes,
+                reader: self.caller.digest(),
+                user: self.caller.user().cloned(),
+                expires,
+            };
+            first = first.or_else(|| chunk.part(0));
+            transaction.put(self.name(), &chunk, Expect::Absent);
+        }
+        let stored = self.service.store().commit(transaction).await;
+        stored.inspect_err(|error| tracing::warn!(%error, "a long output goes uncapped")).ok()?;
+        first
+    }
+}

@@ -1,0 +1,110 @@
+//! A call that needs no person: decided from memory, sent, and recorded with one append.
+
+use futures_util::future::BoxFuture;
+use jiff::Timestamp;
+use write_gate::Confirmation;
+
+use super::{
+    Answer, Intent, Status,
+    answer::Ending,
+    prepare::{Prepared, Route},
+    send::{Fate, Questions, take_seat},
+    stored::StoredCall,
+};
+use crate::{
+    Error, Result, Workspace,
+    connectors::Link,
+    credits::Credit,
+    ports::{Entry, Expect, StoreError, Transaction},
+};
+
+/// A read that has been sent. If its caller hangs up, dropping this still records and charges it.
+struct InFlight<'a> {
+    workspace: &'a Workspace,
+    intent: &'a Intent,
+    route: &'a Route,
+    credit: Option<Credit>,
+}
+
+impl InFlight<'_> {
+    fn record(&mut self, ending: &Ending, ran: bool) -> BoxFuture<'static, Result<(), StoreError>> {
+        let Intent { call_id, tool, began, .. } = self.intent;
+        let entry = self.workspace.entry(call_id, tool, *began, ending);
+        let charge = self.credit.take().filter(|_| ran).map(Credit::post);
+        self.workspace
+            .service
+            .store()
+            .append(Entry { credits: charge.is_some().into(), ..entry }, charge)
+    }
+}
+
+impl Drop for InFlight<'_> {
+    fn drop(&mut self) {
+        if self.credit.is_some() {
+            let ending = Ending::because(Status::OutcomeUnknown, "the caller cancelled the call");
+            drop(self.record(&ending.of_tool(self.route.tool()), true));
+        }
+    }
+}
+
+impl Workspace {
+    /// `place` is what is expected under the call's id, should it have to be stored.
+    pub(super) async fn read(
+        &self,
+        intent: &Intent,
+        prepared: Prepared,
+        place: Expect,
+    ) -> Result<Answer> {
+        let Prepared { route, cleared, credit, provided, envelope } = prepared;
+        // Preparing may have waited, and the settings may have changed meanwhile.
+        if !self.is_current() {
+            return Err(Error::RACED);
+        }
+        let permit = cleared.permit(None).map_err(|refusal| Box::new(Ending::from(refusal)));
+        let (permit, seat) = match permit.and_then(|permit| Ok((permit, take_seat(&route)?))) {
+            Ok(leave) => leave,
+            Err(ending) => return self.answer_free(intent, *ending).await,
+        };
+        let mut in_flight = InFlight { workspace: self, intent, route: &route, credit };
+        let (fate, ending) =
+            self.send(permit, seat, &route, &envelope, None, &intent.context).await;
+        in_flight.record(&ending, !matches!(fate, Fate::Unrun(_))).await?;
+        if let Fate::Asked(questions, link) = fate {
+            let call = route.call(route.own_arguments(intent), &provided);
+            let expires = self.answer_by(&route, &questions);
+            let confirmation =
+                Confirmation::read_awaiting_input(&call, route.binding(self), expires);
+            let stored = StoredCall::new(self, intent, &route, provided, confirmation);
+            return Box::pin(self.store_asked_read(stored, *questions, link, place)).await;
+        }
+        let answer = ending.into_answer(intent.call_id.clone(), &intent.tool);
+        Ok(self.capped(answer, &route.connector).await)
+    }
+
+    /// When the chance to answer `questions` ends.
+    pub(super) fn answer_by(&self, route: &Route, questions: &Questions) -> Timestamp {
+        let ttl = self.service.config().confirmation_ttl;
+        let open_for = questions.open_on.as_ref().map(|_| route.connector.links.call_timeout());
+        Timestamp::now() + open_for.map_or(ttl, |open_for| open_for.min(ttl))
+    }
+
+    async fn store_asked_read(
+        &self,
+        mut stored: StoredCall,
+        questions: Questions,
+        link: std::sync::Arc<Link>,
+        place: Expect,
+    ) -> Result<Answer> {
+        (stored.is_paid, stored.is_billed, stored.rounds) = (true, true, 1);
+        stored.questions = Some(questions);
+        let mut transaction = Transaction::default();
+        transaction.put(self.name(), &stored, place);
+        match self.service.store().commit(transaction).await {
+            // Starting again would run and charge the read twice.
+            Err(StoreError::Conflict) => return Err(StoredCall::conflict(&stored.id)),
+            committed => committed?,
+        };
+        self.keep_open(&stored, link);
+        Ok(self.present(&stored, None).await)
+    }
+}

@@ -1,0 +1,248 @@
+//! Coming back to a stored call: waiting for it, gating it again, or repeating its answer.
+
+use std::{sync::Arc, time::Duration};
+
+use jiff::Timestamp;
+use tokio::time::Instant;
+use write_gate::{Effect, State};
+
+use super::{
+    Answer, CallContext, Intent, prepare::Halt, request::checked_wait, stored::StoredCall,
+};
+use crate::{
+    Error, Result, Right, Workspace,
+    connectors::Link,
+    ports::{Entry, Outcome, Transaction, Version},
+    records::Stored,
+};
+
+/// A stored call that its caller is after.
+pub(super) struct Pursuit {
+    id: Arc<str>,
+    /// The version of the settings under which it last passed every gate but the confirmation.
+    gated_at: Option<Version>,
+    /// Whether the ledger already says that this request found it held.
+    is_recorded: bool,
+}
+
+impl Pursuit {
+    pub(super) fn of(id: Arc<str>) -> Self {
+        Self { id, gated_at: None, is_recorded: false }
+    }
+
+    pub(super) fn just_held(id: Arc<str>, version: Version) -> Self {
+        Self { id, gated_at: Some(version), is_recorded: true }
+    }
+}
+
+enum Step {
+    Answered(Box<Answer>),
+    /// It passes every gate, under this version of the settings, and still needs a person.
+    StillHeld(Version),
+    /// It is with the server, or about to be.
+    Busy,
+    /// It needs a person's answers.
+    Asking,
+}
+
+impl Workspace {
+    /// Runs one of the caller's own calls if it has been approved, or says how it stands.
+    pub async fn resume(
+        &self,
+        call_id: &str,
+        wait_seconds: u32,
+        context: CallContext,
+    ) -> Result<Answer> {
+        self.caller.require(Right::Call)?;
+        let call = self.visible_call(call_id).await?;
+        if !call.is_from(&self.caller) {
+            return Err(Error::Forbidden("only the caller that made a call can resume it".into()));
+        }
+        self.pursue(Pursuit::of(call.id.clone()), checked_wait(wait_seconds)?, &context).await
+    }
+
+    pub(super) async fn pursue(
+        &self,
+        mut pursuit: Pursuit,
+        wait: Duration,
+        context: &CallContext,
+    ) -> Result<Answer> {
+        let (began, deadline) = (Timestamp::now(), Instant::now() + wait);
+        loop {
+            let activity = self.activity();
+            let patient = Instant::now() < deadline && !self.service.0.stopping.is_cancelled();
+            let step =
+                || async { self.refreshed().await?.step(&pursuit, patient, began, context).await };
+            match self.service.retrying(step).await? {
+                Step::Answered(answer) => return Ok(*answer),
+                Step::StillHeld(version) => pursuit.gated_at = Some(version),
+                Step::Busy | Step::Asking => {}
+            }
+            activity.await;
+        }
+    }
+
+    async fn step(
+        &self,
+        pursuit: &Pursuit,
+        patient: bool,
+        began: Timestamp,
+        context: &CallContext,
+    ) -> Result<Step> {
+        let mut call = self.settled_call(&pursuit.id).await?;
+        let is_elsewhere = call.open_on().is_some_and(|replica| replica != self.service.0.replica);
+        let is_gated =
+            call.state() == State::Held && pursuit.gated_at == Some(self.snapshot.version);
+        match call.state() {
+            State::Running => return Ok(Step::Busy),
+            State::Approved if is_elsewhere => return Ok(Step::Busy),
+            State::AwaitingInput if patient && call.effect() == Effect::Write => {
+                return Ok(Step::Asking);
+            }
+            State::Held | State::Approved if !is_gated => {
+                if let Some(answer) = self.gate_again(&mut call, context).await? {
+                    return Ok(Step::Answered(Box::new(answer)));
+                }
+            }
+            _ => {}
+        }
+        let answer = match call.state() {
+            State::Held if patient => return Ok(Step::StillHeld(self.snapshot.version)),
+            State::Held if pursuit.is_recorded => self.present(&call, None).await,
+            _ => self.repeat_answer(call, began).await?,
+        };
+        Ok(Step::Answered(Box::new(answer)))
+    }
+
+    /// Takes a held or approved call through the whole gate, and runs it if it can. With no
+    /// answer, the call is left held or voided.
+    async fn gate_again(
+        &self,
+        call: &mut Stored<StoredCall>,
+        context: &CallContext,
+    ) -> Result<Option<Answer>> {
+        let now = Timestamp::now();
+        let intent = Intent {
+            call_id: call.id.clone(),
+            is_named: true,
+            tool: call.tool.to_string(),
+            arguments: call.own.clone(),
+            session: self.caller.session(call.session.id.clone()),
+            wait: Duration::ZERO,
+            context: context.clone(),
+            began: now,
+        };
+        let prepared = match self.prepare(&intent, Some(call)).await {
+            Ok(prepared) => prepared,
+            Err(Halt::Ended(ending)) => return self.stop_short(call, *ending, now).await.map(Some),
+            Err(Halt::Error(error)) => return Err(error),
+        };
+        let is_bound =
+            call.confirmation.is_for(prepared.cleared.call(), &prepared.route.binding(self));
+        let standings = self.standings(call).await?;
+        let changed = match standings {
+            _ if !is_bound => call.confirmation.void(now),
+            _ if call.state() == State::Held => return Ok(None),
+            Some(requires) => {
+                let (workspace, call) = (self.clone(), call.clone());
+                // A task of its own, so that a caller who hangs up does not stop the settling.
+                let running =
+                    async move { workspace.run(call, prepared, requires, intent.context).await };
+                return self.service.0.tasks.spawn(running).await?.map(Some);
+            }
+            None => {
+                call.deciders.clear();
+                call.confirmation.withdraw_approval(now)
+            }
+        };
+        // Time ran out since it was read.
+        changed.map_err(|_| Error::RACED)?;
+        self.save_call(call, Transaction::default()).await?;
+        Ok(None)
+    }
+
+    /// The versions at which the settings, the caller's key and every approver's rights hold.
+    async fn standings(&self, call: &StoredCall) -> Result<Option<Vec<(String, Version)>>> {
+        let mut requires = vec![(self.name().to_owned(), self.snapshot.version)];
+        for caller in call.deciders.iter().map(|decider| &decider.0).chain([&self.caller]) {
+            let Some((scope, version)) = self.service.standing(caller).await? else {
+                return Ok(None);
+            };
+            requires.push((scope.to_string(), version));
+        }
+        requires.sort_unstable();
+        requires.dedup();
+        Ok(Some(requires))
+    }
+
+    /// Answers a stored call that was not sent this time. It stays as it was.
+    pub(super) async fn stop_short(
+        &self,
+        call: &StoredCall,
+        ending: super::answer::Ending,
+        began: Timestamp,
+    ) -> Result<Answer> {
+        self.service.store().append(self.call_entry(call, began, &ending), None).await?;
+        Ok(self.present(call, Some(ending)).await)
+    }
+
+    async fn repeat_answer(
+        &self,
+        mut call: Stored<StoredCall>,
+        began: Timestamp,
+    ) -> Result<Answer> {
+        if let Some(denial) = call.denial.as_mut().filter(|denial| !denial.is_delivered) {
+            denial.is_delivered = true;
+            self.save_call(&mut call, Transaction::default()).await?;
+        }
+        let ending = call.standing(true);
+        let entry = self.call_entry(&call, began, &ending);
+        let outcome =
+            if entry.outcome == Outcome::Refused { entry.outcome } else { Outcome::Replayed };
+        self.service.store().append(Entry { outcome, ..entry }, None).await?;
+        Ok(self.present(&call, Some(ending)).await)
+    }
+
+    /// If a call's request is open on this replica, sends its answers from here when they come,
+    /// whichever replica takes them.
+    pub(super) fn keep_open(&self, call: &StoredCall, link: Arc<Link>) {
+        if call.open_on().is_none() {
+            return;
+        }
+        let (workspace, id, round) = (self.clone(), call.id.clone(), call.rounds);
+        self.service.spawn_until_stopped(async move {
+            let _session = link;
+            loop {
+                let activity = workspace.activity();
+                match workspace.load_call(&id).await {
+                    Ok(Some(call)) if call.rounds != round => return,
+                    Ok(Some(call)) if call.state() == State::Approved => {
+                        let _ = workspace.send_answers(call).await;
+                        return;
+                    }
+                    Ok(Some(call)) if call.state() == State::AwaitingInput => activity.await,
+                    Ok(_) => return,
+                    Err(_) => activity.await,
+                }
+            }
+        });
+    }
+
+    /// Boxed because running a round can lead back here.
+    fn send_answers(
+        &self,
+        call: Stored<StoredCall>,
+    ) -> futures_util::future::BoxFuture<'_, Result<()>> {
+        let round = call.rounds;
+        Box::pin(async move {
+            let step = || async {
+                let mut call = self.settled_call(&call.id).await?;
+                if call.state() == State::Approved && call.rounds == round {
+                    self.refreshed().await?.gate_again(&mut call, &CallContext::default()).await?;
+                }
+                Ok(())
+            };
+            self.service.retrying(step).await
+        })
+    }
+}

@@ -1,0 +1,235 @@
+//! A catalogue in memory, with the admin's settings applied.
+
+use std::{
+    collections::HashMap,
+    sync::{Arc, OnceLock},
+};
+
+use mcp_proto::{Arguments, Digest, text::clean};
+use serde_json::{Value, value::to_raw_value};
+use tool_search::Segment;
+use write_gate::Effect;
+
+use super::{Catalogue, ListedTool, ListingError, Pinned, alias::qualify, schema};
+use crate::{
+    Class, Error, Result, Workspace,
+    connectors::{Access, Connector, HandSet, LiveConnector},
+    limits::MAX_DESCRIPTION_CHARS,
+    names::SEPARATOR,
+    ports::Expect,
+    records::{Record, Stored},
+};
+
+const MAX_TITLE_CHARS: usize = 200;
+
+pub(crate) struct LiveTool {
+    pub(crate) pinned: Pinned,
+    /// `<connector>__<alias>`, the name that agents use.
+    pub(crate) qualified: Arc<str>,
+    /// `<connector>.<name>`, the name on the allow list.
+    pub(crate) listed_as: Arc<str>,
+    /// Of the definition that the server has now, pinned or not.
+    pub(crate) fingerprint: Digest,
+    /// The classifier's class: the stricter, if the server has changed the tool.
+    pub(super) classified: Class,
+    pub(crate) class: Class,
+    pub(super) reason: String,
+    pub(crate) enabled: bool,
+    provided: Arc<[String]>,
+    /// Most tools are never called or shown, so these wait for their first use.
+    checker: OnceLock<Result<schema::Checker, String>>,
+    listed: OnceLock<Arc<ListedTool>>,
+}
+
+impl LiveTool {
+    fn new(
+        connector: &Connector,
+        pinned: Pinned,
+        now: Option<&Pinned>,
+        provided: Arc<[String]>,
+    ) -> Self {
+        let name = &pinned.tool.name;
+        let setting = connector.tools.get(name).cloned().unwrap_or_default();
+        let fingerprint = now.unwrap_or(&pinned).fingerprint;
+        let (classified, reason) = match now {
+            Some(now) if now.verdict.class > pinned.verdict.class => {
+                (now.verdict.class, format!("the server has changed it: {}", now.verdict.reason))
+            }
+            _ => (pinned.verdict.class, pinned.verdict.reason.clone()),
+        };
+        let class = match setting.hand_set {
+            Some(HandSet { class: Class::Write, .. }) => Class::Write,
+            Some(set) if classified == Class::Unclassified && set.fingerprint == fingerprint => {
+                set.class
+            }
+            _ => classified,
+        };
+        Self {
+            qualified: qualify(connector.name(), name).into(),
+            listed_as: format!("{}.{name}", connector.name()).into(),
+            reason: if class == classified {
+                reason
+            } else {
+                format!("set by a person; the classifier said {}: {reason}", classified.as_str())
+            },
+            enabled: !setting.disabled,
+            checker: OnceLock::new(),
+            listed: OnceLock::new(),
+            pinned,
+            fingerprint,
+            classified,
+            class,
+            provided,
+        }
+    }
+
+    /// The name that its server gives it.
+    pub(crate) fn name(&self) -> &str {
+        &self.pinned.tool.name
+    }
+
+    /// Its name after the connector's, which differs only where the server's would not do.
+    pub(crate) fn alias(&self) -> &str {
+        self.qualified.split_once(SEPARATOR).map_or("", |(_, alias)| alias)
+    }
+
+    pub(crate) fn effect(&self) -> Effect {
+        if self.class == Class::Read { Effect::Read } else { Effect::Write }
+    }
+
+    /// Drops what the agent may not set, mends what it sent as text, and says what is still wrong.
+    pub(crate) fn check(&self, arguments: &mut Arguments) -> Option<String> {
+        self.provided.iter().for_each(|name| arguments.remove(name));
+        match self.checker.get_or_init(|| schema::Checker::new(self.agent_schema())) {
+            Ok(checker) => checker.check(arguments),
+            Err(problem) => Some(problem.clone()),
+        }
+    }
+
+    /// The tool as an agent is shown it.
+    pub(crate) fn listed(&self) -> &Arc<ListedTool> {
+        self.listed.get_or_init(|| {
+            let tool = &self.pinned.tool;
+            let show = |schema| to_raw_value(&schema::cleaned(schema)).expect("a value serialises");
+            Arc::new(ListedTool {
+                tool: self.qualified.clone(),
+                title: tool.title.as_ref().map(|title| clean(title, MAX_TITLE_CHARS)),
+                description: clean(&tool.description, MAX_DESCRIPTION_CHARS),
+                input_schema: show(self.agent_schema()),
+                output_schema: tool.output_schema.clone().map(show),
+                class: self.class,
+            })
+        })
+    }
+
+    fn agent_schema(&self) -> Value {
+        schema::without(self.pinned.tool.input_schema.clone(), &self.provided)
+    }
+}
+
+pub(crate) struct LiveCatalogue {
+    /// By qualified name, without those that the connector's filter drops.
+    pub(crate) tools: Vec<LiveTool>,
+    by_name: HashMap<Box<str>, usize>,
+    pub(super) set_aside: Vec<mcp_proto::SetAside>,
+    index: OnceLock<Segment>,
+}
+
+impl LiveCatalogue {
+    pub(super) fn new(connector: &Connector, catalogue: Catalogue) -> Self {
+        let provided: Arc<[String]> = connector.spec.provided_arguments.keys().cloned().collect();
+        let offered = catalogue.pending.iter().flat_map(|pending| &pending.offered);
+        let offered: HashMap<_, _> = offered.map(|now| (&now.tool.name, now)).collect();
+        let mut tools: Vec<_> = (catalogue.tools.into_iter())
+            .map(|pinned| {
+                let now = offered.get(&pinned.tool.name).copied();
+                LiveTool::new(connector, pinned, now, provided.clone())
+            })
+            .filter(|tool| connector.spec.keeps([tool.name(), tool.alias()]))
+            .collect();
+        tools.sort_by(|a, b| a.qualified.cmp(&b.qualified));
+        // Aliases go in last: where one equals another tool's own name, agents mean the alias.
+        let names = tools.iter().map(LiveTool::name).zip(0..);
+        let aliases = tools.iter().map(LiveTool::alias).zip(0..);
+        let by_name = names.chain(aliases).map(|(name, at)| (name.into(), at)).collect();
+        Self { tools, by_name, set_aside: catalogue.set_aside, index: OnceLock::new() }
+    }
+
+    /// The position of the tool with this name or alias.
+    pub(crate) fn position(&self, name: &str) -> Option<usize> {
+        self.by_name.get(name).copied()
+    }
+
+    pub(crate) fn get(&self, name: &str) -> Option<&LiveTool> {
+        self.position(name).map(|at| &self.tools[at])
+    }
+
+    pub(super) fn is_indexed(&self) -> bool {
+        self.index.get().is_some()
+    }
+
+    pub(super) fn index(&self, connector: &Connector) -> &Segment {
+        self.index.get_or_init(|| {
+            let tools = self.tools.iter().map(|tool| &tool.pinned.tool);
+            Segment::new(connector.name(), &connector.spec.description, tools)
+        })
+    }
+}
+
+impl Workspace {
+    /// The tools that are pinned for `access`. A user's own are listed on first use.
+    pub(crate) async fn catalogue(
+        &self,
+        connector: &Arc<LiveConnector>,
+        access: &Access,
+    ) -> Result<Arc<LiveCatalogue>, ListingError> {
+        if let Some(catalogue) = access.catalogue.get() {
+            return Ok(catalogue.clone());
+        }
+        let load = async || {
+            let catalogue = match self.stored_catalogue(connector, access).await? {
+                Some(stored) => stored.value,
+                None if access.credential.is_some() => self.pin_personal(connector, access).await?,
+                // The connector has been replaced since this snapshot.
+                None => return Err(ListingError::Service(Error::RACED)),
+            };
+            let connector = connector.clone();
+            let making = move || Arc::new(LiveCatalogue::new(&connector.record, catalogue));
+            Ok(tokio::task::spawn_blocking(making).await.map_err(Error::from)?)
+        };
+        Box::pin(access.catalogue.get_or_try_init(load)).await.cloned()
+    }
+
+    pub(super) async fn stored_catalogue(
+        &self,
+        connector: &LiveConnector,
+        access: &Access,
+    ) -> Result<Option<Stored<Catalogue>>> {
+        let credential = access.credential.as_ref();
+        let key = Catalogue::key_of(&connector.record, credential.map(|own| &*own.user));
+        let stored = self.service.store().load::<Catalogue>(self.name(), &key).await?;
+        let id = credential.map(|own| &own.id);
+        Ok(stored.filter(|stored| stored.owner.as_ref().map(|(_, id)| id) == id))
+    }
+
+    async fn pin_personal(
+        &self,
+        connector: &LiveConnector,
+        access: &Access,
+    ) -> Result<Catalogue, ListingError> {
+        let known = self.stored_catalogue(connector, &Access::default()).await?;
+        let catalogue = self.survey(connector, access, known.as_deref()).await?;
+        let store = self.service.store();
+        let replaced = store.load::<Catalogue>(self.name(), &catalogue.key()).await?;
+        let expect = match &replaced {
+            Some(first) if first.owner == catalogue.owner => return Ok(first.value.clone()),
+            Some(stale) => Expect::Revision(stale.revision),
+            None => Expect::Absent,
+        };
+        let mut transaction = crate::ports::Transaction::default();
+        transaction.requires.push((self.name().into(), self.snapshot.version));
+        transaction.put(self.name(), &catalogue, expect);
+        store.commit(transaction).await.map_err(Error::from)?;
+        Ok(catalogue)
+    }
+}

@@ -1,0 +1,19 @@
+//! A connector's tools: pinned, classified, checked for changes, and offered to agents.
+
+mod alias;
+mod discovery;
+mod live;
+mod pinned;
+mod pinning;
+mod review;
+mod schema;
+mod survey;
+
+pub use discovery::{ConnectorSummary, ListedTool};
+pub(crate) use live::{LiveCatalogue, LiveTool};
+pub use pinned::ToolChanges;
+pub(crate) use pinned::{Catalogue, Pinned};
+pub use pinning::{Drift, DriftView};
+pub use review::{ToolChange, ToolPatch, ToolView, ToolsView};
+pub(crate) use survey::ListingError;
+pub use survey::{Vetted, vet};

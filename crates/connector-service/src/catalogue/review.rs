@@ -1,0 +1,205 @@
+//! The tools of a connector, as an admin sees and changes them.
+
+use std::{collections::BTreeMap, sync::Arc};
+
+use mcp_proto::SetAside;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::{Catalogue, ListingError, LiveCatalogue, LiveTool};
+use crate::{
+    Class, Error, Page, Paging, Result, Right, Workspace,
+    connectors::{Connector, HandSet, ToolSetting},
+    limits::MAX_PAGE,
+    names::{quote, suggest},
+    records::Record,
+};
+
+/// Users' catalogues that an admin's view of a connector is drawn from.
+const MAX_REVIEWED_CATALOGUES: usize = 50;
+
+/// A tool, for an admin.
+#[derive(Debug, Clone, Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct ToolView {
+    /// The name that its server gives it.
+    pub name: String,
+    /// The name that agents call it by.
+    pub tool: Arc<str>,
+    /// Its pinned description.
+    pub description: String,
+    /// Its pinned input schema.
+    pub input_schema: Value,
+    /// The class that applies.
+    pub class: Class,
+    /// Why.
+    pub reason: String,
+    /// The classifier's class, which decides what a person may change it to.
+    pub classified_as: Class,
+    /// Whether agents have it.
+    pub enabled: bool,
+    /// Whether the write allow list has it.
+    pub allow_listed: bool,
+}
+
+/// A page of a connector's tools.
+#[derive(Debug, Clone)]
+pub struct ToolsView {
+    /// The tools, by the name that agents use.
+    pub tools: Page<ToolView>,
+    /// What the server lists and cannot be used.
+    pub set_aside: Vec<SetAside>,
+}
+
+/// Changes to a tool. What is left out stays.
+#[derive(Debug, Clone, Copy, Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct ToolPatch {
+    /// Whether agents have it.
+    pub enabled: Option<bool>,
+    /// Its class. A tool that the classifier calls `write` stays one.
+    pub class: Option<Class>,
+}
+
+/// Changes to one of several tools.
+#[derive(Debug, Clone, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct ToolChange {
+    /// The tool's own name or its alias.
+    pub name: String,
+    /// The changes.
+    #[serde(flatten)]
+    pub patch: ToolPatch,
+}
+
+impl Workspace {
+    /// A connector's tools; with `class`, only those of that class.
+    pub async fn connector_tools(
+        &self,
+        connector: &str,
+        class: Option<Class>,
+        paging: &Paging,
+    ) -> Result<ToolsView> {
+        self.caller.require(Right::Manage)?;
+        self.snapshot.connector(connector)?;
+        let catalogues = self.catalogues_of(connector).await?;
+        let all = catalogues.iter().rev().flat_map(|catalogue| &catalogue.tools);
+        let distinct: BTreeMap<_, _> = all.map(|tool| (&tool.qualified, tool)).collect();
+        let wanted =
+            distinct.into_values().filter(|tool| class.is_none_or(|class| tool.class == class));
+        let paging = Paging { limit: paging.limit.or(Some(MAX_PAGE)), ..paging.clone() };
+        Ok(ToolsView {
+            tools: Page::by_name(wanted, &paging, |tool| &tool.qualified)?
+                .map(|tool| self.tool_view(tool)),
+            set_aside: catalogues.first().map(|first| first.set_aside.clone()).unwrap_or_default(),
+        })
+    }
+
+    /// Changes some of a connector's tools, all of them or none.
+    pub async fn update_tools(&self, name: &str, changes: &[ToolChange]) -> Result<Vec<ToolView>> {
+        self.caller.require(Right::Manage)?;
+        self.service
+            .retrying(|| async {
+                let mut edit = self.edit().await?;
+                let mut connector = edit.connector(name)?;
+                let catalogues = self.refreshed().await?.catalogues_of(name).await?;
+                let mut done = Vec::new();
+                for change in changes {
+                    done.push(apply(
+                        &mut connector,
+                        find(&catalogues, &change.name)?,
+                        change.patch,
+                    )?);
+                }
+                connector.tools.retain(|_, setting| *setting != ToolSetting::default());
+                edit.put(&connector);
+                edit.commit(&self.caller, mcp_proto::text::clean(&done.join(", "), 4_000)).await
+            })
+            .await?;
+        self.void_stale_calls(name).await;
+        let workspace = self.refreshed().await?;
+        let catalogues = workspace.catalogues_of(name).await?;
+        changes
+            .iter()
+            .map(|change| Ok(workspace.tool_view(find(&catalogues, &change.name)?)))
+            .collect()
+    }
+
+    /// The connector's own catalogue, then some of its users'. Empty if it is not built.
+    pub(crate) async fn catalogues_of(&self, name: &str) -> Result<Vec<Arc<LiveCatalogue>>> {
+        let built = self.snapshot.connectors.get(name).filter(|live| live.record.built.is_some());
+        let Some(connector) = built else { return Ok(Vec::new()) };
+        let mut catalogues =
+            match self.catalogue(connector, &*connector.shared_access().await).await {
+                Ok(shared) => vec![shared],
+                Err(ListingError::Service(error)) => return Err(error),
+                Err(ListingError::Upstream(_)) => Vec::new(),
+            };
+        if connector.record.has_user_credentials {
+            let some = Paging { limit: Some(MAX_REVIEWED_CATALOGUES), cursor: None };
+            let stored = self
+                .service
+                .store()
+                .page::<Catalogue>(&Catalogue::tagged(self.name(), name), &some)
+                .await?;
+            let personal = stored.items.into_iter().filter(|stored| stored.owner.is_some());
+            catalogues.extend(
+                personal
+                    .map(|stored| Arc::new(LiveCatalogue::new(&connector.record, stored.value))),
+            );
+        }
+        Ok(catalogues)
+    }
+
+    pub(crate) fn is_allow_listed(&self, tool: &LiveTool) -> bool {
+        let list = &self.settings.write_allow_list;
+        // An entry made before the connector was built may have the alias.
+        list.contains(&*tool.listed_as) || list.contains(&tool.qualified.replacen("__", ".", 1))
+    }
+
+    fn tool_view(&self, tool: &LiveTool) -> ToolView {
+        ToolView {
+            name: tool.name().into(),
+            tool: tool.qualified.clone(),
+            description: tool.pinned.tool.description.clone(),
+            input_schema: tool.pinned.tool.input_schema.clone(),
+            class: tool.class,
+            reason: tool.reason.clone(),
+            classified_as: tool.classified,
+            enabled: tool.enabled,
+            allow_listed: self.is_allow_listed(tool),
+        }
+    }
+}
+
+fn find<'a>(catalogues: &'a [Arc<LiveCatalogue>], name: &str) -> Result<&'a LiveTool> {
+    catalogues.iter().find_map(|catalogue| catalogue.get(name)).ok_or_else(|| {
+        let names = catalogues.iter().flat_map(|catalogue| &catalogue.tools).map(LiveTool::name);
+        Error::NotFound(format!("there is no tool {}{}", quote(name), suggest(name, names)))
+    })
+}
+
+/// Returns what was done, for the ledger.
+fn apply(connector: &mut Connector, tool: &LiveTool, patch: ToolPatch) -> Result<String> {
+    let setting = connector.tools.entry(tool.name().into()).or_default();
+    setting.disabled = patch.enabled.map_or(setting.disabled, |enabled| !enabled);
+    let class = patch.class.unwrap_or(tool.class);
+    setting.hand_set = match (tool.classified, class) {
+        _ if patch.class.is_none() => setting.hand_set,
+        (classified, chosen) if classified == chosen => None,
+        (Class::Unclassified, _) | (Class::Read, Class::Write) => {
+            Some(HandSet { class, fingerprint: tool.fingerprint })
+        }
+        (classified, _) => {
+            let (name, from, to) = (&tool.listed_as, classified.as_str(), class.as_str());
+            let problem = format!(
+                "{name} is a {from} and cannot be made {to}: {}",
+                tool.pinned.verdict.reason
+            );
+            return Err(Error::invalid("class", problem));
+        }
+    };
+    let switch = if setting.disabled { "disabled" } else { "enabled" };
+    Ok(format!("set {} to {}, {switch}", tool.listed_as, class.as_str()))
+}

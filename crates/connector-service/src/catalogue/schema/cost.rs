@@ -1,0 +1,57 @@
+//! References let a small schema ask for an exponential amount of checking.
+
+use std::collections::HashMap;
+
+use serde_json::Value;
+
+use super::{IN_PLACE, referent};
+use crate::limits::MAX_SCHEMA_BRANCHES;
+
+const SINGLE: [&str; 4] = ["not", "if", "then", "else"];
+const MAX_CHAIN: usize = 128;
+
+/// Refuses a schema in which any part applies too many subschemas to one value.
+pub(super) fn check(root: &Value) -> Result<(), String> {
+    let mut counter = Counter { root, counted: HashMap::new() };
+    let mut ahead = vec![root];
+    while let Some(part) = ahead.pop() {
+        if counter.branches(part, 0) > MAX_SCHEMA_BRANCHES {
+            return Err(format!(
+                "its input schema refers to itself without end or has over {MAX_SCHEMA_BRANCHES} branches"
+            ));
+        }
+        match part {
+            Value::Array(items) => ahead.extend(items),
+            Value::Object(members) => ahead.extend(members.values()),
+            _ => {}
+        }
+    }
+    Ok(())
+}
+
+struct Counter<'a> {
+    root: &'a Value,
+    /// By address. A part that is being counted reads as endless, which is what a cycle is.
+    counted: HashMap<*const Value, usize>,
+}
+
+impl Counter<'_> {
+    fn branches(&mut self, schema: &Value, chain: usize) -> usize {
+        if !schema.is_object() {
+            return 1;
+        }
+        if chain > MAX_CHAIN {
+            return usize::MAX;
+        }
+        if let Some(count) = self.counted.get(&std::ptr::from_ref(schema)) {
+            return *count;
+        }
+        self.counted.insert(schema, usize::MAX);
+        let lists = IN_PLACE.iter().filter_map(|keyword| schema.get(keyword)?.as_array()).flatten();
+        let singles = SINGLE.iter().filter_map(|keyword| schema.get(keyword));
+        let count = (lists.chain(singles).chain(referent(self.root, schema)))
+            .fold(1, |count: usize, part| count.saturating_add(self.branches(part, chain + 1)));
+        self.counted.insert(schema, count);
+        count
+    }
+}

@@ -1,0 +1,106 @@
+//! Input schemas: what an agent is shown, and checking arguments against them.
+
+mod coerce;
+mod cost;
+mod repair;
+
+use jsonschema::{PatternOptions, Validator};
+use mcp_proto::{Arguments, text::clean};
+use serde_json::Value;
+
+use crate::limits::MAX_DESCRIPTION_CHARS;
+
+const MAX_FAULTS: usize = 10;
+const MAX_FAULT_CHARS: usize = 400;
+
+/// Keywords whose subschemas apply to the same value as the schema that holds them.
+const IN_PLACE: [&str; 3] = ["allOf", "anyOf", "oneOf"];
+
+/// Compiles a schema in its own dialect, without its faulty keywords. Nothing is ever fetched.
+pub(super) fn compile(schema: &Value) -> Result<Validator, String> {
+    cost::check(schema)?;
+    repair::compile(schema, build)
+}
+
+fn build(schema: &Value) -> Result<Validator, jsonschema::ValidationError<'static>> {
+    jsonschema::options()
+        .offline()
+        .should_validate_formats(false)
+        .with_pattern_options(PatternOptions::regex())
+        .build(schema)
+}
+
+pub(super) struct Checker {
+    schema: Value,
+    validator: Validator,
+}
+
+impl Checker {
+    pub(super) fn new(schema: Value) -> Result<Self, String> {
+        Ok(Self { validator: compile(&schema)?, schema })
+    }
+
+    /// The faults that are left once objects and lists sent as text have been decoded.
+    pub(super) fn check(&self, arguments: &mut Arguments) -> Option<String> {
+        if self.validator.is_valid(&arguments.to_value()) {
+            return None;
+        }
+        coerce::decode_nested(&self.schema, arguments);
+        let value = arguments.to_value();
+        let faults: Vec<_> = (self.validator.iter_errors(&value).take(MAX_FAULTS))
+            .map(|fault| {
+                let place = fault.instance_path().to_string();
+                let place =
+                    if place.is_empty() { "arguments" } else { place.trim_start_matches('/') };
+                clean(&format!("{place}: {}", fault.masked_with("the value")), MAX_FAULT_CHARS)
+            })
+            .collect();
+        let faults = (!faults.is_empty()).then(|| faults.join("; "))?;
+        Some(format!("the arguments do not fit the input schema: {faults}"))
+    }
+}
+
+/// The subschema that a local `$ref` points to.
+fn referent<'a>(root: &'a Value, schema: &Value) -> Option<&'a Value> {
+    root.pointer(local_pointer(schema)?)
+}
+
+fn local_pointer(schema: &Value) -> Option<&str> {
+    schema.get("$ref")?.as_str()?.strip_prefix('#')
+}
+
+/// `schema` with no mention of these top-level properties.
+pub(super) fn without(mut schema: Value, names: &[String]) -> Value {
+    let (mut ahead, mut seen) = (vec![String::new()], std::collections::HashSet::new());
+    while let Some(pointer) = ahead.pop().filter(|_| !names.is_empty()) {
+        let Some(part) = schema.pointer_mut(&pointer).filter(|_| seen.insert(pointer.clone()))
+        else {
+            continue;
+        };
+        if let Some(Value::Object(properties)) = part.get_mut("properties") {
+            properties.retain(|name, _| !names.contains(name));
+        }
+        if let Some(Value::Array(required)) = part.get_mut("required") {
+            required.retain(|required| !names.iter().any(|name| required == name));
+        }
+        ahead.extend(local_pointer(part).map(str::to_owned));
+        for keyword in IN_PLACE {
+            let branches = part.get(keyword).and_then(Value::as_array).map_or(0, Vec::len);
+            ahead.extend((0..branches).map(|at| format!("{pointer}/{keyword}/{at}")));
+        }
+    }
+    schema
+}
+
+/// `schema` with every text in it capped and stripped of invisible characters.
+pub(super) fn cleaned(schema: Value) -> Value {
+    let text = |text: &str| clean(text, MAX_DESCRIPTION_CHARS);
+    match schema {
+        Value::String(string) => text(&string).into(),
+        Value::Array(items) => items.into_iter().map(cleaned).collect(),
+        Value::Object(members) => Value::Object(
+            members.into_iter().map(|(key, value)| (text(&key), cleaned(value))).collect(),
+        ),
+        other => other,
+    }
+}

@@ -1,0 +1,59 @@
+//! Real schemas have faults. A faulty keyword is skipped, and the rest still applies.
+
+use jsonschema::{Draft, ValidationError, Validator};
+use serde_json::Value;
+
+/// Bounds the work, since each repair compiles the schema again.
+const MAX_REPAIRS: usize = 64;
+
+/// Keywords that hold a collection of subschemas, one of which can be at fault by itself.
+const BY_NAME: [&str; 3] = ["properties", "definitions", "$defs"];
+
+pub(super) fn compile(
+    schema: &Value,
+    build: fn(&Value) -> Result<Validator, ValidationError<'static>>,
+) -> Result<Validator, String> {
+    let mut schema = schema.clone();
+    if let (Draft::Unknown, Value::Object(keywords)) =
+        (Draft::default().detect(&schema), &mut schema)
+    {
+        keywords.remove("$schema");
+    }
+    let mut repairs = 0;
+    loop {
+        let fault = match build(&schema) {
+            Ok(validator) => return Ok(validator),
+            Err(fault) => fault,
+        };
+        repairs += 1;
+        if repairs > MAX_REPAIRS || !skip(&mut schema, fault.instance_path().as_str()) {
+            return Err(format!("its input schema cannot be used: {fault}"));
+        }
+    }
+}
+
+/// Removes the keyword that `pointer` lies in. Says whether there was one.
+fn skip(schema: &mut Value, pointer: &str) -> bool {
+    let Some((parent, last)) = pointer.rsplit_once('/') else { return false };
+    let key = last.replace("~1", "/").replace("~0", "~");
+    let (grandparent, holder) = parent.rsplit_once('/').unwrap_or_default();
+    match schema.pointer_mut(parent) {
+        Some(Value::Object(named))
+            if BY_NAME.contains(&holder) && named.get(&key) != Some(&Value::Bool(true)) =>
+        {
+            named.insert(key, Value::Bool(true)).is_some()
+        }
+        Some(Value::Object(keywords)) => {
+            let removed = keywords.remove(&key).is_some();
+            // With a pattern gone, what it matched would count as additional.
+            let owner = if holder == "patternProperties" { grandparent } else { parent };
+            if let (true, Some(Value::Object(keywords))) =
+                ([holder, &key].contains(&"patternProperties"), schema.pointer_mut(owner))
+            {
+                keywords.remove("additionalProperties");
+            }
+            removed
+        }
+        _ => skip(schema, parent),
+    }
+}

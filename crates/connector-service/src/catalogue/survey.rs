@@ -1,0 +1,179 @@
+//! Listing a server's tools and deciding what each of them is.
+
+use std::collections::{HashMap, HashSet};
+
+use classifier::{Classifier, Verdict};
+use mcp_proto::{SetAside, Tool, ToolList, text::clean};
+use tokio::time::timeout;
+
+use super::{Catalogue, Pinned, alias::qualify, schema};
+use crate::{
+    Class, Error, Workspace,
+    connectors::{Access, LiveConnector},
+    limits::{
+        CLASSIFYING_TIMEOUT, LISTING_TIMEOUT, MAX_DESCRIPTION_CHARS, MAX_LABEL_BYTES,
+        MAX_TOOL_BYTES,
+    },
+    ports::{Envelope, Listing, ServerInfo, UpstreamError},
+    records::encode,
+};
+
+const MAX_REASON_CHARS: usize = 500;
+
+/// Why a connector's tools could not be had.
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum ListingError {
+    #[error(transparent)]
+    Upstream(#[from] UpstreamError),
+    #[error(transparent)]
+    Service(#[from] Error),
+}
+
+/// A tool that can be served.
+#[derive(Debug, Clone)]
+pub struct Vetted {
+    /// Its definition.
+    pub tool: Tool,
+    /// Its class, and the reason.
+    pub verdict: Verdict,
+}
+
+/// What a build would make of `list` for a connector of this name: the tools that it would serve,
+/// and those that it would set aside.
+pub async fn vet(
+    connector: &str,
+    list: ToolList,
+    classifier: &dyn Classifier,
+) -> crate::Result<(Vec<Vetted>, Vec<SetAside>)> {
+    crate::names::check_connector_name(connector)?;
+    let (pinned, set_aside) = pin(connector, list, classifier, None).await?;
+    let vetted = pinned.into_iter().map(|Pinned { tool, verdict, .. }| Vetted { tool, verdict });
+    Ok((vetted.collect(), set_aside))
+}
+
+/// Definitions that `known` has keep their verdicts.
+async fn pin(
+    connector: &str,
+    list: ToolList,
+    classifier: &dyn Classifier,
+    known: Option<&Catalogue>,
+) -> crate::Result<(Vec<Pinned>, Vec<SetAside>)> {
+    let known: HashMap<_, _> = (known.into_iter().flat_map(Catalogue::classified))
+        .map(|pinned| (pinned.fingerprint, pinned.verdict.clone()))
+        .collect();
+    let connector = connector.to_owned();
+    let (mut pinned, set_aside, new) =
+        tokio::task::spawn_blocking(move || sort_out(&connector, list, &known)).await?;
+    let definitions: Vec<_> = new.iter().map(|&at| pinned[at].tool.clone()).collect();
+    if !new.is_empty() {
+        let verdicts = timeout(CLASSIFYING_TIMEOUT, classifier::classify(classifier, &definitions));
+        for (at, Verdict { class, reason }) in
+            new.into_iter().zip(verdicts.await.unwrap_or_default())
+        {
+            pinned[at].verdict = Verdict { class, reason: clean(&reason, MAX_REASON_CHARS) };
+        }
+    }
+    Ok((pinned, set_aside))
+}
+
+/// The usable tools, the others, and the positions of those that still need a verdict.
+fn sort_out(
+    connector: &str,
+    ToolList { tools, mut set_aside }: ToolList,
+    known: &HashMap<mcp_proto::Digest, Verdict>,
+) -> (Vec<Pinned>, Vec<SetAside>, Vec<usize>) {
+    let (mut pinned, mut new, mut names) = (Vec::new(), Vec::new(), HashSet::new());
+    for tool in tools {
+        let fingerprint = tool.fingerprint();
+        let verdict = known.get(&fingerprint).cloned();
+        let usable = if verdict.is_some() { Ok(()) } else { check(&tool) }.and_then(|()| {
+            let distinct = names.insert(qualify(connector, &tool.name));
+            distinct.then_some(()).ok_or_else(|| "an earlier tool has the same name".into())
+        });
+        if let Err(reason) = usable {
+            set_aside.push(SetAside { name: tool.name, reason });
+            continue;
+        }
+        let verdict = verdict.unwrap_or_else(|| {
+            new.push(pinned.len());
+            Verdict {
+                class: Class::Unclassified,
+                reason: "the classifier did not answer in time".into(),
+            }
+        });
+        pinned.push(Pinned { tool, fingerprint, verdict });
+    }
+    for SetAside { name, reason } in &mut set_aside {
+        (*name, *reason) = (clean(name, MAX_REASON_CHARS), clean(reason, MAX_REASON_CHARS));
+    }
+    (pinned, set_aside, new)
+}
+
+fn check(tool: &Tool) -> Result<(), String> {
+    if tool.name.len() > MAX_LABEL_BYTES / 2 || tool.name.contains(char::is_control) {
+        return Err(format!(
+            "its name is over {} bytes or has control characters",
+            MAX_LABEL_BYTES / 2
+        ));
+    }
+    let definition = encode(tool);
+    if definition.len() > MAX_TOOL_BYTES {
+        return Err(format!("its definition is over {MAX_TOOL_BYTES} bytes"));
+    }
+    mcp_proto::Json::parse(&String::from_utf8_lossy(&definition))
+        .map_err(|error| error.to_string())?;
+    schema::compile(&tool.input_schema).map(drop)
+}
+
+impl Workspace {
+    /// The headers with which the caller lists `connector` or listens to it.
+    pub(super) async fn listing_envelope(
+        &self,
+        connector: &LiveConnector,
+        access: &Access,
+    ) -> Result<Envelope, UpstreamError> {
+        let rules = connector.rules().map_err(|error| UpstreamError::NotSent(error.to_string()))?;
+        let headers = rules.headers.for_listing(&self.caller.session(None));
+        let mut headers = headers.map_err(UpstreamError::NotSent)?;
+        self.authorize(connector, access, &mut headers).await.map_err(UpstreamError::NotSent)?;
+        Ok(Envelope { headers, traceparent: None })
+    }
+
+    /// What the server lists now for `access`. Nothing is stored.
+    pub(crate) async fn survey(
+        &self,
+        connector: &LiveConnector,
+        access: &Access,
+        known: Option<&Catalogue>,
+    ) -> Result<Catalogue, ListingError> {
+        let parts = &self.service.0.parts;
+        let envelope = self.listing_envelope(connector, access).await?;
+        let link = connector.links.get(&*parts.upstream, &self.caller, access);
+        let listed =
+            timeout(LISTING_TIMEOUT, link.peer.list(&envelope)).await.unwrap_or_else(|_| {
+                let seconds = LISTING_TIMEOUT.as_secs();
+                Err(UpstreamError::Unanswered(format!(
+                    "the server took over {seconds} s to list its tools"
+                )))
+            });
+        connector.links.observe(listed.as_ref().err());
+        let Listing { server, list } = listed?;
+        let (tools, set_aside) = pin(connector.name(), list, &*parts.classifier, known).await?;
+        let owner = access.credential.as_ref().map(|own| (own.user.clone(), own.id.clone()));
+        let label = |text: Option<String>| text.map(|text| clean(&text, MAX_REASON_CHARS));
+        Ok(Catalogue {
+            key: Catalogue::key_of(&connector.record, owner.as_ref().map(|(user, _)| &**user)),
+            connector: connector.name().into(),
+            owner,
+            server: ServerInfo {
+                name: label(server.name),
+                version: label(server.version),
+                instructions: server.instructions.map(|text| clean(&text, MAX_DESCRIPTION_CHARS)),
+                ..server
+            },
+            tools,
+            set_aside,
+            pending: None,
+        })
+    }
+}

@@ -1,0 +1,166 @@
+//! Builds and periodic checks, each done by the replica that holds its lease.
+
+use std::sync::Arc;
+
+use jiff::Timestamp;
+use mcp_proto::text::clean;
+use serde::{Deserialize, Serialize};
+use tokio::sync::Semaphore;
+
+use super::{Access, Built, ConnectorState};
+use crate::{
+    Caller, Error, Event, Result, Service, ToolChanges, Workspace,
+    catalogue::{Catalogue, ListingError},
+    limits::LEASE,
+    names::random_id,
+    ports::{Expect, Index},
+    records::{Record, Stored},
+};
+
+const MAX_ERROR_CHARS: usize = 2_000;
+
+/// A connector's next piece of background work: its build if it is building, or else a check.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Job {
+    connector: String,
+    due: Option<Timestamp>,
+    /// Names the run that holds the lease.
+    claim: Option<String>,
+}
+
+impl Job {
+    /// Writing this also takes the job from any replica that is running it.
+    pub(super) fn now(connector: &str) -> Self {
+        Self { connector: connector.into(), due: Some(Timestamp::now()), claim: None }
+    }
+}
+
+impl Record for Job {
+    const KIND: &'static str = "job";
+
+    fn key(&self) -> String {
+        self.connector.clone()
+    }
+
+    fn index(&self) -> Index {
+        Index { due: self.due, ..Index::default() }
+    }
+}
+
+impl Service {
+    pub(crate) async fn start_due_jobs(&self, room: &Arc<Semaphore>) -> Result<()> {
+        for row in self.store().due(Job::KIND, Timestamp::now(), room.available_permits()).await? {
+            let Ok(place) = room.clone().try_acquire_owned() else { break };
+            let (service, workspace) = (self.clone(), row.address.scope.clone());
+            let mut job = Stored::<Job>::decode(&row)?;
+            (job.due, job.claim) = (Some(Timestamp::now() + LEASE), Some(random_id("")));
+            match self.store().save(&workspace, &mut job).await {
+                Err(error) if error.is_raced() => continue,
+                claimed => claimed?,
+            }
+            self.spawn_until_stopped(async move {
+                match service.run_job(&workspace, &job).await {
+                    Err(error) if !error.is_raced() => {
+                        tracing::warn!(%workspace, %error, "a build or check will be tried again");
+                    }
+                    _ => {}
+                }
+                drop(place);
+                service.0.job_waiting.notify_one();
+            });
+        }
+        Ok(())
+    }
+
+    async fn run_job(&self, workspace: &str, job: &Job) -> Result<()> {
+        self.0.directory.verify().await?;
+        let workspace = self.workspace(Caller::system(), workspace).await?;
+        let connector = workspace.snapshot.connector(&job.connector)?.clone();
+        let access = Access::default();
+        if connector.record.state == ConnectorState::Building {
+            let found = workspace.leased(job, workspace.survey(&connector, &access, None)).await?;
+            let found = match found {
+                Err(ListingError::Service(error)) => return Err(error),
+                found => found.map_err(|cause| clean(&cause.to_string(), MAX_ERROR_CHARS)),
+            };
+            self.retrying(|| workspace.finish_build(job, &found)).await?;
+            workspace.void_stale_calls(connector.name()).await;
+            if found.is_ok() {
+                connector.links.watch(self, &workspace.slot.scope, connector.name());
+            }
+            return Ok(());
+        }
+        if workspace.switches().plan_allows
+            && let Err(error) = workspace.leased(job, workspace.check(&connector, &access)).await?
+        {
+            tracing::debug!(workspace = workspace.name(), connector = connector.name(), %error, "a check failed");
+        }
+        self.retrying(|| async {
+            let Some(mut job) = workspace.still_claimed(job).await? else { return Ok(()) };
+            (job.due, job.claim) = (Some(Timestamp::now() + self.config().check_interval), None);
+            self.store().save(workspace.name(), &mut job).await
+        })
+        .await
+    }
+}
+
+impl Workspace {
+    /// Runs `work` for as long as this run holds the job.
+    async fn leased<T>(&self, job: &Job, work: impl Future<Output = T>) -> Result<T> {
+        let renew = |stored: &mut Job, until| {
+            stored.due = Some(until);
+            stored.claim == job.claim
+        };
+        tokio::select! {
+            done = work => Ok(done),
+            () = self.service.store().keep_leased(self.name(), &job.connector, renew) => Err(Error::RACED),
+        }
+    }
+
+    async fn still_claimed(&self, job: &Job) -> Result<Option<Stored<Job>>> {
+        let stored = self.service.store().load::<Job>(self.name(), &job.connector).await?;
+        Ok(stored.filter(|stored| stored.claim == job.claim))
+    }
+
+    async fn finish_build(&self, job: &Job, found: &Result<Catalogue, String>) -> Result<()> {
+        let (store, name) = (self.service.store(), job.connector.as_str());
+        let mut edit = self.edit().await?;
+        let Some(job) = self.still_claimed(job).await? else { return Ok(()) };
+        let mut connector = edit.connector(name)?;
+        let now = Timestamp::now();
+        let (event, due) = match found {
+            Ok(catalogue) => {
+                let before = store.load::<Catalogue>(self.name(), &catalogue.key()).await?;
+                let changes =
+                    before.map(|before| ToolChanges::between(&before.tools, &catalogue.tools));
+                let tools = catalogue.tools.len();
+                // Users' own catalogues go too, and are listed again when next used.
+                edit.delete_tagged::<Catalogue>(name);
+                edit.put(catalogue);
+                connector.forget_stale_classes(&catalogue.tools);
+                connector.built = Some(Built {
+                    built_at: now,
+                    server: catalogue.server.clone(),
+                    tool_count: tools,
+                    changes: changes.clone(),
+                    pending_changes: 0,
+                });
+                let due = now + self.service.config().check_interval;
+                (Event::ConnectorReady { connector: name.into(), tools, changes }, Some(due))
+            }
+            Err(error) => {
+                (Event::ConnectorFailed { connector: name.into(), error: error.clone() }, None)
+            }
+        };
+        connector.serving = found.is_ok();
+        connector.state =
+            if found.is_ok() { ConnectorState::Ready } else { ConnectorState::Failed };
+        connector.error = found.as_ref().err().cloned();
+        edit.put(&connector);
+        let next = Job { connector: name.into(), due, claim: None };
+        edit.transaction.put(self.name(), &next, Expect::Revision(job.revision));
+        self.service.announce(&mut edit.transaction, self.name(), event);
+        let outcome = if found.is_ok() { "is ready" } else { "failed to build" };
+        edit.commit(&self.caller, format!("the connector {name} {outcome}")).await
+    }
+}

@@ -1,0 +1,163 @@
+//! Users' own credentials, and what a caller reaches a connector with.
+
+use std::sync::Arc;
+
+use http::{HeaderMap, header::AUTHORIZATION};
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+use tokio::sync::OnceCell;
+
+use super::{LiveConnector, headers::bearer};
+use crate::{
+    Error, Result, Right, Secret, Workspace,
+    catalogue::{Catalogue, LiveCatalogue},
+    names::{check_label, random_id},
+    ports::{Index, TokenRequest},
+    records::Record,
+};
+
+/// Users whose access one connector keeps in memory.
+const MAX_CACHED_USERS: usize = 20_000;
+
+/// One user's credential for one connector.
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct Credential {
+    /// New with each credential. Sessions, catalogues and confirmations are bound to it.
+    pub(crate) id: Arc<str>,
+    connector: String,
+    pub(crate) user: Arc<str>,
+    /// What it was given for. A replica that is a moment behind must not send it elsewhere.
+    origin: String,
+    token: Secret,
+    created: Timestamp,
+}
+
+impl Credential {
+    fn key_of(connector: &str, user: &str) -> String {
+        format!("{connector}/{user}")
+    }
+}
+
+impl Record for Credential {
+    const KIND: &'static str = "credential";
+
+    fn key(&self) -> String {
+        Self::key_of(&self.connector, &self.user)
+    }
+
+    fn index(&self) -> Index {
+        let (tag, user) = (Some(self.connector.clone()), Some(self.user.to_string()));
+        Index { created: self.created, tag, user, ..Index::default() }
+    }
+}
+
+/// A credential and the tools that are pinned for it.
+#[derive(Default)]
+pub(crate) struct Access {
+    /// None for the connector's own.
+    pub(crate) credential: Option<Credential>,
+    pub(crate) catalogue: OnceCell<Arc<LiveCatalogue>>,
+}
+
+impl LiveConnector {
+    pub(crate) async fn shared_access(&self) -> Arc<Access> {
+        self.shared.get_or_init(async || Arc::default()).await.clone()
+    }
+}
+
+impl Workspace {
+    /// What the caller reaches `connector` with.
+    pub(crate) async fn access(&self, connector: &LiveConnector) -> Result<Arc<Access>> {
+        let Some(user) = self.caller.user().filter(|_| connector.record.has_user_credentials)
+        else {
+            return Ok(connector.shared_access().await);
+        };
+        if let Some(access) = connector.personal.read().get(user) {
+            return Ok(access.clone());
+        }
+        let key = Credential::key_of(connector.name(), user);
+        let stored = Box::pin(self.service.store().load::<Credential>(self.name(), &key)).await?;
+        let access = match stored.filter(|stored| stored.origin == connector.record.origin()) {
+            Some(stored) => {
+                Arc::new(Access { credential: Some(stored.value), ..Access::default() })
+            }
+            None => connector.shared_access().await,
+        };
+        let mut personal = connector.personal.write();
+        if personal.len() >= MAX_CACHED_USERS {
+            personal.clear();
+        }
+        Ok(personal.entry(user.clone()).or_insert(access).clone())
+    }
+
+    /// Adds the caller's own token to the connector's headers, if there is one.
+    pub(crate) async fn authorize(
+        &self,
+        connector: &LiveConnector,
+        access: &Access,
+        headers: &mut Arc<HeaderMap>,
+    ) -> Result<(), String> {
+        let mut token = access.credential.as_ref().map(|credential| credential.token.clone());
+        if let (Some(source), Some(url)) = (&self.service.0.parts.tokens, connector.record.url()) {
+            let session = self.caller.session(None);
+            let principal = session.current.as_ref();
+            let request = TokenRequest {
+                workspace: self.name(),
+                connector: connector.name(),
+                url,
+                principal,
+            };
+            let given = source.token(request).await;
+            token = given.map_err(|error| format!("no token could be had: {error}"))?.or(token);
+        }
+        if let Some(token) = token {
+            let value = bearer(&token).map_err(|error| error.to_string())?;
+            Arc::make_mut(headers).insert(AUTHORIZATION, value);
+        }
+        Ok(())
+    }
+
+    /// Stores a user's own token for a connector or, with none, deletes it. An admin may do this
+    /// for anyone, and any caller for its own user.
+    pub async fn set_user_token(
+        &self,
+        connector: &str,
+        user: &str,
+        token: Option<Secret>,
+    ) -> Result<()> {
+        if self.caller.user().is_none_or(|own| **own != *user) {
+            self.caller.require(Right::Manage)?;
+        }
+        check_label("user", user)?;
+        token.as_ref().map(bearer).transpose()?;
+        self.service
+            .retrying(|| async {
+                let mut edit = self.edit().await?;
+                let mut record = edit.connector(connector)?;
+                edit.delete::<Catalogue>(&Catalogue::key_of(&record, Some(user)));
+                let what = if let Some(token) = &token {
+                    if record.spec.forward_principal || record.url().is_none() {
+                        let problem = "a connector that forwards the principal or runs a command";
+                        return Err(Error::Conflict(format!("{problem} takes no per-user token")));
+                    }
+                    record.has_user_credentials = true;
+                    edit.put(&Credential {
+                        id: random_id("").into(),
+                        connector: connector.into(),
+                        user: user.into(),
+                        origin: record.origin(),
+                        token: token.clone(),
+                        created: Timestamp::now(),
+                    });
+                    "stored"
+                } else {
+                    edit.delete::<Credential>(&Credential::key_of(connector, user));
+                    "deleted"
+                };
+                // The new revision drops what replicas have in memory.
+                edit.put(&record);
+                edit.commit(&self.caller, format!("{what} a user's token for {connector}")).await
+            })
+            .await
+    }
+}

@@ -1,0 +1,19 @@
+//! Connectors: their settings, their builds, and their sessions with servers.
+
+mod build;
+mod credentials;
+mod headers;
+mod links;
+mod live;
+mod manage;
+mod record;
+mod spec;
+
+pub(crate) use build::Job;
+pub(crate) use credentials::{Access, Credential};
+pub use links::Health;
+pub(crate) use links::{Link, Seat};
+pub(crate) use live::{LiveConnector, Rules};
+pub use record::{Built, ConnectorState, ConnectorView};
+pub(crate) use record::{Connector, HandSet, ToolSetting};
+pub use spec::{ConnectorPatch, ConnectorSpec, ToolFilter};

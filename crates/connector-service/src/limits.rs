@@ -1,0 +1,61 @@
+//! The service's sizes, counts and waits.
+
+use std::time::Duration;
+
+/// Items on one page of a list.
+pub const MAX_PAGE: usize = 1_000;
+/// Keys in one workspace, and keys that the operator has issued for all.
+pub const MAX_KEYS: usize = 10_000;
+/// Members of one workspace.
+pub const MAX_MEMBERS: usize = 10_000;
+/// Connectors in one workspace.
+pub const MAX_CONNECTORS: usize = 500;
+/// Entries on a write allow list.
+pub const MAX_ALLOW_LIST: usize = 50_000;
+/// Bytes in a connector's settings.
+pub const MAX_CONNECTOR_BYTES: usize = 256 << 10;
+/// Characters of a description that an agent is shown.
+pub const MAX_DESCRIPTION_CHARS: usize = 16_000;
+/// Bytes in a name or id that a caller chooses, such as a user or a session.
+pub const MAX_LABEL_BYTES: usize = 512;
+/// Bytes in one tool's definition.
+pub const MAX_TOOL_BYTES: usize = 512 << 10;
+/// Subschemas that a schema may apply to one value, with its references followed.
+pub const MAX_SCHEMA_BRANCHES: usize = 10_000;
+/// Bytes in a search query.
+pub const MAX_QUERY_BYTES: usize = 2_000;
+/// Calls waiting for a person, for each user; those with no user count the whole workspace's.
+pub const MAX_HELD_CALLS: usize = 1_000;
+/// Rounds of questions in one call.
+pub const MAX_ROUNDS: u32 = 20;
+/// Seconds that a caller may wait for a decision.
+pub const MAX_WAIT_SECONDS: u32 = 600;
+/// Seconds that a call may take, unless its connector says otherwise.
+pub const DEFAULT_CALL_SECONDS: u32 = 300;
+/// The most that a connector may set that to.
+pub const MAX_CALL_SECONDS: u32 = 3_600;
+/// Calls in flight to one connector from one replica, unless the connector says otherwise.
+pub const DEFAULT_IN_FLIGHT: u32 = 10_000;
+/// Builds and periodic checks that one replica runs at once.
+pub const MAX_JOBS: usize = 64;
+/// Credits in one top-up.
+pub const MAX_TOP_UP: u64 = 1_000_000_000_000;
+
+/// How long settings may go unverified before nothing is served from them.
+pub const SETTINGS_MAX_AGE: Duration = Duration::from_secs(1);
+/// How long a send, a build or a block of credits outlives the last word from its replica.
+pub const LEASE: Duration = Duration::from_secs(15);
+/// How often a lease is renewed.
+pub const LEASE_RENEWAL: Duration = Duration::from_secs(4);
+/// How long listing a server's tools may take in all.
+pub const LISTING_TIMEOUT: Duration = Duration::from_secs(120);
+/// How long classifying a server's tools may take.
+pub const CLASSIFYING_TIMEOUT: Duration = Duration::from_secs(600);
+/// How long a policy may think before a person is asked.
+pub const POLICY_TIMEOUT: Duration = Duration::from_secs(30);
+/// How long a search waits for one connector's tools before going on without them.
+pub const SEARCH_WAIT: Duration = Duration::from_secs(5);
+/// How long an unused session with a server stays open.
+pub const SESSION_IDLE: Duration = Duration::from_secs(30 * 60);
+/// How long the rest of a capped output can be read.
+pub const OUTPUT_TTL: Duration = Duration::from_secs(24 * 60 * 60);

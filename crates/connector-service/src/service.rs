@@ -1,0 +1,171 @@
+//! The service: what it is made of, and its start and end.
+
+use std::{sync::Arc, time::Duration};
+
+use classifier::Classifier;
+use mcp_proto::Digest;
+use metering::Plans;
+use tokio::sync::Notify;
+use tokio_util::{sync::CancellationToken, task::TaskTracker};
+use write_gate::{Judge, Policy};
+
+use crate::{
+    Result, Secret, WorkspacePatch,
+    directory::Directory,
+    names::random_id,
+    ports::{Store, TokenSource, Upstream},
+};
+
+/// How often a step that lost a race is tried before the request fails.
+const MAX_ATTEMPTS: u32 = 40;
+
+/// The implementations that a [`Service`] runs on.
+#[non_exhaustive]
+pub struct Parts {
+    /// Keeps its state.
+    pub store: Arc<dyn Store>,
+    /// Reaches MCP servers.
+    pub upstream: Arc<dyn Upstream>,
+    /// Tells reads from writes.
+    pub classifier: Arc<dyn Classifier>,
+    /// The model behind the `auto` approval policy.
+    pub judge: Option<Arc<dyn Judge>>,
+    /// A policy for every call, beside each connector's own. The stricter answer applies.
+    pub policy: Option<Arc<dyn Policy>>,
+    /// Tokens that the application keeps itself.
+    pub tokens: Option<Arc<dyn TokenSource>>,
+}
+
+impl Parts {
+    /// The required parts, and none of the optional ones.
+    pub fn new(
+        store: Arc<dyn Store>,
+        upstream: Arc<dyn Upstream>,
+        classifier: Arc<dyn Classifier>,
+    ) -> Self {
+        Self { store, upstream, classifier, judge: None, policy: None, tokens: None }
+    }
+}
+
+/// The operator's choices.
+#[derive(Debug, Clone)]
+#[non_exhaustive]
+pub struct Config {
+    /// The operator's key. With none, only [`Caller::operator`](crate::Caller) has that role.
+    pub operator_key: Option<Secret>,
+    /// Where people reach the console, with no trailing slash.
+    pub public_url: String,
+    /// The plans that workspaces can be on.
+    pub plans: Plans,
+    /// The settings of a new workspace, where its request leaves them out.
+    pub workspace_defaults: WorkspacePatch,
+    /// How long a held call waits for a person, and then for its caller.
+    pub confirmation_ttl: Duration,
+    /// How long arguments, results and notices are kept.
+    pub retention: Duration,
+    /// How often each server's tools are compared with the pinned ones.
+    pub check_interval: Duration,
+}
+
+impl Default for Config {
+    fn default() -> Self {
+        Self {
+            operator_key: None,
+            public_url: "http://127.0.0.1:7411".into(),
+            plans: Plans::default(),
+            workspace_defaults: WorkspacePatch::default(),
+            confirmation_ttl: Duration::from_secs(60 * 60),
+            retention: Duration::from_secs(30 * 24 * 60 * 60),
+            check_interval: Duration::from_secs(15 * 60),
+        }
+    }
+}
+
+/// A running service. Clones share it.
+#[derive(Clone)]
+pub struct Service(pub(crate) Arc<Shared>);
+
+pub(crate) struct Shared {
+    pub(crate) parts: Parts,
+    pub(crate) config: Config,
+    pub(crate) operator_key: Option<Digest>,
+    /// Names this process among the replicas.
+    pub(crate) replica: String,
+    pub(crate) directory: Directory,
+    /// Work that shutting down waits for.
+    pub(crate) tasks: TaskTracker,
+    pub(crate) stopping: CancellationToken,
+    pub(crate) job_waiting: Notify,
+}
+
+impl Service {
+    /// Starts the service and its background work on the current Tokio runtime.
+    pub fn start(parts: Parts, config: Config) -> Self {
+        let service = Self(Arc::new(Shared {
+            operator_key: config.operator_key.as_ref().map(|key| Digest::of([key.expose()])),
+            replica: random_id(""),
+            directory: Directory::new(parts.store.clone(), parts.judge.clone()),
+            tasks: TaskTracker::new(),
+            stopping: CancellationToken::new(),
+            job_waiting: Notify::new(),
+            parts,
+            config,
+        }));
+        service.spawn_workers();
+        service
+    }
+
+    /// Its configuration.
+    pub fn config(&self) -> &Config {
+        &self.0.config
+    }
+
+    /// Succeeds while the store is reachable and the ledger can be written.
+    pub async fn ready(&self) -> Result<()> {
+        self.0.directory.ensure_verified().await
+    }
+
+    /// Ends background work and waits for decisions. Calls still run until [`Service::shutdown`].
+    pub fn begin_shutdown(&self) {
+        self.0.stopping.cancel();
+    }
+
+    /// Resolves once [`Service::begin_shutdown`] has been called.
+    pub async fn stopping(&self) {
+        self.0.stopping.cancelled().await;
+    }
+
+    /// Waits for writes in flight to settle, gives leased credits back and ends every session.
+    pub async fn shutdown(&self) {
+        self.begin_shutdown();
+        self.0.tasks.close();
+        self.0.tasks.wait().await;
+        for slot in self.0.directory.take_slots() {
+            slot.account.close(self).await;
+        }
+    }
+
+    pub(crate) fn store(&self) -> &(dyn Store + 'static) {
+        &*self.0.parts.store
+    }
+
+    /// Runs `step` again, on verified settings, for as long as it loses races.
+    pub(crate) async fn retrying<T, F>(&self, mut step: impl FnMut() -> F) -> Result<T>
+    where
+        F: Future<Output = Result<T>>,
+    {
+        let mut attempt = 1;
+        loop {
+            match step().await {
+                Err(error) if error.is_raced() && attempt < MAX_ATTEMPTS => {}
+                done => return done,
+            }
+            if attempt > 2 {
+                let pause = rand::random_range(0..u64::from(attempt) * 3);
+                tokio::time::sleep(Duration::from_millis(pause)).await;
+            }
+            self.0.directory.verify().await?;
+            attempt += 1;
+        }
+    }
+}

@@ -1,0 +1,78 @@
+//! Background work. Any replica may do any of it; the store decides who wins.
+
+use std::{sync::Arc, time::Duration};
+
+use futures_util::{StreamExt, stream};
+use jiff::Timestamp;
+use tokio::{sync::Semaphore, time::sleep};
+
+use crate::{
+    Result, Service,
+    limits::{MAX_JOBS, SETTINGS_MAX_AGE},
+};
+
+const TICK: Duration = Duration::from_secs(1);
+const PURGE_INTERVAL: Duration = Duration::from_secs(60);
+const ACCOUNTS_AT_ONCE: usize = 4;
+
+impl Service {
+    pub(crate) fn spawn_workers(&self) {
+        self.repeat("verifying settings", SETTINGS_MAX_AGE / 4, |service| async move {
+            service.0.directory.verify().await
+        });
+        self.repeat("tending credits", TICK, |service| async move {
+            let service = &service;
+            stream::iter(service.0.directory.slots())
+                .for_each_concurrent(ACCOUNTS_AT_ONCE, |slot| async move {
+                    slot.account.tend(service, &slot.scope).await;
+                })
+                .await;
+            Ok(())
+        });
+        self.repeat("closing idle sessions", TICK * 5, |service| async move {
+            service.tend_sessions();
+            Ok(())
+        });
+        self.repeat("expiring calls", TICK, |service| async move { service.lapse_due().await });
+        self.repeat("deleting expired data", PURGE_INTERVAL, |service| async move {
+            while service.store().purge(Timestamp::now()).await? > 0 {}
+            Ok(())
+        });
+        let room = Arc::new(Semaphore::new(MAX_JOBS));
+        self.repeat("starting builds", Duration::ZERO, move |service| {
+            let room = room.clone();
+            async move {
+                let started = service.start_due_jobs(&room).await;
+                let _ = tokio::time::timeout(TICK, service.0.job_waiting.notified()).await;
+                started
+            }
+        });
+    }
+
+    /// Runs `work` again and again until shutdown. A run of failures is logged once.
+    pub(crate) fn repeat<F>(
+        &self,
+        what: &'static str,
+        pause: Duration,
+        work: impl Fn(Service) -> F + Send + 'static,
+    ) where
+        F: Future<Output = Result<()>> + Send,
+    {
+        let service = self.clone();
+        self.spawn_until_stopped(async move {
+            let mut failing = false;
+            loop {
+                let done = work(service.clone()).await;
+                if let (Err(error), false) = (&done, failing) {
+                    tracing::warn!(%error, "{what} failed");
+                }
+                failing = done.is_err();
+                sleep(pause).await;
+            }
+        });
+    }
+
+    pub(crate) fn spawn_until_stopped(&self, work: impl Future<Output = ()> + Send + 'static) {
+        self.0.tasks.spawn(self.0.stopping.clone().run_until_cancelled_owned(work));
+    }
+}

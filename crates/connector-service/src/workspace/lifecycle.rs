@@ -1,0 +1,134 @@
+//! Making, listing and deleting workspaces, and erasing a user from one.
+
+use jiff::Timestamp;
+use mcp_proto::Digest;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::{Settings, WorkspacePatch, WorkspaceView};
+use crate::{
+    Caller, Error, Page, Paging, Result, Right, Service, Workspace,
+    names::{check_label, check_workspace_name},
+    ports::{Change, Expect, Index},
+    records::{ROOT, Record, encode},
+};
+
+/// A workspace to make.
+#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct NewWorkspace {
+    /// Letters, digits, `-` and `_`. It names the workspace in routes.
+    pub name: String,
+    /// Its settings. What is left out takes the operator's defaults.
+    #[serde(flatten)]
+    pub settings: WorkspacePatch,
+}
+
+/// Lists a workspace in the operator's scope.
+#[derive(Serialize, Deserialize)]
+struct Registration {
+    name: String,
+    created: Timestamp,
+}
+
+impl Record for Registration {
+    const KIND: &'static str = "workspace";
+
+    fn key(&self) -> String {
+        self.name.clone()
+    }
+
+    fn index(&self) -> Index {
+        Index { created: self.created, ..Index::default() }
+    }
+}
+
+impl Service {
+    /// Makes a workspace, and says whether it is new. Asking again for the same changes nothing.
+    pub async fn create_workspace(
+        &self,
+        caller: &Caller,
+        new: NewWorkspace,
+    ) -> Result<(WorkspaceView, bool)> {
+        caller.require(Right::Operate)?;
+        let name = &new.name;
+        check_workspace_name(name)?;
+        let mut settings = Settings::new(Digest::of([encode(&new)]));
+        settings.apply(&self.config().workspace_defaults, self, None).await?;
+        settings.apply(&new.settings, self, None).await?;
+        self.retrying(|| async {
+            let mut edit = self.0.directory.edit(name).await?;
+            if let Some(existing) = edit.snapshot.settings.clone() {
+                let mut asked = Settings::clone(&existing);
+                asked.apply(&new.settings, self, None).await?;
+                if existing.created_from != settings.created_from && asked != *existing {
+                    let problem = format!("the workspace {name} exists, with other settings");
+                    return Err(Error::Conflict(problem));
+                }
+                return Ok((existing.view(name), false));
+            }
+            edit.put(&settings);
+            let registration = Registration { name: name.clone(), created: settings.created };
+            edit.transaction.put(ROOT, &registration, Expect::Anything);
+            edit.commit(caller, format!("made the workspace on the plan {}", settings.plan))
+                .await?;
+            Ok((settings.view(name), true))
+        })
+        .await
+    }
+
+    /// The workspaces that `caller` can enter, newest first.
+    pub async fn workspaces(
+        &self,
+        caller: &Caller,
+        paging: &Paging,
+    ) -> Result<Page<WorkspaceView>> {
+        let page = match caller.workspace() {
+            Some(home) => Page { items: vec![home.to_owned()], next_cursor: None },
+            None => {
+                let all = Registration::all(ROOT);
+                self.store().page::<Registration>(&all, paging).await?.map(|one| one.value.name)
+            }
+        };
+        let mut items = Vec::new();
+        for name in &page.items {
+            let (_, snapshot) = self.0.directory.get(name).await?;
+            items.extend(snapshot.settings.as_ref().map(|settings| settings.view(name)));
+        }
+        Ok(Page { items, next_cursor: page.next_cursor })
+    }
+}
+
+impl Workspace {
+    /// Deletes the workspace and all that it holds. The operator keeps its ledger, for billing.
+    pub async fn delete(&self) -> Result<()> {
+        self.caller.require(Right::Own)?;
+        self.service
+            .retrying(|| async {
+                let mut edit = self.edit().await?;
+                edit.transaction.changes.push(Change::DeleteScope(self.name().into()));
+                edit.transaction.delete::<Registration>(ROOT, self.name());
+                edit.commit(&self.caller, "deleted the workspace".into()).await
+            })
+            .await
+    }
+
+    /// Deletes a user's keys, membership, credentials, calls and results, and takes their name out
+    /// of the ledger.
+    pub async fn erase_user(&self, user: &str) -> Result<()> {
+        self.caller.require(Right::Own)?;
+        check_label("user", user)?;
+        self.service
+            .retrying(|| async {
+                let mut edit = self.edit().await?;
+                let erase = Change::EraseUser { scope: self.name().into(), user: user.into() };
+                edit.transaction.changes.push(erase);
+                // A new revision drops the credentials that replicas have in memory.
+                for connector in edit.snapshot.clone().connectors.values() {
+                    edit.put(&connector.record.value);
+                }
+                edit.commit(&self.caller, "erased a user".into()).await
+            })
+            .await
+    }
+}

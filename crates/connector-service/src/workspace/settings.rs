@@ -1,0 +1,186 @@
+//! A workspace's own settings.
+
+use std::collections::BTreeSet;
+
+use jiff::Timestamp;
+use mcp_proto::Digest;
+use metering::DEFAULT_PLAN;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use write_gate::Mode;
+
+use super::allow_list;
+use crate::{
+    Error, Result, Right, Service, Workspace, directory::Edit, names::quote, ports::Index,
+    records::Record,
+};
+
+/// Changes to a workspace. What is left out stays.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", default, deny_unknown_fields)]
+pub struct WorkspacePatch {
+    /// Its plan. Only the operator sets this.
+    pub plan: Option<String>,
+    /// Stops every call.
+    pub kill_switch: Option<bool>,
+    /// Lets agents ask for writes.
+    pub agent_writes: Option<bool>,
+    /// Whether agents may act or only answer.
+    pub mode: Option<Mode>,
+    /// The writes that agents may ask for, as `<connector>.<tool>`. `<connector>.*` stands for the
+    /// tools that the connector has now.
+    pub write_allow_list: Option<Vec<String>>,
+}
+
+/// A workspace.
+#[derive(Debug, Clone, PartialEq, Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct WorkspaceView {
+    /// Its name, which never changes.
+    pub name: String,
+    /// Its plan.
+    pub plan: String,
+    /// Whether every call is stopped.
+    pub kill_switch: bool,
+    /// Whether agents may ask for writes.
+    pub agent_writes: bool,
+    /// Whether agents may act or only answer.
+    pub mode: Mode,
+    /// The writes that agents may ask for.
+    pub write_allow_list: Vec<String>,
+    /// When it was made.
+    #[schemars(with = "String")]
+    pub created_at: Timestamp,
+}
+
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct Settings {
+    pub(crate) created: Timestamp,
+    /// The request that made the workspace, so that a repeat of it is recognised.
+    pub(super) created_from: Digest,
+    pub(crate) plan: String,
+    pub(crate) kill_switch: bool,
+    pub(crate) agent_writes: bool,
+    pub(crate) mode: Mode,
+    /// `<connector>.<tool>`, with the name that the tool's server gives it or with its alias.
+    pub(crate) write_allow_list: BTreeSet<String>,
+}
+
+impl Record for Settings {
+    const KIND: &'static str = "settings";
+
+    fn key(&self) -> String {
+        "settings".into()
+    }
+
+    fn index(&self) -> Index {
+        Index { created: self.created, ..Index::default() }
+    }
+}
+
+impl Settings {
+    pub(super) fn new(created_from: Digest) -> Self {
+        Self {
+            created: Timestamp::now(),
+            created_from,
+            plan: DEFAULT_PLAN.into(),
+            kill_switch: false,
+            agent_writes: false,
+            mode: Mode::default(),
+            write_allow_list: BTreeSet::new(),
+        }
+    }
+
+    pub(super) fn view(&self, name: &str) -> WorkspaceView {
+        WorkspaceView {
+            name: name.into(),
+            plan: self.plan.clone(),
+            kill_switch: self.kill_switch,
+            agent_writes: self.agent_writes,
+            mode: self.mode,
+            write_allow_list: self.write_allow_list.iter().cloned().collect(),
+            created_at: self.created,
+        }
+    }
+
+    /// Applies `patch`. `existing` is the workspace whose tools the allow list may name.
+    pub(super) async fn apply(
+        &mut self,
+        patch: &WorkspacePatch,
+        service: &Service,
+        existing: Option<&Workspace>,
+    ) -> Result<()> {
+        if let Some(plan) = &patch.plan {
+            let plans = &service.config().plans;
+            if plans.get(plan).is_none() {
+                let known = plans.names().collect::<Vec<_>>().join(", ");
+                return Err(Error::invalid(
+                    "plan",
+                    format!("{} is not one of {known}", quote(plan)),
+                ));
+            }
+            self.plan.clone_from(plan);
+        }
+        self.kill_switch = patch.kill_switch.unwrap_or(self.kill_switch);
+        self.agent_writes = patch.agent_writes.unwrap_or(self.agent_writes);
+        self.mode = patch.mode.unwrap_or(self.mode);
+        if let Some(entries) = &patch.write_allow_list {
+            self.write_allow_list = allow_list::resolve(entries, existing).await?;
+        }
+        Ok(())
+    }
+}
+
+impl Edit<'_> {
+    /// A copy of the workspace's settings, to change and put back.
+    pub(crate) fn settings(&self) -> Result<Settings> {
+        self.snapshot.settings.as_deref().cloned().ok_or(Error::RACED)
+    }
+}
+
+impl Workspace {
+    /// Its settings.
+    pub fn view(&self) -> WorkspaceView {
+        self.settings.view(self.name())
+    }
+
+    /// Changes its settings.
+    pub async fn update(&self, patch: WorkspacePatch) -> Result<WorkspaceView> {
+        self.caller.require(Right::Manage)?;
+        self.service
+            .retrying(|| async {
+                let mut edit = self.edit().await?;
+                let before = edit.settings()?;
+                if patch.plan.as_ref().is_some_and(|plan| *plan != before.plan) {
+                    self.caller.require(Right::Operate)?;
+                }
+                let mut settings = before.clone();
+                settings.apply(&patch, &self.service, Some(&self.refreshed().await?)).await?;
+                if settings != before {
+                    edit.put(&settings);
+                    edit.commit(&self.caller, describe(&before, &settings)).await?;
+                }
+                Ok(settings.view(self.name()))
+            })
+            .await
+    }
+}
+
+fn describe(before: &Settings, after: &Settings) -> String {
+    let fields = |settings: &Settings| {
+        [
+            format!("plan {}", settings.plan),
+            format!("killSwitch {}", settings.kill_switch),
+            format!("agentWrites {}", settings.agent_writes),
+            format!("mode {}", serde_json::json!(settings.mode)),
+        ]
+    };
+    let (old, new) = (&before.write_allow_list, &after.write_allow_list);
+    let changes: Vec<_> = (fields(before).into_iter().zip(fields(after)))
+        .filter_map(|(old, new)| (old != new).then(|| format!("set {new}")))
+        .chain(new.difference(old).map(|tool| format!("allowed {tool}")))
+        .chain(old.difference(new).map(|tool| format!("disallowed {tool}")))
+        .collect();
+    mcp_proto::text::clean(&changes.join(", "), 4_000)
+}
