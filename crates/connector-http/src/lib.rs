@@ -1,1 +1,24 @@
 //! The REST API, MCP endpoint and web console of mcp-connector.
+
+mod auth;
+mod body;
+mod export;
+pub mod limits;
+mod probes;
+mod problem;
+mod rest;
+mod server;
+
+use axum::Router;
+use connector_service::Service;
+pub use server::serve;
+
+use crate::problem::Problem;
+
+/// Every route of the service.
+pub fn router(service: Service) -> Router {
+    rest::router()
+        .fallback(Problem::no_route)
+        .method_not_allowed_fallback(Problem::wrong_method)
+        .with_state(service)
+}

@@ -130,6 +130,11 @@ impl Service {
         self.0.stopping.cancel();
     }
 
+    /// Whether [`Service::begin_shutdown`] has been called.
+    pub fn is_stopping(&self) -> bool {
+        self.0.stopping.is_cancelled()
+    }
+
     /// Resolves once [`Service::begin_shutdown`] has been called.
     pub async fn stopping(&self) {
         self.0.stopping.cancelled().await;

@@ -1,0 +1,116 @@
+//! Errors as RFC 9457 describes them.
+
+use aide::{
+    OperationOutput,
+    generate::GenContext,
+    openapi::{self, Operation},
+};
+use axum::{
+    Json,
+    response::{IntoResponse, Response},
+};
+use connector_service::Error;
+use http::{HeaderValue, Method, StatusCode, header};
+use schemars::JsonSchema;
+use serde::Serialize;
+
+const MEDIA_TYPE: &str = "application/problem+json";
+
+/// Why a request was not carried out.
+#[derive(Debug, Serialize, JsonSchema)]
+pub(crate) struct Problem {
+    /// Always `about:blank`: the status says what kind of problem it is.
+    #[serde(rename = "type")]
+    kind: &'static str,
+    /// The status in words.
+    pub(crate) title: &'static str,
+    /// The HTTP status.
+    #[serde(serialize_with = "as_number")]
+    #[schemars(with = "u16")]
+    pub(crate) status: StatusCode,
+    /// The cause.
+    pub(crate) detail: String,
+}
+
+fn as_number<S: serde::Serializer>(status: &StatusCode, serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.serialize_u16(status.as_u16())
+}
+
+impl Problem {
+    pub(crate) fn new(status: StatusCode, detail: impl Into<String>) -> Self {
+        let title = status.canonical_reason().unwrap_or_default();
+        Self { kind: "about:blank", title, status, detail: detail.into() }
+    }
+
+    pub(crate) fn bad_request(detail: impl std::fmt::Display) -> Self {
+        Self::new(StatusCode::BAD_REQUEST, mcp_proto::text::clean(&detail.to_string(), 1_000))
+    }
+
+    pub(crate) async fn no_route() -> Self {
+        Self::new(StatusCode::NOT_FOUND, "there is no such route; /openapi.json lists them")
+    }
+
+    pub(crate) async fn wrong_method(method: Method) -> Self {
+        Self::new(StatusCode::METHOD_NOT_ALLOWED, format!("this route does not take {method}"))
+    }
+}
+
+impl From<Error> for Problem {
+    fn from(error: Error) -> Self {
+        let status = match &error {
+            Error::Unauthenticated(_) => StatusCode::UNAUTHORIZED,
+            Error::Forbidden(_) => StatusCode::FORBIDDEN,
+            Error::NotFound(_) => StatusCode::NOT_FOUND,
+            Error::Invalid(_) => StatusCode::BAD_REQUEST,
+            Error::Conflict(_) => StatusCode::CONFLICT,
+            Error::TooMany(_) => StatusCode::TOO_MANY_REQUESTS,
+            Error::Store(cause) => {
+                // The cause may name hosts and paths that are the operator's business alone.
+                tracing::error!(%cause, "a request failed");
+                let detail = "the service's database is unavailable; try again shortly";
+                return Self::new(StatusCode::SERVICE_UNAVAILABLE, detail);
+            }
+        };
+        Self::new(status, error.to_string())
+    }
+}
+
+impl IntoResponse for Problem {
+    fn into_response(self) -> Response {
+        let mut response =
+            (self.status, [(header::CONTENT_TYPE, MEDIA_TYPE)], Json(&self)).into_response();
+        let (name, value) = match self.status {
+            StatusCode::UNAUTHORIZED => (header::WWW_AUTHENTICATE, "Bearer"),
+            StatusCode::TOO_MANY_REQUESTS | StatusCode::SERVICE_UNAVAILABLE => {
+                (header::RETRY_AFTER, "1")
+            }
+            _ => return response,
+        };
+        response.headers_mut().insert(name, HeaderValue::from_static(value));
+        response
+    }
+}
+
+impl OperationOutput for Problem {
+    type Inner = Self;
+
+    fn operation_response(
+        context: &mut GenContext,
+        operation: &mut Operation,
+    ) -> Option<openapi::Response> {
+        let mut response = Json::<Self>::operation_response(context, operation)?;
+        response.content =
+            response.content.into_values().map(|json| (MEDIA_TYPE.into(), json)).collect();
+        Some(response)
+    }
+
+    fn inferred_responses(
+        context: &mut GenContext,
+        operation: &mut Operation,
+    ) -> Vec<(Option<openapi::StatusCode>, openapi::Response)> {
+        Self::operation_response(context, operation)
+            .map(|response| (None, response))
+            .into_iter()
+            .collect()
+    }
+}

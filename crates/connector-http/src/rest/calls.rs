@@ -1,0 +1,166 @@
+//! Making calls and deciding them.
+
+use aide::{
+    OperationInput,
+    axum::routing::{get_with, post_with},
+};
+use axum::{Json, extract::FromRequestParts};
+use connector_service::{CallContext, CallRequest, CallState, CallView, OutputPart, Paging};
+use http::request::Parts;
+use mcp_proto::Arguments;
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use super::{
+    Result, Routes, doc,
+    extract::{Body, Names, Query},
+    reply::page,
+    within,
+};
+use crate::auth::Entered;
+
+page!(Calls, calls: CallView);
+
+#[derive(Deserialize, JsonSchema)]
+struct StateFilter {
+    /// Only calls in this state. `held` and `awaitingInput` are those that wait for someone.
+    state: Option<CallState>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+struct Detail {
+    /// Whether to include the server's own `result`.
+    #[serde(default)]
+    include_result: bool,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct Denial {
+    /// Why. The agent is told.
+    reason: Option<String>,
+}
+
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", default, deny_unknown_fields)]
+struct Resumption {
+    /// How long to wait for a person, up to 600.
+    wait_seconds: u32,
+    /// Whether to include the server's own `result`.
+    include_result: bool,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+struct Input {
+    /// An answer under the key of each of the call's `inputRequests`.
+    input_responses: Arguments,
+}
+
+/// What a request passes on to the server.
+struct Context(CallContext);
+
+impl<S: Sync> FromRequestParts<S> for Context {
+    type Rejection = std::convert::Infallible;
+
+    async fn from_request_parts(
+        parts: &mut Parts,
+        _: &S,
+    ) -> std::result::Result<Self, Self::Rejection> {
+        let traceparent = parts.headers.get("traceparent").and_then(|value| value.to_str().ok());
+        Ok(Self(CallContext { progress: None, traceparent: traceparent.map(str::to_owned) }))
+    }
+}
+
+impl OperationInput for Context {}
+
+pub(super) fn routes() -> Routes {
+    let of_call = |path| within(&format!("/calls/{{callId}}{path}"));
+    Routes::new()
+        .api_route(
+            &within("/calls"),
+            post_with(call, doc("call", "Call a tool"))
+                .get_with(list, doc("listCalls", "List held calls, newest first")),
+        )
+        .api_route(&of_call(""), get_with(get, doc("getCall", "Read a held call; nothing runs")))
+        .api_route(
+            &of_call("/approve"),
+            post_with(approve, doc("approveCall", "Confirm a held call")),
+        )
+        .api_route(&of_call("/deny"), post_with(deny, doc("denyCall", "Deny a held call")))
+        .api_route(
+            &of_call("/resume"),
+            post_with(resume, doc("resumeCall", "Run an approved call")),
+        )
+        .api_route(
+            &of_call("/input"),
+            post_with(input, doc("answerCall", "Answer the server's questions")),
+        )
+        .api_route(
+            &within("/outputs/{handle}"),
+            get_with(output, doc("readOutput", "Read on in a capped output")),
+        )
+}
+
+async fn call(
+    Entered(workspace): Entered,
+    Context(context): Context,
+    Body(request): Body<CallRequest>,
+) -> Result<Json<CallView>> {
+    let include_result = request.include_result;
+    Ok(Json(workspace.call(request, context).await?.shaped(include_result)))
+}
+
+async fn list(
+    Entered(workspace): Entered,
+    Query(StateFilter { state }): Query<StateFilter>,
+    Query(paging): Query<Paging>,
+) -> Result<Json<Calls>> {
+    Ok(Json(Calls::of(workspace.calls(state, &paging).await?)))
+}
+
+async fn get(
+    Entered(workspace): Entered,
+    Names([id]): Names<1>,
+    Query(detail): Query<Detail>,
+) -> Result<Json<CallView>> {
+    Ok(Json(workspace.get_call(&id).await?.shaped(detail.include_result)))
+}
+
+async fn approve(Entered(workspace): Entered, Names([id]): Names<1>) -> Result<Json<CallView>> {
+    Ok(Json(workspace.approve(&id).await?.shaped(false)))
+}
+
+async fn deny(
+    Entered(workspace): Entered,
+    Names([id]): Names<1>,
+    Body(denial): Body<Denial>,
+) -> Result<Json<CallView>> {
+    Ok(Json(workspace.deny(&id, denial.reason).await?.shaped(false)))
+}
+
+async fn resume(
+    Entered(workspace): Entered,
+    Names([id]): Names<1>,
+    Context(context): Context,
+    Body(how): Body<Resumption>,
+) -> Result<Json<CallView>> {
+    Ok(Json(workspace.resume(&id, how.wait_seconds, context).await?.shaped(how.include_result)))
+}
+
+async fn input(
+    Entered(workspace): Entered,
+    Names([id]): Names<1>,
+    Context(context): Context,
+    Body(input): Body<Input>,
+) -> Result<Json<CallView>> {
+    Ok(Json(workspace.answer(&id, input.input_responses, context).await?.shaped(false)))
+}
+
+async fn output(
+    Entered(workspace): Entered,
+    Names([handle]): Names<1>,
+) -> Result<Json<OutputPart>> {
+    Ok(Json(workspace.read_output(&handle).await?))
+}

@@ -1,0 +1,106 @@
+//! Connectors and users' tokens for them.
+
+use aide::axum::routing::{get_with, post_with, put_with};
+use axum::{Json, response::NoContent};
+use connector_service::{ConnectorPatch, ConnectorSpec, ConnectorView, Paging, Secret};
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use super::{
+    Result, Routes, doc,
+    extract::{Body, Names, Query},
+    reply::{Accepted, WithStatus, page},
+    within,
+};
+use crate::auth::Entered;
+
+page!(Connectors, connectors: ConnectorView);
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct UserToken {
+    /// A bearer token. It is sealed and never returned.
+    token: Secret,
+}
+
+pub(super) fn routes() -> Routes {
+    Routes::new()
+        .api_route(
+            &within("/connectors"),
+            post_with(add, doc("addConnector", "Add a connector, which builds in the background"))
+                .get_with(list, doc("listConnectors", "List connectors")),
+        )
+        .api_route(
+            &within("/connectors/{name}"),
+            get_with(get, doc("getConnector", "Read a connector's settings, state and health"))
+                .patch_with(
+                    update,
+                    doc("updateConnector", "Change a connector; null clears a field"),
+                )
+                .delete_with(delete, doc("deleteConnector", "Delete a connector")),
+        )
+        .api_route(
+            &within("/connectors/{name}/rebuild"),
+            post_with(rebuild, doc("rebuildConnector", "List, classify and pin its tools again")),
+        )
+        .api_route(
+            &within("/connectors/{name}/tokens/{user}"),
+            put_with(put_token, doc("putUserToken", "Store a user's own token"))
+                .delete_with(delete_token, doc("deleteUserToken", "Delete a user's own token")),
+        )
+}
+
+async fn add(
+    Entered(workspace): Entered,
+    Body(spec): Body<ConnectorSpec>,
+) -> Result<Accepted<ConnectorView>> {
+    Ok(WithStatus(workspace.add_connector(spec).await?))
+}
+
+async fn list(
+    Entered(workspace): Entered,
+    Query(paging): Query<Paging>,
+) -> Result<Json<Connectors>> {
+    Ok(Json(Connectors::of(workspace.connectors(&paging)?)))
+}
+
+async fn get(Entered(workspace): Entered, Names([name]): Names<1>) -> Result<Json<ConnectorView>> {
+    Ok(Json(workspace.connector(&name)?))
+}
+
+async fn update(
+    Entered(workspace): Entered,
+    Names([name]): Names<1>,
+    Body(patch): Body<ConnectorPatch>,
+) -> Result<Json<ConnectorView>> {
+    Ok(Json(workspace.update_connector(&name, patch).await?))
+}
+
+async fn delete(Entered(workspace): Entered, Names([name]): Names<1>) -> Result<NoContent> {
+    workspace.delete_connector(&name).await?;
+    Ok(NoContent)
+}
+
+async fn rebuild(
+    Entered(workspace): Entered,
+    Names([name]): Names<1>,
+) -> Result<Accepted<ConnectorView>> {
+    Ok(WithStatus(workspace.rebuild_connector(&name).await?))
+}
+
+async fn put_token(
+    Entered(workspace): Entered,
+    Names([name, user]): Names<2>,
+    Body(body): Body<UserToken>,
+) -> Result<NoContent> {
+    workspace.set_user_token(&name, &user, Some(body.token)).await?;
+    Ok(NoContent)
+}
+
+async fn delete_token(
+    Entered(workspace): Entered,
+    Names([name, user]): Names<2>,
+) -> Result<NoContent> {
+    workspace.set_user_token(&name, &user, None).await?;
+    Ok(NoContent)
+}

@@ -1,0 +1,38 @@
+//! The REST API. Handlers only translate: every rule and right is the service's.
+
+mod access;
+mod calls;
+mod connectors;
+mod extract;
+mod ledger;
+mod openapi;
+mod reply;
+mod tools;
+mod workspaces;
+
+use aide::axum::ApiRouter;
+use axum::Router;
+use connector_service::Service;
+pub(crate) use openapi::{doc, public};
+
+type Routes = ApiRouter<Service>;
+type Result<T> = std::result::Result<T, crate::problem::Problem>;
+
+/// The path of a route within a workspace.
+fn within(path: &str) -> String {
+    format!("/v1/workspaces/{{workspace}}{path}")
+}
+
+pub(crate) fn router() -> Router<Service> {
+    let sections = [
+        ("workspaces", workspaces::routes()),
+        ("access", access::routes()),
+        ("connectors", connectors::routes()),
+        ("tools", tools::routes()),
+        ("calls", calls::routes()),
+        ("ledger", ledger::routes()),
+        ("operations", crate::probes::routes()),
+    ];
+    let tagged = sections.map(|(tag, routes)| routes.with_path_items(|item| item.tag(tag)));
+    openapi::publish(tagged.into_iter().fold(Routes::new(), Routes::merge))
+}

@@ -1,0 +1,69 @@
+//! The shapes of answers.
+
+use aide::{
+    OperationOutput,
+    generate::GenContext,
+    openapi::{self, Operation},
+};
+use axum::{
+    Json,
+    response::{IntoResponse, Response},
+};
+use http::StatusCode;
+use schemars::JsonSchema;
+use serde::Serialize;
+
+/// JSON with a status other than 200.
+pub(crate) struct WithStatus<const STATUS: u16, T>(pub(crate) T);
+
+pub(crate) type Created<T> = WithStatus<201, T>;
+pub(crate) type Accepted<T> = WithStatus<202, T>;
+
+impl<const STATUS: u16, T: Serialize> IntoResponse for WithStatus<STATUS, T> {
+    fn into_response(self) -> Response {
+        (StatusCode::from_u16(STATUS).unwrap_or_default(), Json(self.0)).into_response()
+    }
+}
+
+impl<const STATUS: u16, T: JsonSchema> OperationOutput for WithStatus<STATUS, T> {
+    type Inner = T;
+
+    fn operation_response(
+        context: &mut GenContext,
+        operation: &mut Operation,
+    ) -> Option<openapi::Response> {
+        Json::<T>::operation_response(context, operation)
+    }
+
+    fn inferred_responses(
+        context: &mut GenContext,
+        operation: &mut Operation,
+    ) -> Vec<(Option<openapi::StatusCode>, openapi::Response)> {
+        let response = Self::operation_response(context, operation);
+        response
+            .map(|response| (Some(openapi::StatusCode::Code(STATUS)), response))
+            .into_iter()
+            .collect()
+    }
+}
+
+/// Declares the JSON of one page of a list, with its items under `$field`.
+macro_rules! page {
+    ($name:ident, $field:ident: $item:ty) => {
+        #[derive(serde::Serialize, schemars::JsonSchema)]
+        #[serde(rename_all = "camelCase")]
+        struct $name {
+            $field: Vec<$item>,
+            /// Pass it as `cursor` for the next page. Null on the last.
+            next_cursor: Option<String>,
+        }
+
+        impl $name {
+            fn of(page: connector_service::Page<$item>) -> Self {
+                Self { $field: page.items, next_cursor: page.next_cursor }
+            }
+        }
+    };
+}
+
+pub(crate) use page;
