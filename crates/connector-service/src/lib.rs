@@ -11,6 +11,8 @@ mod error;
 pub mod limits;
 mod names;
 mod notices;
+mod observed;
+mod outbox;
 mod page;
 pub mod ports;
 mod records;
@@ -36,6 +38,7 @@ pub use connectors::{
 pub use credits::{Credits, TopUp};
 pub use error::{Error, Result};
 pub use notices::{Event, Notice};
+pub use outbox::{Attempt, IssuedWebhook, NewWebhook, Topic, WebhookView, Webhooks};
 pub use page::{Page, Paging};
 pub use secret::Secret;
 pub use service::{Config, Parts, Service};

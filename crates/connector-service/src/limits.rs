@@ -40,6 +40,16 @@ pub const DEFAULT_IN_FLIGHT: u32 = 10_000;
 pub const MAX_JOBS: usize = 64;
 /// Credits in one top-up.
 pub const MAX_TOP_UP: u64 = 1_000_000_000_000;
+/// Webhooks of one workspace, and of the operator.
+pub const MAX_WEBHOOKS: usize = 20;
+/// Bytes in a webhook's URL.
+pub const MAX_WEBHOOK_URL_BYTES: usize = 4_096;
+/// Emails that one replica sends at once.
+pub const MAX_EMAILS_AT_ONCE: usize = 16;
+/// Requests to webhooks that one replica has open at once.
+pub const MAX_POSTS_AT_ONCE: usize = 1_024;
+/// How many of those may go to one webhook.
+pub const MAX_POSTS_TO_ONE_ENDPOINT: usize = 8;
 
 /// How long settings may go unverified before nothing is served from them.
 pub const SETTINGS_MAX_AGE: Duration = Duration::from_secs(1);
@@ -57,5 +67,13 @@ pub const POLICY_TIMEOUT: Duration = Duration::from_secs(30);
 pub const SEARCH_WAIT: Duration = Duration::from_secs(5);
 /// How long an unused session with a server stays open.
 pub const SESSION_IDLE: Duration = Duration::from_secs(30 * 60);
+/// How long one attempt to send an email or call a webhook may take.
+pub const DELIVERY_TIMEOUT: Duration = Duration::from_secs(20);
+/// How long after a replica took a delivery another may take it over.
+pub const DELIVERY_LEASE: Duration = Duration::from_secs(30);
+/// How long a delivery is retried.
+pub const DELIVERY_TTL: Duration = Duration::from_secs(3 * 24 * 60 * 60);
+/// How long a webhook's replaced secret goes on signing.
+pub const OLD_WEBHOOK_SECRET_TTL: Duration = Duration::from_secs(24 * 60 * 60);
 /// How long the rest of a capped output can be read.
 pub const OUTPUT_TTL: Duration = Duration::from_secs(24 * 60 * 60);

@@ -103,11 +103,18 @@ pub struct Notice {
 }
 
 #[derive(Serialize, Deserialize)]
-struct Posted {
-    notice: Notice,
+pub(crate) struct Posted {
+    pub(crate) notice: Notice,
     /// When to pass it on; none once that is done.
-    due: Option<Timestamp>,
+    pub(crate) due: Option<Timestamp>,
     expires: Timestamp,
+}
+
+impl Posted {
+    /// Whether [`Workspace::notices`] shows it. The others are deleted once they are passed on.
+    pub(crate) fn is_listed(&self) -> bool {
+        self.index().tag.as_deref() == Some(GENERAL)
+    }
 }
 
 impl Record for Posted {

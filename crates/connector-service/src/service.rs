@@ -13,7 +13,8 @@ use crate::{
     Result, Secret, WorkspacePatch,
     directory::Directory,
     names::random_id,
-    ports::{Store, TokenSource, Upstream},
+    observed::ObservedStore,
+    ports::{Mailer, Notifier, Observer, Store, TokenSource, Upstream, WebhookSender},
 };
 
 /// How often a step that lost a race is tried before the request fails.
@@ -34,6 +35,14 @@ pub struct Parts {
     pub policy: Option<Arc<dyn Policy>>,
     /// Tokens that the application keeps itself.
     pub tokens: Option<Arc<dyn TokenSource>>,
+    /// Sends email. With none, notices show only in the console.
+    pub mailer: Option<Arc<dyn Mailer>>,
+    /// Calls webhooks. With none, none can be added.
+    pub webhooks: Option<Arc<dyn WebhookSender>>,
+    /// Hear at once of each notice that this replica makes.
+    pub notifiers: Vec<Arc<dyn Notifier>>,
+    /// Watch this replica's work.
+    pub observers: Vec<Arc<dyn Observer>>,
 }
 
 impl Parts {
@@ -43,7 +52,18 @@ impl Parts {
         upstream: Arc<dyn Upstream>,
         classifier: Arc<dyn Classifier>,
     ) -> Self {
-        Self { store, upstream, classifier, judge: None, policy: None, tokens: None }
+        Self {
+            store,
+            upstream,
+            classifier,
+            judge: None,
+            policy: None,
+            tokens: None,
+            mailer: None,
+            webhooks: None,
+            notifiers: Vec::new(),
+            observers: Vec::new(),
+        }
     }
 }
 
@@ -100,7 +120,14 @@ pub(crate) struct Shared {
 
 impl Service {
     /// Starts the service and its background work on the current Tokio runtime.
-    pub fn start(parts: Parts, config: Config) -> Self {
+    pub fn start(mut parts: Parts, config: Config) -> Self {
+        let posted = Arc::new(Notify::new());
+        parts.store = Arc::new(ObservedStore {
+            store: parts.store,
+            observers: parts.observers.clone(),
+            notifiers: parts.notifiers.clone(),
+            posted: posted.clone(),
+        });
         let service = Self(Arc::new(Shared {
             operator_key: config.operator_key.as_ref().map(|key| Digest::of([key.expose()])),
             replica: random_id(""),
@@ -112,6 +139,7 @@ impl Service {
             config,
         }));
         service.spawn_workers();
+        service.spawn_outbox(posted);
         service
     }
 

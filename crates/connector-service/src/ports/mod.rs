@@ -1,10 +1,14 @@
 //! What the service needs from the world, as traits and plain data.
 
 mod ledger;
+mod notify;
 mod store;
 mod upstream;
 
 pub use ledger::{Entry, EntryFilter, Grain, NumberedEntry, Outcome, Usage};
+pub use notify::{
+    Channel, DeliveryError, Mail, Mailer, Notifier, Observer, WebhookRequest, WebhookSender,
+};
 pub use store::{
     Address, Change, Charge, Expect, Index, LeaseChange, Position, Row, Selection, Store,
     StoreError, Transaction, Version,

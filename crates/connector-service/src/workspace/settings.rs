@@ -30,6 +30,8 @@ pub struct WorkspacePatch {
     /// The writes that agents may ask for, as `<connector>.<tool>`. `<connector>.*` stands for the
     /// tools that the connector has now.
     pub write_allow_list: Option<Vec<String>>,
+    /// Whether its members get email, if there is a mail server. It starts on.
+    pub send_email: Option<bool>,
 }
 
 /// A workspace.
@@ -48,6 +50,8 @@ pub struct WorkspaceView {
     pub mode: Mode,
     /// The writes that agents may ask for.
     pub write_allow_list: Vec<String>,
+    /// Whether its members get email, if there is a mail server.
+    pub send_email: bool,
     /// When it was made.
     #[schemars(with = "String")]
     pub created_at: Timestamp,
@@ -65,6 +69,7 @@ pub(crate) struct Settings {
     pub(crate) mode: Mode,
     /// `<connector>.<tool>`, with the name that the tool's server gives it or with its alias.
     pub(crate) write_allow_list: BTreeSet<String>,
+    pub(crate) send_email: bool,
 }
 
 impl Record for Settings {
@@ -89,6 +94,7 @@ impl Settings {
             agent_writes: false,
             mode: Mode::default(),
             write_allow_list: BTreeSet::new(),
+            send_email: true,
         }
     }
 
@@ -100,6 +106,7 @@ impl Settings {
             agent_writes: self.agent_writes,
             mode: self.mode,
             write_allow_list: self.write_allow_list.iter().cloned().collect(),
+            send_email: self.send_email,
             created_at: self.created,
         }
     }
@@ -125,6 +132,7 @@ impl Settings {
         self.kill_switch = patch.kill_switch.unwrap_or(self.kill_switch);
         self.agent_writes = patch.agent_writes.unwrap_or(self.agent_writes);
         self.mode = patch.mode.unwrap_or(self.mode);
+        self.send_email = patch.send_email.unwrap_or(self.send_email);
         if let Some(entries) = &patch.write_allow_list {
             self.write_allow_list = allow_list::resolve(entries, existing).await?;
         }
@@ -174,6 +182,7 @@ fn describe(before: &Settings, after: &Settings) -> String {
             format!("killSwitch {}", settings.kill_switch),
             format!("agentWrites {}", settings.agent_writes),
             format!("mode {}", serde_json::json!(settings.mode)),
+            format!("sendEmail {}", settings.send_email),
         ]
     };
     let (old, new) = (&before.write_allow_list, &after.write_allow_list);

@@ -1,0 +1,122 @@
+//! The one place where every ledger entry and every notice is seen on its way to the store.
+
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use futures_util::future::BoxFuture;
+use jiff::Timestamp;
+use metering::{Lease, Period};
+use tokio::sync::Notify;
+
+use crate::{
+    notices::Posted,
+    ports::{
+        Address, Change, Charge, Entry, EntryFilter, Expect, Grain, Notifier, NumberedEntry,
+        Observer, Position, Row, Selection, Store, StoreError, Transaction, Usage, Version,
+    },
+    records::{Record, Stored},
+};
+
+type Result<T> = std::result::Result<T, StoreError>;
+
+pub(crate) struct ObservedStore {
+    pub(crate) store: Arc<dyn Store>,
+    pub(crate) observers: Vec<Arc<dyn Observer>>,
+    pub(crate) notifiers: Vec<Arc<dyn Notifier>>,
+    /// Signalled when the outbox has a new notice.
+    pub(crate) posted: Arc<Notify>,
+}
+
+impl ObservedStore {
+    fn is_news(change: &Change) -> bool {
+        match change {
+            Change::Put(row, Expect::Absent) => row.address.kind == Posted::KIND,
+            other => matches!(other, Change::Record(_)),
+        }
+    }
+
+    fn show_entry(&self, entry: &Entry) {
+        self.observers.iter().for_each(|observer| observer.recorded(entry));
+    }
+
+    fn show_notice(&self, row: &Row) {
+        self.posted.notify_one();
+        if !self.notifiers.is_empty()
+            && let Ok(posted) = Stored::<Posted>::decode(row)
+        {
+            self.notifiers.iter().for_each(|one| one.notify(&row.address.scope, &posted.notice));
+        }
+    }
+}
+
+#[async_trait]
+impl Store for ObservedStore {
+    async fn commit(&self, transaction: Transaction) -> Result<Option<Version>> {
+        let news: Vec<_> =
+            transaction.changes.iter().filter(|change| Self::is_news(change)).cloned().collect();
+        let version = self.store.commit(transaction).await?;
+        for change in &news {
+            match change {
+                Change::Record(entry) => self.show_entry(entry),
+                Change::Put(row, _) => self.show_notice(row),
+                _ => {}
+            }
+        }
+        Ok(version)
+    }
+
+    fn append(&self, entry: Entry, charge: Option<Charge>) -> BoxFuture<'static, Result<()>> {
+        self.show_entry(&entry);
+        self.store.append(entry, charge)
+    }
+
+    async fn get(&self, address: &Address) -> Result<Option<Row>> {
+        self.store.get(address).await
+    }
+
+    async fn list(
+        &self,
+        of: &Selection,
+        after: Option<&Position>,
+        limit: usize,
+    ) -> Result<Vec<Row>> {
+        self.store.list(of, after, limit).await
+    }
+
+    async fn count(&self, of: &Selection) -> Result<u64> {
+        self.store.count(of).await
+    }
+
+    async fn due(&self, kind: &str, now: Timestamp, limit: usize) -> Result<Vec<Row>> {
+        self.store.due(kind, now, limit).await
+    }
+
+    async fn settings(&self, scope: &str, kinds: &[&str]) -> Result<(Version, Vec<Row>)> {
+        self.store.settings(scope, kinds).await
+    }
+
+    async fn changed_since(&self, since: Version) -> Result<Vec<(String, Version)>> {
+        self.store.changed_since(since).await
+    }
+
+    async fn purge(&self, now: Timestamp) -> Result<u64> {
+        self.store.purge(now).await
+    }
+
+    async fn leases(&self, workspace: &str, period: Period) -> Result<Vec<Lease>> {
+        self.store.leases(workspace, period).await
+    }
+
+    async fn entries(
+        &self,
+        filter: &EntryFilter,
+        before: Option<i64>,
+        limit: usize,
+    ) -> Result<Vec<NumberedEntry>> {
+        self.store.entries(filter, before, limit).await
+    }
+
+    async fn usage(&self, filter: &EntryFilter, grain: Grain) -> Result<Vec<Usage>> {
+        self.store.usage(filter, grain).await
+    }
+}

@@ -1,0 +1,68 @@
+//! A short queue for each recipient, so that a slow one holds up only its own messages.
+
+use std::{
+    collections::HashMap,
+    sync::{Arc, Weak},
+};
+
+use parking_lot::Mutex;
+use tokio::sync::{Semaphore, SemaphorePermit};
+
+use super::Recipient;
+use crate::{
+    limits::{MAX_EMAILS_AT_ONCE, MAX_POSTS_AT_ONCE, MAX_POSTS_TO_ONE_ENDPOINT},
+    ports::Channel,
+};
+
+/// Deliveries to one recipient that a replica holds at once. The rest wait in the store.
+const LANE_LENGTH: usize = 256;
+
+pub(super) struct Lanes {
+    open: Mutex<HashMap<Recipient, Weak<Lane>>>,
+    emails: Arc<Semaphore>,
+    posts: Arc<Semaphore>,
+}
+
+/// Each delivery in the lane holds one reference to it.
+pub(super) struct Lane {
+    own: Semaphore,
+    shared: Arc<Semaphore>,
+}
+
+impl Default for Lanes {
+    fn default() -> Self {
+        Self {
+            open: Mutex::default(),
+            emails: Arc::new(Semaphore::new(MAX_EMAILS_AT_ONCE)),
+            posts: Arc::new(Semaphore::new(MAX_POSTS_AT_ONCE)),
+        }
+    }
+}
+
+impl Lanes {
+    /// A place in the recipient's lane; none if it is full.
+    pub(super) fn join(&self, to: &Recipient) -> Option<Arc<Lane>> {
+        let mut open = self.open.lock();
+        if let Some(lane) = open.get(to).and_then(Weak::upgrade) {
+            return (Arc::strong_count(&lane) <= LANE_LENGTH).then_some(lane);
+        }
+        let (width, shared) = match to.channel() {
+            Channel::Email => (1, self.emails.clone()),
+            Channel::Webhook => (MAX_POSTS_TO_ONE_ENDPOINT, self.posts.clone()),
+        };
+        let lane = Arc::new(Lane { own: Semaphore::new(width), shared });
+        open.insert(to.clone(), Arc::downgrade(&lane));
+        Some(lane)
+    }
+
+    pub(super) fn close_empty(&self) {
+        self.open.lock().retain(|_, lane| lane.strong_count() > 0);
+    }
+}
+
+impl Lane {
+    /// Waits for a turn to send, which lasts until the result is dropped.
+    pub(super) async fn turn(&self) -> Option<[SemaphorePermit<'_>; 2]> {
+        Some([self.own.acquire().await.ok()?, self.shared.acquire().await.ok()?])
+    }
+}

@@ -1,0 +1,97 @@
+//! The ways in which people and other systems hear of what happened.
+
+use async_trait::async_trait;
+use url::Url;
+
+use super::Entry;
+use crate::{Notice, Secret};
+
+/// Tells someone at this machine, such as by a desktop notification.
+pub trait Notifier: Send + Sync {
+    /// Called as soon as this replica has committed `notice`, and never again. It must not block.
+    fn notify(&self, workspace: &str, notice: &Notice);
+}
+
+/// Sends email from the outbox.
+#[async_trait]
+pub trait Mailer: Send + Sync {
+    /// Makes one attempt.
+    async fn send(&self, mail: Mail<'_>) -> Result<(), DeliveryError>;
+}
+
+/// A notice for one person.
+#[derive(Debug, Clone, Copy)]
+pub struct Mail<'a> {
+    /// Unique to the notice and the person, and the same at each attempt.
+    pub id: &'a str,
+    /// Their address.
+    pub to: &'a str,
+    /// Where it happened.
+    pub workspace: &'a str,
+    /// Where they reach the console.
+    pub console_url: &'a str,
+    /// What happened.
+    pub notice: &'a Notice,
+}
+
+/// Calls webhooks from the outbox.
+#[async_trait]
+pub trait WebhookSender: Send + Sync {
+    /// Fails if `url` could never be called.
+    fn check(&self, url: &Url) -> Result<(), DeliveryError>;
+
+    /// Makes one attempt.
+    async fn send(&self, request: WebhookRequest<'_>) -> Result<(), DeliveryError>;
+}
+
+/// A message for one endpoint.
+#[derive(Debug, Clone)]
+pub struct WebhookRequest<'a> {
+    /// The same at each attempt.
+    pub id: &'a str,
+    /// The endpoint.
+    pub url: &'a Url,
+    /// Each is `whsec_` and a key in base64, and each signs the message.
+    pub secrets: Vec<&'a Secret>,
+    /// JSON.
+    pub body: Vec<u8>,
+}
+
+/// Why a message did not arrive. The text holds no secret.
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+pub enum DeliveryError {
+    /// It may arrive later.
+    #[error("{0}")]
+    Temporary(String),
+    /// It never will.
+    #[error("{0}")]
+    Permanent(String),
+}
+
+/// How a message travels.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Channel {
+    /// By a [`Mailer`].
+    Email,
+    /// By a [`WebhookSender`].
+    Webhook,
+}
+
+impl Channel {
+    /// Its name in logs and metrics.
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Email => "email",
+            Self::Webhook => "webhook",
+        }
+    }
+}
+
+/// Watches this replica's work, for logs and metrics. It is on the path of every call.
+pub trait Observer: Send + Sync {
+    /// Sees each entry that this replica adds to the ledger, once.
+    fn recorded(&self, entry: &Entry);
+
+    /// Sees how each attempt at a delivery ended.
+    fn attempted(&self, _channel: Channel, _outcome: &Result<(), DeliveryError>) {}
+}
