@@ -1,1 +1,21 @@
-//! The commands of mcp-connector, as a client of its REST API.
+#![doc = include_str!("../README.md")]
+
+mod api;
+mod background;
+mod clients;
+mod commands;
+mod connection;
+mod data_dir;
+mod exit;
+pub mod files;
+mod setup;
+pub mod terminal;
+pub mod variables;
+
+pub use commands::Command;
+pub use connection::Connection;
+pub use data_dir::{DataDir, Presence, Running};
+pub use exit::Exit;
+
+/// The workspace that the first start makes.
+pub const DEFAULT_WORKSPACE: &str = "default";

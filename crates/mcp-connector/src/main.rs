@@ -1,3 +1,91 @@
-//! An MCP gateway that lets reads through and holds writes for a person.
+//! The `mcp-connector` program: it reads the configuration, picks implementations and starts them.
 
-fn main() {}
+mod config;
+mod logging;
+mod serve;
+mod storage;
+
+use std::process::ExitCode;
+
+use anyhow::Result;
+use clap::{CommandFactory, Parser};
+use connector_cli::{Connection, Exit, terminal};
+
+use crate::config::{Config, Flags};
+
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
+/// An MCP gateway that lets reads through and holds writes for a person
+#[derive(Parser)]
+#[command(
+    version,
+    after_help = "New here? Try `mcp-connector serve --demo`, or `mcp-connector init`."
+)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+    #[command(flatten)]
+    connection: Connection,
+}
+
+#[derive(clap::Subcommand)]
+enum Command {
+    /// Run the service
+    Serve(Flags),
+    #[command(flatten)]
+    Client(Box<connector_cli::Command>),
+    /// Check the configuration, or print its JSON Schema
+    #[command(subcommand)]
+    Config(ConfigCommand),
+    /// Print a shell's completion script
+    Completions { shell: clap_complete::Shell },
+}
+
+#[derive(clap::Subcommand)]
+enum ConfigCommand {
+    /// Read the configuration as `serve` would, and start nothing
+    Check(Flags),
+    /// Print the JSON Schema of the file
+    Schema,
+}
+
+fn main() -> ExitCode {
+    Exit::report(run(Cli::parse()))
+}
+
+fn run(Cli { command, mut connection }: Cli) -> Result<Exit> {
+    match command {
+        Command::Serve(flags) => serve::run(|| Config::load(&connection, &flags))?,
+        Command::Client(command) => {
+            if connection.data_dir.is_none() {
+                connection.data_dir = config::data_dir(&connection)?;
+            }
+            let check = || serve::check(&Config::load(&connection, &Flags::from_environment()?)?);
+            let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+            let exit = runtime.block_on(command.run(&connection, check));
+            // A blocked read of standard input would keep the runtime from ending.
+            runtime.shutdown_background();
+            return exit;
+        }
+        Command::Config(ConfigCommand::Check(flags)) => {
+            let config = Config::load(&connection, &flags)?;
+            serve::check(&config)?;
+            connection.output().show(&config.summary()?, terminal::fields)?;
+        }
+        Command::Config(ConfigCommand::Schema) => {
+            terminal::print(&format!("{:#}", Config::schema()))?
+        }
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(
+                shell,
+                &mut Cli::command(),
+                env!("CARGO_BIN_NAME"),
+                &mut script,
+            );
+            terminal::print(&String::from_utf8(script)?)?;
+        }
+    }
+    Ok(Exit::Success)
+}

@@ -17,7 +17,7 @@ const ANTHROPIC_MAX_TOKENS: u32 = 4096;
 const MAX_STOP_REASON_CHARS: usize = 40;
 
 /// The API that a model's endpoint speaks.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize, schemars::JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum ModelApi {
     /// OpenAI's Chat Completions, which most other hosts and local servers offer too.

@@ -24,7 +24,7 @@ const MAX_REPLY_BYTES: usize = 1 << 20;
 const MAX_MESSAGE_CHARS: usize = 300;
 
 /// Which model to ask, and where.
-#[derive(Debug, Clone, Deserialize)]
+#[derive(Debug, Clone, Deserialize, schemars::JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct ModelSettings {
     /// The API that the endpoint speaks.
@@ -35,6 +35,7 @@ pub struct ModelSettings {
     pub model: String,
     /// The API key. A local server may need none.
     #[serde(default, deserialize_with = "secret")]
+    #[schemars(with = "Option<String>")]
     pub key: Option<SecretString>,
 }
 

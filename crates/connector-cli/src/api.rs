@@ -1,0 +1,206 @@
+//! The client of the REST API.
+
+use std::time::Duration;
+
+use reqwest::{
+    Method, RequestBuilder, Response, StatusCode,
+    header::{AUTHORIZATION, HeaderMap, HeaderValue},
+    redirect,
+};
+use serde::Serialize;
+use serde_json::Value;
+use url::Url;
+
+use crate::Exit;
+
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
+const REQUEST_TIMEOUT: Duration = Duration::from_secs(60);
+const PAGE: usize = 1000;
+
+/// Why a request got no answer, or a refusal.
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum ApiError {
+    #[error("{detail}")]
+    Problem { status: StatusCode, detail: String },
+    #[error("cannot reach the service")]
+    Unreachable(#[from] reqwest::Error),
+    #[error("{0} did not answer as mcp-connector does; check the URL")]
+    Foreign(String),
+    #[error("no service is running on {0}; run `mcp-connector start`, or set MCP_CONNECTOR_URL")]
+    NotRunning(String),
+    #[error("{0}")]
+    NoKey(&'static str),
+    #[error("{0}")]
+    Usage(String),
+}
+
+impl ApiError {
+    pub(crate) fn exit(&self) -> Exit {
+        match self {
+            Self::Problem { status, .. } => match status.as_u16() {
+                401 | 403 => Exit::Unauthorized,
+                429 | 502..=504 => Exit::Unavailable,
+                400..500 => Exit::Invalid,
+                _ => Exit::Failed,
+            },
+            Self::Unreachable(_) | Self::Foreign(_) | Self::NotRunning(_) => Exit::Unavailable,
+            Self::NoKey(_) => Exit::Unauthorized,
+            Self::Usage(_) => Exit::Invalid,
+        }
+    }
+
+    pub(crate) fn is(&self, wanted: StatusCode) -> bool {
+        matches!(self, Self::Problem { status, .. } if *status == wanted)
+    }
+}
+
+/// One URL of the service, and the credential to use it with.
+#[derive(Clone)]
+pub(crate) struct Api {
+    http: reqwest::Client,
+    url: Url,
+    headers: HeaderMap,
+    timeout: Duration,
+}
+
+impl Api {
+    /// The root of the service at `url`, with no credential.
+    pub(crate) fn new(url: Url) -> Result<Self, ApiError> {
+        // It fails only if a provider is already installed.
+        #[expect(deprecated, reason = "ring builds everywhere without CMake")]
+        let _ = rustls::crypto::ring::default_provider().install_default();
+        let mut http = reqwest::Client::builder()
+            .user_agent(concat!("mcp-connector/", env!("CARGO_PKG_VERSION")))
+            .connect_timeout(CONNECT_TIMEOUT)
+            .redirect(redirect::Policy::none());
+        if url.scheme() == "http" {
+            // No roots to load, and no proxy to show the key to.
+            http = http.tls_certs_only([]).no_proxy();
+        }
+        Ok(Self { http: http.build()?, url, headers: HeaderMap::new(), timeout: REQUEST_TIMEOUT })
+    }
+
+    pub(crate) fn with_key(mut self, key: &str) -> Result<Self, ApiError> {
+        let mut value = HeaderValue::try_from(format!("Bearer {}", key.trim()))
+            .map_err(|_| ApiError::NoKey("the key has a character that no key has"))?;
+        value.set_sensitive(true);
+        self.headers.insert(AUTHORIZATION, value);
+        Ok(self)
+    }
+
+    /// Waits longer for an answer than a plain request needs.
+    pub(crate) fn patient(mut self, timeout: Duration) -> Self {
+        self.timeout = timeout;
+        self
+    }
+
+    pub(crate) fn url(&self) -> &Url {
+        &self.url
+    }
+
+    /// The URL below this one. Each segment is escaped.
+    pub(crate) fn at<const N: usize>(&self, segments: [&str; N]) -> Self {
+        let mut below = self.clone();
+        if let Ok(mut path) = below.url.path_segments_mut() {
+            // An empty or dotted name would be dropped, leaving the URL of its parent.
+            let kept =
+                segments.map(|name| if matches!(name, "" | "." | "..") { " " } else { name });
+            path.pop_if_empty().extend(kept);
+        }
+        below
+    }
+
+    pub(crate) fn query(mut self, name: &str, value: Option<impl ToString>) -> Self {
+        if let Some(value) = value {
+            self.url.query_pairs_mut().append_pair(name, &value.to_string());
+        }
+        self
+    }
+
+    pub(crate) async fn get(&self) -> Result<Value, ApiError> {
+        self.parse(&self.text().await?)
+    }
+
+    pub(crate) async fn text(&self) -> Result<String, ApiError> {
+        Ok(self.send(self.request(Method::GET)).await?.text().await?)
+    }
+
+    /// Up to `most` items of a paged list, which each page holds under `key`.
+    pub(crate) async fn list(
+        &self,
+        key: &str,
+        most: Option<usize>,
+    ) -> Result<Vec<Value>, ApiError> {
+        let (mut items, mut cursor) = (Vec::new(), None);
+        loop {
+            let limit = most.map_or(PAGE, |most| PAGE.min(most - items.len()));
+            let mut page =
+                self.clone().query("limit", Some(limit)).query("cursor", cursor).get().await?;
+            let more = page.get_mut(key).and_then(Value::as_array_mut);
+            items.append(more.ok_or_else(|| self.foreign())?);
+            cursor = page["nextCursor"].as_str().map(str::to_owned);
+            if cursor.is_none() || most.is_some_and(|most| items.len() >= most) {
+                return Ok(items);
+            }
+        }
+    }
+
+    pub(crate) async fn post(&self, body: &impl Serialize) -> Result<Value, ApiError> {
+        self.parse(&self.exchange(Method::POST, body).await?)
+    }
+
+    pub(crate) async fn patch(&self, body: &impl Serialize) -> Result<Value, ApiError> {
+        self.parse(&self.exchange(Method::PATCH, body).await?)
+    }
+
+    pub(crate) async fn delete(&self) -> Result<(), ApiError> {
+        self.send(self.request(Method::DELETE)).await.map(drop)
+    }
+
+    /// The answer as it was written, so that its numbers are not rounded.
+    pub(crate) async fn exchange(
+        &self,
+        method: Method,
+        body: &impl Serialize,
+    ) -> Result<String, ApiError> {
+        Ok(self.send(self.request(method).json(body)).await?.text().await?)
+    }
+
+    pub(crate) fn request(&self, method: Method) -> RequestBuilder {
+        self.http
+            .request(method, self.url.clone())
+            .headers(self.headers.clone())
+            .timeout(self.timeout)
+    }
+
+    pub(crate) async fn send(&self, request: RequestBuilder) -> Result<Response, ApiError> {
+        let response = request.send().await?;
+        let status = response.status();
+        if status.is_success() {
+            return Ok(response);
+        }
+        let problem: Value = response.json().await.unwrap_or_default();
+        let detail = problem["detail"].as_str().map_or_else(
+            || {
+                format!(
+                    "{} answered {status}; check the URL",
+                    self.url.origin().ascii_serialization()
+                )
+            },
+            str::to_owned,
+        );
+        Err(ApiError::Problem { status, detail })
+    }
+
+    fn parse(&self, text: &str) -> Result<Value, ApiError> {
+        if text.is_empty() {
+            Ok(Value::Null)
+        } else {
+            serde_json::from_str(text).map_err(|_| self.foreign())
+        }
+    }
+
+    fn foreign(&self) -> ApiError {
+        ApiError::Foreign(self.url.origin().ascii_serialization())
+    }
+}

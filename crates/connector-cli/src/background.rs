@@ -1,0 +1,89 @@
+//! Starting, reloading and stopping the service on this machine.
+
+use std::{
+    fs::File,
+    os::unix::{fs::OpenOptionsExt, process::CommandExt},
+    process::{Command, Stdio},
+    time::{Duration, Instant},
+};
+
+use anyhow::{Context, Result, bail, ensure};
+use rustix::process::{Pid, Signal, kill_process};
+
+use crate::{Connection, DataDir, Running, api::ApiError, files};
+
+/// Longer than a service takes to drain.
+const PATIENCE: Duration = Duration::from_secs(120);
+
+/// The running service, which is started first if need be.
+pub(crate) async fn start(connection: &Connection) -> Result<Running> {
+    let data = connection.data()?;
+    data.create()?;
+    // Clients start their servers all at once. The first starts the service, and the rest find it.
+    let turn = File::create(data.path().join("start.lock"))?;
+    turn.lock()?;
+    if let Some(running) = data.running() {
+        return Ok(running);
+    }
+    let log = File::options()
+        .create(true)
+        .write(true)
+        .truncate(true)
+        .mode(0o600)
+        .open(data.log_file())?;
+    let mut serve = Command::new(std::env::current_exe()?);
+    serve.arg("serve").arg("--data-dir").arg(data.path());
+    if let Some(config) = connection.config_file() {
+        serve.arg("--config").arg(std::path::absolute(config)?);
+    }
+    serve.stdin(Stdio::null()).stdout(log.try_clone()?).stderr(log).process_group(0);
+    let mut child = serve.spawn().context("cannot start the service")?;
+    until("start", || {
+        if child.try_wait()?.is_some() {
+            let log = files::read_text(&data.log_file())?;
+            bail!(
+                "the service did not start: {}",
+                log.rsplit("error: ").next().unwrap_or_default().trim()
+            );
+        }
+        Ok(data.running())
+    })
+    .await
+}
+
+/// Has the service read its configuration again, and waits until it has.
+pub(crate) async fn reload(data: &DataDir) -> Result<()> {
+    let before = signal(data, Signal::HUP)?;
+    let after = until("reload", || {
+        let stopped =
+            || format!("the service stopped; see its log, such as {}", data.log_file().display());
+        Ok(Some(data.running().with_context(stopped)?).filter(|now| now.reloads != before.reloads))
+    })
+    .await?;
+    after.problem.map_or(Ok(()), |problem| bail!("the service did not take the change: {problem}"))
+}
+
+/// Stops the service, and waits until it has drained.
+pub(crate) async fn stop(data: &DataDir) -> Result<()> {
+    signal(data, Signal::TERM)?;
+    until("stop", || Ok(data.running().is_none().then_some(()))).await
+}
+
+fn signal(data: &DataDir, signal: Signal) -> Result<Running> {
+    let running =
+        data.running().ok_or_else(|| ApiError::NotRunning(data.path().display().to_string()))?;
+    let pid = Pid::from_raw(running.pid.try_into()?).context("the service's process is unknown")?;
+    kill_process(pid, signal).context("cannot signal the service")?;
+    Ok(running)
+}
+
+async fn until<T>(verb: &str, mut poll: impl FnMut() -> Result<Option<T>>) -> Result<T> {
+    let deadline = Instant::now() + PATIENCE;
+    loop {
+        if let Some(value) = poll()? {
+            return Ok(value);
+        }
+        ensure!(Instant::now() < deadline, "the service did not {verb} within {PATIENCE:?}");
+        tokio::time::sleep(Duration::from_millis(10)).await;
+    }
+}

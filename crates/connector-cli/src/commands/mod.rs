@@ -1,0 +1,131 @@
+//! Every command, and which file runs it.
+
+mod calls;
+mod classify;
+pub(crate) mod connectors;
+mod decide;
+mod drift;
+mod inspect;
+mod keys;
+mod members;
+mod raw;
+mod reports;
+pub(crate) mod tools;
+pub(crate) mod values;
+mod workspaces;
+pub(crate) mod writes;
+
+use anyhow::Result;
+
+use crate::{Connection, Exit, background, setup, terminal};
+
+/// A command that is a client of the service.
+#[derive(clap::Subcommand)]
+#[expect(private_interfaces, reason = "only clap makes these, and only `run` reads them")]
+pub enum Command {
+    /// Put the gateway between your MCP clients and their servers
+    Init(setup::Init),
+    /// Add the servers in an MCP client's file as connectors
+    Import(setup::Import),
+    /// Look for the usual faults
+    Doctor,
+    /// Start the service in the background
+    Start,
+    /// Have the service on this machine read its configuration again
+    Reload,
+    /// Stop the service on this machine
+    Stop,
+    /// Add, change and delete connectors
+    #[command(subcommand, alias = "connector")]
+    Connectors(connectors::Connectors),
+    /// See, disable and classify a connector's tools
+    #[command(subcommand, alias = "tool")]
+    Tools(tools::Tools),
+    /// Choose the writes that agents may ask for
+    #[command(subcommand)]
+    Writes(writes::Writes),
+    /// Stop every call in the workspace, or let them run again
+    KillSwitch(workspaces::KillSwitch),
+    /// Find tools, as an agent does
+    Search(tools::Search),
+    /// Call a tool, as an agent does
+    Call(calls::Call),
+    /// See and continue held calls
+    #[command(subcommand)]
+    Calls(calls::Calls),
+    /// Confirm a held call. This is for a person, with their own password or key
+    Approve(decide::Approve),
+    /// Deny a held call
+    Deny(decide::Deny),
+    /// Make, change and delete workspaces
+    #[command(subcommand, alias = "workspace")]
+    Workspaces(workspaces::Workspaces),
+    /// Add and remove the people of a workspace
+    #[command(subcommand, alias = "member")]
+    Members(members::Members),
+    /// Issue and revoke keys
+    #[command(subcommand, alias = "key")]
+    Keys(keys::Keys),
+    /// Show the workspace's credits, or add to them
+    Credits(reports::Credits),
+    /// Show calls and credits by period and outcome
+    Usage(reports::Usage),
+    /// Show the audit log, newest first
+    Ledger(reports::Ledger),
+    /// Show notices of builds, changed tools and credits
+    Notices(reports::Notices),
+    /// Send any request to the REST API
+    Api(raw::Raw),
+    /// Show a server's protocol, tools and their classes, with no service
+    Inspect(inspect::Inspect),
+    /// Classify the tools in a file, with no service
+    Classify(classify::Classify),
+}
+
+impl Command {
+    /// Runs it. `check_config` says whether the service could start with its configuration.
+    pub async fn run(
+        self,
+        to: &Connection,
+        check_config: impl FnOnce() -> Result<()>,
+    ) -> Result<Exit> {
+        let done = |()| Exit::Success;
+        match self {
+            Self::Init(command) => command.run(to).await,
+            Self::Import(command) => command.run(to).await,
+            Self::Doctor => setup::doctor(to, check_config()).await,
+            Self::Start => {
+                let running = background::start(to).await?;
+                to.output()
+                    .show(&running, |running| format!("Running on {}", running.url))
+                    .map(done)
+            }
+            Self::Reload => background::reload(&to.data()?)
+                .await
+                .map(|()| terminal::note("Reloaded."))
+                .map(done),
+            Self::Stop => {
+                background::stop(&to.data()?).await.map(|()| terminal::note("Stopped.")).map(done)
+            }
+            Self::Connectors(command) => command.run(to).await,
+            Self::Tools(command) => command.run(to).await.map(done),
+            Self::Writes(command) => command.run(to).await.map(done),
+            Self::KillSwitch(command) => command.run(to).await.map(done),
+            Self::Search(command) => command.run(to).await.map(done),
+            Self::Call(command) => command.run(to).await,
+            Self::Calls(command) => command.run(to).await,
+            Self::Approve(command) => command.run(to).await,
+            Self::Deny(command) => command.run(to).await.map(done),
+            Self::Workspaces(command) => command.run(to).await.map(done),
+            Self::Members(command) => command.run(to).await.map(done),
+            Self::Keys(command) => command.run(to).await.map(done),
+            Self::Credits(command) => command.run(to).await.map(done),
+            Self::Usage(command) => command.run(to).await.map(done),
+            Self::Ledger(command) => command.run(to).await.map(done),
+            Self::Notices(command) => command.run(to).await.map(done),
+            Self::Api(command) => command.run(to).await.map(done),
+            Self::Inspect(command) => command.run(to.output()).await,
+            Self::Classify(command) => command.run(to.output()).await,
+        }
+    }
+}

@@ -1,0 +1,168 @@
+//! Credits, usage, the ledger and notices.
+
+use anyhow::Result;
+use serde_json::json;
+
+use super::values::items;
+use crate::{Connection, api::Api, terminal};
+
+#[derive(clap::Args)]
+pub(crate) struct Credits {
+    /// Add this many. Only the operator may
+    #[arg(long, value_name = "AMOUNT")]
+    top_up: Option<u64>,
+    /// A repeat of the top-up with the same key adds nothing
+    #[arg(long, value_name = "TEXT", requires = "top_up")]
+    idempotency_key: Option<String>,
+}
+
+impl Credits {
+    pub(crate) async fn run(self, to: &Connection) -> Result<()> {
+        let credits = to.workspace()?.at(["credits"]);
+        let balance = match self.top_up {
+            Some(amount) => {
+                credits
+                    .post(&json!({ "amount": amount, "idempotencyKey": self.idempotency_key }))
+                    .await?
+            }
+            None => credits.get().await?,
+        };
+        to.output().show(&balance, |balance| {
+            let no_limit = json!("no limit");
+            terminal::rows([
+                ("Plan", &balance["plan"]),
+                ("Period", &balance["period"]),
+                ("Used", &balance["used"]),
+                (
+                    "Remaining",
+                    Some(&balance["remaining"]).filter(|left| !left.is_null()).unwrap_or(&no_limit),
+                ),
+                ("Top-ups", &balance["topUps"]),
+                ("Renews", &balance["renewsAt"]),
+            ])
+        })
+    }
+}
+
+#[derive(clap::Args)]
+struct Filter {
+    /// From this date (UTC) or time, such as 2027-01-01
+    #[arg(long, value_name = "TIME")]
+    since: Option<String>,
+    /// Before this date (UTC) or time
+    #[arg(long, value_name = "TIME")]
+    until: Option<String>,
+    /// Only this outcome, such as completed or refused
+    #[arg(long)]
+    outcome: Option<String>,
+    /// Only this tool, as CONNECTOR__TOOL
+    #[arg(long)]
+    tool: Option<String>,
+    /// Only this user
+    #[arg(long)]
+    user: Option<String>,
+    /// Print all of it as CSV
+    #[arg(long, conflicts_with = "json")]
+    csv: bool,
+}
+
+impl Filter {
+    fn apply(&self, route: Api) -> Api {
+        let time = |text: &String| {
+            if text.contains(':') { text.clone() } else { format!("{text}T00:00:00Z") }
+        };
+        (route.query("since", self.since.as_ref().map(time)))
+            .query("until", self.until.as_ref().map(time))
+            .query("outcome", self.outcome.as_ref())
+            .query("tool", self.tool.as_ref())
+            .query("user", self.user.as_ref())
+    }
+}
+
+#[derive(clap::Args)]
+pub(crate) struct Usage {
+    #[command(flatten)]
+    filter: Filter,
+    /// The length of a period
+    #[arg(long, value_parser = ["month", "day"], default_value = "month")]
+    by: String,
+    /// Every workspace's. Only the operator may
+    #[arg(long)]
+    all_workspaces: bool,
+}
+
+impl Usage {
+    pub(crate) async fn run(self, to: &Connection) -> Result<()> {
+        let scope = if self.all_workspaces { to.v1()? } else { to.workspace()? };
+        let usage = self.filter.apply(scope.at(["usage"])).query("grain", Some(&self.by));
+        if self.filter.csv {
+            return print_csv(usage).await;
+        }
+        let columns = [
+            ("WORKSPACE", "/workspace"),
+            ("PERIOD", "/period"),
+            ("OUTCOME", "/outcome"),
+            ("CALLS", "/calls"),
+            ("CREDITS", "/credits"),
+        ];
+        to.output().list(
+            "usage",
+            items(&usage.get().await?["usage"]),
+            &columns,
+            "There were no calls.",
+        )
+    }
+}
+
+#[derive(clap::Args)]
+pub(crate) struct Ledger {
+    #[command(flatten)]
+    filter: Filter,
+    /// Only this call
+    #[arg(long)]
+    call_id: Option<String>,
+    /// How many entries to show at most
+    #[arg(long, default_value_t = 50, conflicts_with = "csv")]
+    limit: usize,
+}
+
+impl Ledger {
+    pub(crate) async fn run(self, to: &Connection) -> Result<()> {
+        let ledger =
+            self.filter.apply(to.workspace()?.at(["ledger"])).query("callId", self.call_id);
+        if self.filter.csv {
+            return print_csv(ledger).await;
+        }
+        let columns = [
+            ("AT", "/at"),
+            ("OUTCOME", "/outcome"),
+            ("CALLER", "/caller"),
+            ("USER", "/user"),
+            ("TOOL", "/tool"),
+            ("CREDITS", "/credits"),
+            ("CONFIRMED BY", "/confirmedBy"),
+            ("DETAIL", "/detail"),
+        ];
+        let entries = ledger.list("entries", Some(self.limit)).await?;
+        to.output().list("entries", &entries, &columns, "There are no such entries.")
+    }
+}
+
+async fn print_csv(route: Api) -> Result<()> {
+    route.query("format", Some("csv")).text().await?.lines().try_for_each(terminal::print)
+}
+
+#[derive(clap::Args)]
+pub(crate) struct Notices {
+    /// How many to show at most
+    #[arg(long, default_value_t = 20)]
+    limit: usize,
+}
+
+impl Notices {
+    pub(crate) async fn run(self, to: &Connection) -> Result<()> {
+        let notices = to.workspace()?.at(["notices"]).list("notices", Some(self.limit)).await?;
+        let columns = [("AT", "/createdAt"), ("WHAT", "/type"), ("ABOUT", "/data")];
+        to.output().list("notices", &notices, &columns, "There are no notices.")
+    }
+}

@@ -1,0 +1,91 @@
+//! Values that several commands take.
+
+use std::{collections::BTreeMap, path::Path};
+
+use anyhow::Result;
+use serde::de::DeserializeOwned;
+use serde_json::{Map, Value};
+
+use crate::{api::ApiError, files, terminal};
+
+/// What a server wants to see before it answers.
+#[derive(clap::Args)]
+pub(super) struct Credentials {
+    /// A bearer token; @FILE or - keeps it out of the shell's history
+    #[arg(long)]
+    token: Option<String>,
+    /// A header, as 'Name: value' or @FILE
+    #[arg(long = "header", short = 'H', value_name = "HEADER")]
+    headers: Vec<String>,
+}
+
+impl Credentials {
+    pub(super) fn token(&self) -> Result<Option<String>> {
+        self.token.as_deref().map(text_or_file).transpose()
+    }
+
+    pub(super) fn headers(&self) -> Result<BTreeMap<String, String>> {
+        let headers = self.headers.iter().map(|header| {
+            let header = text_or_file(header)?;
+            let usage = || ApiError::Usage("a header is written as 'Name: value'".into());
+            let (name, value) = header.split_once(':').ok_or_else(usage)?;
+            Ok((name.trim().to_owned(), value.trim().to_owned()))
+        });
+        headers.collect()
+    }
+}
+
+/// The argument itself, the content of `@FILE`, or standard input for `-`.
+pub(super) fn text_or_file(argument: &str) -> Result<String> {
+    let file = argument.strip_prefix('@').or((argument == "-").then_some(argument));
+    let text =
+        file.map_or_else(|| Ok(argument.into()), |file| files::read_text(Path::new(file)))?;
+    Ok(text.trim().into())
+}
+
+/// JSON that is given as for [`text_or_file`].
+pub(super) fn json<T: DeserializeOwned>(what: &str, argument: &str) -> Result<T> {
+    let invalid = |error| ApiError::Usage(format!("{what} must be a JSON object: {error}"));
+    Ok(serde_json::from_str(&text_or_file(argument)?).map_err(invalid)?)
+}
+
+/// The fields of `object` that were given.
+pub(crate) fn without_nulls(object: Value) -> Map<String, Value> {
+    let Value::Object(mut fields) = object else { return Map::new() };
+    fields.retain(|_, value| !value.is_null());
+    fields
+}
+
+/// Parses `NAME=VALUE`.
+pub(crate) fn pair(text: &str) -> Result<(String, String), &'static str> {
+    let (name, value) = text.split_once('=').ok_or("expected NAME=VALUE")?;
+    Ok((name.into(), value.into()))
+}
+
+/// The items of a JSON list; none if it is something else.
+pub(crate) fn items(list: &Value) -> &[Value] {
+    list.as_array().map_or(&[], Vec::as_slice)
+}
+
+/// The text of a JSON string; empty if it is something else.
+pub(crate) fn text(string: &Value) -> &str {
+    string.as_str().unwrap_or_default()
+}
+
+/// A switch.
+#[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
+pub(super) enum Switch {
+    On,
+    Off,
+}
+
+/// Asks before something that cannot be undone, unless that was answered on the command line.
+pub(crate) fn make_sure(yes: bool, question: &str) -> Result<()> {
+    if yes || terminal::confirm(question)? {
+        return Ok(());
+    }
+    Err(ApiError::Usage("nothing was changed; --yes answers the question in advance".into()).into())
+}
+
+/// The roles that a key or a member can be given.
+pub(super) const ROLES: [&str; 4] = ["owner", "admin", "approver", "agent"];

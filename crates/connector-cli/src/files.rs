@@ -1,0 +1,66 @@
+//! Reading the files that people write, and writing ours without ever leaving half of one.
+
+use std::{
+    fs::{self, File},
+    io::{self, Read, Write},
+    path::{Path, PathBuf},
+};
+
+use anyhow::{Context, Result, ensure};
+use tempfile::NamedTempFile;
+
+const MAX_FILE_BYTES: u64 = 128 << 20;
+
+/// The text of `path`, or of standard input if it is `-`.
+pub fn read_text(path: &Path) -> Result<String> {
+    let read = || {
+        let source: Box<dyn Read> =
+            if path == "-" { Box::new(io::stdin()) } else { Box::new(File::open(path)?) };
+        let mut bytes = Vec::new();
+        source.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes)?;
+        ensure!(bytes.len() as u64 <= MAX_FILE_BYTES, "it is larger than 128 MiB");
+        let (text, _, malformed) = encoding_rs::UTF_8.decode(&bytes);
+        ensure!(!malformed && !text.contains('\0'), "it is not UTF-8 text; save it as UTF-8");
+        Ok(text.into_owned())
+    };
+    read().with_context(|| format!("cannot read {}", path.display()))
+}
+
+/// Like [`read_text`], for a file that need not exist.
+pub fn read_if_present(path: &Path) -> Result<Option<String>> {
+    path.try_exists().unwrap_or(true).then(|| read_text(path)).transpose()
+}
+
+/// Makes `path` in one step, for its owner alone. It fails if the file exists.
+pub fn create_private(path: &Path, content: impl AsRef<[u8]>) -> io::Result<()> {
+    stage(path, content.as_ref())?.persist_noclobber(path)?;
+    File::open(folder_of(path)?)?.sync_all()
+}
+
+/// Replaces `path` in one step with a file that only its owner can read.
+pub fn write_private(path: &Path, content: impl AsRef<[u8]>) -> Result<()> {
+    let write = || {
+        stage(path, content.as_ref())?.persist(path)?;
+        File::open(folder_of(path)?)?.sync_all()
+    };
+    write().with_context(|| format!("cannot write {}", path.display()))
+}
+
+/// Replaces the content of an existing file in one step. Its mode, and any link to it, stay.
+pub(crate) fn rewrite(path: &Path, content: impl AsRef<[u8]>) -> Result<()> {
+    let target = path.canonicalize()?;
+    let mode = target.metadata()?.permissions();
+    write_private(&target, content)?;
+    Ok(fs::set_permissions(target, mode)?)
+}
+
+fn stage(path: &Path, content: &[u8]) -> io::Result<NamedTempFile> {
+    let mut file = NamedTempFile::new_in(folder_of(path)?)?;
+    file.write_all(content)?;
+    file.as_file().sync_all()?;
+    Ok(file)
+}
+
+fn folder_of(path: &Path) -> io::Result<PathBuf> {
+    Ok(std::path::absolute(path)?.with_file_name(""))
+}

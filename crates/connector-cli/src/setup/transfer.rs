@@ -1,0 +1,121 @@
+//! Carrying out a [`Plan`]: adding its servers to the service, and waiting for their builds.
+
+use std::collections::HashMap;
+
+use anyhow::Result;
+use serde_json::{Value, json};
+use url::Url;
+
+use super::plan::{Fate, Plan};
+use crate::{
+    Connection,
+    api::{Api, ApiError},
+    background,
+    clients::{Remote, Server},
+    commands::{connectors::built, values},
+    files,
+};
+
+/// Settles the fate of each planned server. `allow` is what the guard is to let through first.
+pub(super) async fn carry_out(plan: &mut Plan, to: &Connection, allow: &[String]) -> Result<()> {
+    let workspace = to.workspace()?;
+    let existing: HashMap<String, Value> =
+        (workspace.at(["connectors"]).list("connectors", None).await?.into_iter())
+            .map(|connector| (values::text(&connector["name"]).into(), connector))
+            .collect();
+    plan.name_apart(|name, server| {
+        existing.get(name).is_some_and(|connector| !is_same(connector, server))
+    });
+    // One that works is left as its admin has set it. One that failed gets the file's settings.
+    let is_wanted =
+        |name: &str| existing.get(name).is_none_or(|connector| connector["state"] == "failed");
+
+    let mut programs = Vec::new();
+    for (name, server) in plan.servers().into_iter().filter(|(name, _)| is_wanted(name)) {
+        match server {
+            Server::Local(launch) if to.is_local() => programs.push(json!({
+                "workspace": to.workspace_name(), "name": name,
+                "command": launch.command, "args": launch.args, "env": launch.env, "cwd": launch.cwd,
+            })),
+            Server::Local(_) => plan.settle(&name, || {
+                Fate::Skipped("only the operator can add a program, on the service's own machine".into())
+            }),
+            Server::Remote(_) => {}
+        }
+    }
+    hand_over(to, &programs, allow).await?;
+
+    for (name, server) in plan.servers().into_iter().filter(|(name, _)| is_wanted(name)) {
+        match submit(&workspace, &name, &server, existing.contains_key(&name)).await {
+            Err(ApiError::Problem { status, detail })
+                if matches!(status.as_u16(), 400 | 409 | 422) =>
+            {
+                plan.settle(&name, || Fate::Failed(detail.clone()));
+            }
+            submitted => submitted?,
+        }
+    }
+    for (name, _) in plan.servers() {
+        let connector = built(&workspace, &name).await?;
+        plan.settle(&name, || match connector["error"].as_str() {
+            Some(cause) if connector["state"] == "failed" => Fate::Failed(cause.into()),
+            _ => Fate::Ready {
+                is_new: is_wanted(&name),
+                tools: connector["toolCount"].as_u64().unwrap_or(0),
+            },
+        });
+    }
+    Ok(())
+}
+
+/// As far as can be told from outside: a connector's secrets and arguments are never returned.
+fn is_same(connector: &Value, server: &Server) -> bool {
+    match server {
+        Server::Local(launch) => connector["command"] == *launch.command,
+        Server::Remote(Remote { url, .. }) => Url::parse(values::text(&connector["url"]))
+            .is_ok_and(|known| known.origin() == url.origin() && known.path() == url.path()),
+    }
+}
+
+/// Programs and exceptions to the guard have no route: they go through the operator's own files.
+async fn hand_over(to: &Connection, programs: &[Value], allow: &[String]) -> Result<()> {
+    let data = to.data()?;
+    let mut allowed = data.allowed_network()?;
+    let new: Vec<_> = allow.iter().filter(|place| !allowed.contains(place)).cloned().collect();
+    if new.is_empty() && programs.is_empty() {
+        return Ok(());
+    }
+    allowed.extend(new);
+    files::write_private(&data.allowed_network_file(), allowed.join("\n") + "\n")?;
+    files::write_private(&data.inbox_file(), serde_json::to_vec(programs)?)?;
+    let reloaded = background::reload(&data).await;
+    if reloaded.is_err() {
+        // It is gone already if the service got as far as reading it.
+        let _ = std::fs::remove_file(data.inbox_file());
+    }
+    reloaded
+}
+
+async fn submit(
+    workspace: &Api,
+    name: &str,
+    server: &Server,
+    exists: bool,
+) -> Result<(), ApiError> {
+    let connectors = workspace.at(["connectors"]);
+    match server {
+        Server::Remote(remote) if exists => {
+            _ = connectors.at([name]).patch(&options(name, remote)).await?
+        }
+        Server::Remote(remote) => _ = connectors.post(&options(name, remote)).await?,
+        Server::Local(_) => {}
+    }
+    if exists {
+        connectors.at([name, "rebuild"]).post(&json!({})).await?;
+    }
+    Ok(())
+}
+
+fn options(name: &str, remote: &Remote) -> Value {
+    json!({ "name": name, "url": remote.url, "headers": remote.headers })
+}

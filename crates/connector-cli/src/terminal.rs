@@ -1,0 +1,150 @@
+//! Talking to a person. Whatever is printed here stays text: it cannot steer the terminal.
+
+use std::{
+    io::{self, IsTerminal, Write},
+    time::Duration,
+};
+
+use anyhow::{Context, Result};
+use comfy_table::{ContentArrangement, Table, presets};
+use indicatif::{ProgressBar, ProgressFinish};
+use mcp_proto::text::reveal;
+use serde::Serialize;
+use serde_json::{Value, json};
+
+/// Standard output, for a person or for a program.
+#[derive(Debug, Clone, Copy)]
+pub struct Output {
+    /// Whether `--json` was given.
+    pub json: bool,
+}
+
+impl Output {
+    /// Prints `value` as JSON, or else what `for_people` makes of it.
+    pub fn show<T: Serialize>(
+        self,
+        value: &T,
+        for_people: impl FnOnce(&T) -> String,
+    ) -> Result<()> {
+        print(&if self.json { serde_json::to_string_pretty(value)? } else { for_people(value) })
+    }
+
+    /// Prints `rows` as a [`table`], or as JSON under `key`, as the API has them.
+    pub fn list(
+        self,
+        key: &str,
+        rows: &[Value],
+        columns: &[(&str, &str)],
+        empty: &str,
+    ) -> Result<()> {
+        self.show(&json!({ key: rows }), |_| table(columns, rows, empty))
+    }
+
+    /// Reports a change that leaves nothing to show.
+    pub fn done(self, message: &str) -> Result<()> {
+        self.show(&json!({}), |_| one_line(message))
+    }
+}
+
+/// Prints a line of the result.
+pub fn print(text: &str) -> Result<()> {
+    Ok(writeln!(io::stdout(), "{}", reveal(text))?)
+}
+
+/// Prints a line that is not part of the result.
+pub fn note(text: &str) {
+    // There is nowhere left to report a broken standard error.
+    let _ = writeln!(io::stderr(), "{}", reveal(text));
+}
+
+/// A JSON value on one line, so that it cannot pass for another row or field.
+pub fn cell(value: &Value) -> String {
+    match value {
+        Value::Null => String::new(),
+        Value::Bool(value) => if *value { "yes" } else { "no" }.into(),
+        Value::String(text) => one_line(text),
+        Value::Array(items) => items.iter().map(cell).collect::<Vec<_>>().join(", "),
+        other => one_line(&other.to_string()),
+    }
+}
+
+/// `text` with its line breaks and invisible characters spelled out.
+pub fn one_line(text: &str) -> String {
+    reveal(text).replace('\n', "\\n").replace('\t', "\\t")
+}
+
+/// A table of `rows`, or `empty` if there are none. A column is a heading and a JSON pointer,
+/// and is left out if no row has a value for it.
+pub fn table(columns: &[(&str, &str)], rows: &[Value], empty: &str) -> String {
+    if rows.is_empty() {
+        return empty.into();
+    }
+    let has_value =
+        |pointer| rows.iter().any(|row| row.pointer(pointer).is_some_and(|value| !value.is_null()));
+    let columns: Vec<_> = columns.iter().filter(|(_, pointer)| has_value(pointer)).collect();
+    let cells = |row: &Value| -> Vec<String> {
+        columns
+            .iter()
+            .map(|(_, pointer)| row.pointer(pointer).map(cell).unwrap_or_default())
+            .collect()
+    };
+    let mut table = borderless();
+    table.set_header(columns.iter().map(|(heading, _)| *heading));
+    table.add_rows(rows.iter().map(cells));
+    render(table)
+}
+
+/// Every field of `object` that has a value, one to a line.
+pub fn fields(object: &Value) -> String {
+    rows(object.as_object().into_iter().flatten().map(|(name, value)| (name.as_str(), value)))
+}
+
+/// Labels and their values, less the empty ones.
+pub fn rows<'a>(rows: impl IntoIterator<Item = (&'a str, &'a Value)>) -> String {
+    let rows = rows.into_iter().map(|(label, value)| [one_line(label), cell(value)]);
+    let mut table = borderless();
+    table.add_rows(rows.filter(|[_, value]| !value.is_empty()));
+    render(table)
+}
+
+fn borderless() -> Table {
+    let mut table = Table::new();
+    table.load_style(presets::NOTHING).set_content_arrangement(ContentArrangement::Dynamic);
+    table
+}
+
+fn render(mut table: Table) -> String {
+    table.column_iter_mut().for_each(|column| _ = column.set_padding((0, 2)));
+    table.trim_fmt()
+}
+
+/// Spins on standard error, if that is a terminal, until it is dropped.
+pub fn spinner(message: &str) -> ProgressBar {
+    let spinner = ProgressBar::new_spinner().with_finish(ProgressFinish::AndClear);
+    spinner.set_message(one_line(message));
+    spinner.enable_steady_tick(Duration::from_millis(80));
+    spinner
+}
+
+/// Whether someone is there to answer.
+pub fn is_attended() -> bool {
+    io::stdin().is_terminal() && io::stderr().is_terminal()
+}
+
+/// Asks for one line. There is none at the end of input.
+pub fn ask(question: &str) -> Result<Option<String>> {
+    write!(io::stderr(), "{} ", reveal(question))?;
+    Ok(io::stdin().lines().next().transpose()?.map(|line| line.trim().to_owned()))
+}
+
+/// Asks a question to which only `y` or `yes` is yes.
+pub fn confirm(question: &str) -> Result<bool> {
+    let answer = ask(&format!("{question} [y/N]"))?.unwrap_or_default();
+    Ok(matches!(answer.to_lowercase().as_str(), "y" | "yes"))
+}
+
+/// Asks for a secret without showing it.
+pub fn ask_secret(about: &str) -> Result<String> {
+    rpassword::prompt_password(format!("{}: ", one_line(about)))
+        .context("cannot ask at the terminal")
+}

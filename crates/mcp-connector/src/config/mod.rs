@@ -1,0 +1,200 @@
+//! The service's configuration: the file, overridden by the environment, overridden by flags.
+
+mod connector;
+mod file;
+mod flags;
+
+use std::{
+    collections::BTreeMap,
+    num::{NonZeroU16, NonZeroU32},
+    path::PathBuf,
+};
+
+use anyhow::{Context, Result, anyhow, ensure};
+use connector_adapters::ModelSettings;
+use connector_cli::{Connection, DataDir};
+use connector_service::{Secret, WorkspacePatch};
+use mcp_transport::Allow;
+use metering::Plan;
+use schemars::JsonSchema;
+use serde::{Deserialize, de::DeserializeOwned};
+use serde_json::{Value, json};
+
+pub(crate) use connector::Declared;
+pub(crate) use file::data_dir;
+pub(crate) use flags::Flags;
+
+/// The configuration of `mcp-connector serve`.
+///
+/// Any string may hold `${VARIABLE}`, `${VARIABLE:-default}` or `${file:PATH}`.
+#[derive(Debug, Default, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", default, deny_unknown_fields)]
+#[schemars(title = "mcp-connector configuration")]
+pub(crate) struct Config {
+    /// Where the keys and the SQLite database are kept.
+    pub(crate) data_dir: Option<PathBuf>,
+    /// The address and port to listen on. The default is 127.0.0.1:7411.
+    pub(crate) listen: Option<String>,
+    /// Where people and agents reach the service. The default is where it listens.
+    pub(crate) public_url: Option<String>,
+    /// `postgres://…` or `sqlite:FILE`. The default is SQLite in the data directory.
+    pub(crate) database_url: Option<Secret>,
+    /// Ranges, addresses, and hosts with ports that may be reached although they are not public.
+    #[schemars(with = "Vec<String>")]
+    pub(crate) allow_network: Vec<Allow>,
+    /// The SMTP server for email.
+    pub(crate) smtp_url: Option<Secret>,
+    /// Runs a sample shop on throwaway data.
+    pub(crate) demo: bool,
+    /// The operator's key. The default is `operator.key` in the data directory.
+    pub(crate) operator_key: Option<Secret>,
+    /// The key that seals the database. The default is `sealing.key` in the data directory.
+    pub(crate) sealing_key: Option<Secret>,
+    /// Which messages are logged, such as `debug` or `warn,connector_service=info`.
+    pub(crate) log: Option<String>,
+    /// How they are written.
+    pub(crate) log_format: LogFormat,
+    /// PEM files of CA certificates to trust beside the platform's.
+    pub(crate) private_cas: Vec<PathBuf>,
+    /// The proxy for outbound requests. The default is none, whatever `HTTPS_PROXY` says.
+    pub(crate) proxy: Option<Proxy>,
+    /// The language model behind the `auto` policy.
+    pub(crate) model: Option<ModelSettings>,
+    /// Lets that model classify tools too, which shows it their definitions.
+    pub(crate) classify_with_model: bool,
+    /// How long a held call waits for a person. The default is 3600.
+    pub(crate) confirmation_ttl_seconds: Option<NonZeroU32>,
+    /// How long arguments, results and notices are kept. The default is 30.
+    pub(crate) retention_days: Option<NonZeroU16>,
+    /// How often each server's tools are compared with the pinned ones. The default is 900.
+    pub(crate) check_interval_seconds: Option<NonZeroU32>,
+    /// How long requests may take to finish when the service stops. The default is 25.
+    pub(crate) drain_seconds: Option<u32>,
+    /// Plans beside, or in place of, `starter`, `growth` and `unlimited`.
+    pub(crate) plans: BTreeMap<String, Plan>,
+    /// The settings of a new workspace.
+    pub(crate) workspace_defaults: WorkspacePatch,
+    /// Connectors that are added, or brought up to date, at each start.
+    pub(crate) connectors: Vec<Declared>,
+}
+
+/// The shape of a log line.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum LogFormat {
+    /// For people.
+    #[default]
+    Text,
+    /// One object on each line.
+    Json,
+}
+
+/// An HTTP proxy.
+#[derive(Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Proxy {
+    /// Its URL, which may carry a user name and password.
+    pub(crate) url: Secret,
+    /// Hosts and ranges that are reached directly, written as in `NO_PROXY`.
+    #[serde(default)]
+    pub(crate) bypass: Vec<String>,
+}
+
+impl Config {
+    /// Reads the file, and applies the environment and the flags to it.
+    pub(crate) fn load(connection: &Connection, flags: &Flags) -> Result<Self> {
+        // The demo must not pick up the real service's connectors and database.
+        let mut keys = match file::locate(connection, !flags.is_demo())? {
+            Some(path) => {
+                let in_file = || format!("in {}", path.display());
+                let keys = file::read(&path).with_context(in_file)?;
+                parse::<Self>(keys.clone().into()).with_context(in_file)?;
+                keys
+            }
+            None => Default::default(),
+        };
+        flags.apply(&mut keys)?;
+        let mut config: Self = parse(keys.into()).context("in the flags or the environment")?;
+        config.data_dir =
+            connection.data_dir.clone().filter(|path| *path != *"").or(config.data_dir);
+        config.check()?;
+        Ok(config)
+    }
+
+    pub(crate) fn data(&self) -> Result<DataDir> {
+        DataDir::at(self.data_dir.as_deref())
+    }
+
+    pub(crate) fn listen(&self) -> &str {
+        self.listen.as_deref().unwrap_or("127.0.0.1:7411").trim()
+    }
+
+    fn check(&self) -> Result<()> {
+        if let Some(url) = &self.public_url {
+            let plain = url::Url::parse(url).is_ok_and(|url| {
+                matches!(url.scheme(), "http" | "https")
+                    && url.query().is_none()
+                    && url.fragment().is_none()
+            });
+            ensure!(plain, "publicUrl: {url:?} should look like https://mcp.example.com");
+        }
+        ensure!(
+            self.model.is_some() || !self.classify_with_model,
+            "classifyWithModel needs a [model]"
+        );
+        let mut seen = std::collections::HashSet::new();
+        for declared in &self.connectors {
+            let name = declared.spec.name();
+            ensure!(
+                seen.insert((declared.workspace(), name)),
+                "connectors: there are two called {name}"
+            );
+        }
+        Ok(())
+    }
+
+    /// Fails if `next` differs in what a running service cannot change.
+    pub(crate) fn check_reloadable(&self, next: &Self) -> Result<()> {
+        let fixed = |config: &Self| {
+            [
+                ("listen", json!(config.listen())),
+                ("dataDir", json!(config.data_dir.as_ref().map(|path| path.to_string_lossy()))),
+                ("databaseUrl", json!(config.database_url)),
+                ("sealingKey", json!(config.sealing_key)),
+                ("demo", json!(config.demo)),
+                ("log", json!((&config.log, config.log_format == LogFormat::Json))),
+            ]
+        };
+        for ((key, old), (_, new)) in fixed(self).into_iter().zip(fixed(next)) {
+            ensure!(old == new, "{key} changes only with a restart");
+        }
+        Ok(())
+    }
+
+    /// The main settings as they take effect, without secrets.
+    pub(crate) fn summary(&self) -> Result<Value> {
+        let data = self.data()?;
+        let connectors =
+            self.connectors.iter().map(|one| format!("{}/{}", one.workspace(), one.spec.name()));
+        Ok(json!({
+            "listen": self.listen(),
+            "publicUrl": self.public_url,
+            "dataDir": data.path().to_string_lossy(),
+            "database": crate::storage::location(self, &data)?.to_string(),
+            "allowNetwork": self.allow_network,
+            "model": self.model.as_ref().map(|model| &model.model),
+            "plans": self.plans.keys().collect::<Vec<_>>(),
+            "connectors": connectors.collect::<std::collections::BTreeSet<_>>(),
+        }))
+    }
+
+    /// The JSON Schema of the file.
+    pub(crate) fn schema() -> Value {
+        schemars::schema_for!(Self).to_value()
+    }
+}
+
+/// Deserialises with the path of the faulty key in the error.
+fn parse<T: DeserializeOwned>(json: Value) -> Result<T> {
+    serde_path_to_error::deserialize(json).map_err(|error| anyhow!("{error}"))
+}

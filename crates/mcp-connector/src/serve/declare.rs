@@ -1,0 +1,39 @@
+//! What the operator's files put into the database.
+
+use anyhow::{Context, Result};
+use connector_cli::{DEFAULT_WORKSPACE, DataDir, files};
+use connector_service::{Caller, Error, NewWorkspace, Paging, Service, Workspace};
+
+use crate::config::{Config, Declared};
+
+/// Makes the first workspace, and the connectors of the configuration and of `import`.
+pub(super) async fn apply(service: &Service, config: &Config, data: &DataDir) -> Result<()> {
+    let first = Paging { limit: Some(1), cursor: None };
+    if service.workspaces(&Caller::operator(), &first).await?.items.is_empty() {
+        workspace(service, DEFAULT_WORKSPACE).await.context("workspaceDefaults")?;
+    }
+    // Whatever becomes of them, their secrets do not stay in the open.
+    let inbox = files::read_if_present(&data.inbox_file())?;
+    let imported = inbox.map(|inbox| {
+        std::fs::remove_file(data.inbox_file())?;
+        serde_json::from_str::<Vec<Declared>>(&inbox).context("the imported connectors are damaged")
+    });
+    for declared in imported.transpose()?.iter().flatten().chain(&config.connectors) {
+        let workspace = workspace(service, declared.workspace()).await?;
+        (workspace.declare_connector(declared.spec.clone(), declared.command()).await)
+            .with_context(|| format!("the connector {}", declared.spec.name()))?;
+    }
+    Ok(())
+}
+
+/// The workspace, as the operator. It is made if need be.
+pub(super) async fn workspace(service: &Service, name: &str) -> Result<Workspace> {
+    match service.workspace(Caller::operator(), name).await {
+        Err(Error::NotFound(_)) => {
+            let new = NewWorkspace { name: name.into(), ..NewWorkspace::default() };
+            service.create_workspace(&Caller::operator(), new).await?;
+            Ok(service.workspace(Caller::operator(), name).await?)
+        }
+        found => Ok(found?),
+    }
+}

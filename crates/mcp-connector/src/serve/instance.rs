@@ -1,0 +1,77 @@
+//! The service and its HTTP server under one configuration. A reload makes a new one.
+
+use std::{net::TcpListener, sync::Arc, time::Duration};
+
+use anyhow::Result;
+use connector_service::{Service, ports::Store};
+use tokio::{sync::Notify, task::JoinHandle};
+
+use super::{
+    listener,
+    wiring::{self, Outbound},
+};
+use crate::{config::Config, storage};
+
+/// Under the 30 seconds that orchestrators usually allow.
+const DEFAULT_DRAIN_SECONDS: u32 = 25;
+
+pub(super) struct Instance {
+    service: Service,
+    server: JoinHandle<()>,
+    opening: Arc<Notify>,
+    drain: Duration,
+}
+
+impl Instance {
+    pub(super) fn start(
+        config: &Config,
+        store: Arc<dyn Store>,
+        socket: &TcpListener,
+    ) -> Result<Self> {
+        let data = config.data()?;
+        let outbound = Outbound::new(config, &data)?;
+        let public_url =
+            config.public_url.clone().map_or_else(|| listener::local_url(socket), Ok)?;
+        let settings = wiring::settings(config, storage::operator_key(config, &data)?, &public_url);
+        let socket = tokio::net::TcpListener::from_std(socket.try_clone()?)?;
+        let service = Service::start(outbound.parts(config, store), settings);
+        let router = connector_http::router(service.clone());
+        let opening = Arc::new(Notify::new());
+        let server = tokio::spawn({
+            let (service, opening) = (service.clone(), opening.clone());
+            async move {
+                tokio::select! {
+                    () = opening.notified() => connector_http::serve(socket, router, service.stopping()).await,
+                    () = service.stopping() => {}
+                }
+            }
+        });
+        let drain =
+            Duration::from_secs(config.drain_seconds.unwrap_or(DEFAULT_DRAIN_SECONDS).into());
+        Ok(Self { service, server, opening, drain })
+    }
+
+    pub(super) fn service(&self) -> &Service {
+        &self.service
+    }
+
+    /// Begins to take connections. Until now they have waited at the socket.
+    pub(super) fn open(&self) {
+        self.opening.notify_one();
+    }
+
+    /// Takes no more connections, and lets calls in flight finish until the deadline.
+    pub(super) async fn stop(mut self) {
+        self.service.begin_shutdown();
+        let drained = async {
+            if let Err(error) = (&mut self.server).await {
+                tracing::error!(%error, "the HTTP server failed");
+            }
+            self.service.shutdown().await;
+        };
+        if tokio::time::timeout(self.drain, drained).await.is_err() {
+            tracing::warn!("calls were still running after {:?}; see drainSeconds", self.drain);
+            self.server.abort();
+        }
+    }
+}

@@ -1,0 +1,35 @@
+//! Runs the built program on a free port and a directory of its own.
+//!
+//! ```ignore
+//! let gateway = Gateway::start().await;
+//! let shop = gateway.with_shop().await;
+//! let agent = gateway.key("agent").await;
+//! let read = agent.call("shop__list_products", json!({})).await;
+//! assert_eq!(read["status"], "completed");
+//! ```
+#![allow(dead_code, unused_imports, reason = "each module of tests uses its own part")]
+
+mod gateway;
+mod home;
+mod rest;
+
+use std::time::{Duration, Instant};
+
+pub(crate) use gateway::{Builder, Gateway};
+pub(crate) use home::{Home, PROGRAM, Run};
+pub(crate) use rest::{Reply, Rest, http};
+
+/// How long anything may take on a heavily loaded machine.
+pub(crate) const PATIENCE: Duration = Duration::from_secs(90);
+
+/// Polls until `find` gives something.
+pub(crate) async fn until<T>(what: &str, mut find: impl AsyncFnMut() -> Option<T>) -> T {
+    let deadline = Instant::now() + PATIENCE;
+    loop {
+        if let Some(found) = find().await {
+            return found;
+        }
+        assert!(Instant::now() < deadline, "gave up waiting for {what}");
+        tokio::time::sleep(Duration::from_millis(15)).await;
+    }
+}
