@@ -2,7 +2,7 @@
 
 use aide::OperationInput;
 use axum::extract::{FromRequestParts, RawPathParams};
-use connector_service::{Caller, Service, Workspace};
+use connector_service::{Caller, Secret, Service, Workspace};
 use http::{HeaderMap, HeaderName, StatusCode, header::AUTHORIZATION, request::Parts};
 
 use crate::problem::Problem;
@@ -15,6 +15,10 @@ pub(crate) async fn authenticate(
     service: &Service,
     headers: &HeaderMap,
 ) -> Result<Caller, Problem> {
+    Ok(service.authenticate(bearer(headers)?, only(headers, &FORWARDED_PRINCIPAL)?).await?)
+}
+
+fn bearer(headers: &HeaderMap) -> Result<&str, Problem> {
     let key = only(headers, &AUTHORIZATION)?
         .and_then(|value| str::from_utf8(value).ok()?.split_once(' '))
         .filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"))
@@ -22,8 +26,21 @@ pub(crate) async fn authenticate(
             Problem::new(StatusCode::UNAUTHORIZED, "send a key as Authorization: Bearer <key>")
         })?
         .1;
-    Ok(service.authenticate(key.trim(), only(headers, &FORWARDED_PRINCIPAL)?).await?)
+    Ok(key.trim())
 }
+
+/// The bearer token itself, not yet checked.
+pub(crate) struct Bearer(pub(crate) Secret);
+
+impl FromRequestParts<Service> for Bearer {
+    type Rejection = Problem;
+
+    async fn from_request_parts(parts: &mut Parts, _: &Service) -> Result<Self, Problem> {
+        bearer(&parts.headers).map(|token| Self(token.into()))
+    }
+}
+
+impl OperationInput for Bearer {}
 
 /// Of two values, a proxy in front could have checked one while we act on the other.
 fn only<'a>(headers: &'a HeaderMap, name: &HeaderName) -> Result<Option<&'a [u8]>, Problem> {

@@ -2,6 +2,7 @@
 
 mod auth;
 mod body;
+mod console;
 mod export;
 pub mod limits;
 mod probes;

@@ -2,6 +2,8 @@
 
 use std::time::Duration;
 
+/// Fields in one of the console's forms.
+pub const MAX_FORM_FIELDS: usize = 10_000;
 /// Bytes in a request's body.
 pub const MAX_BODY_BYTES: usize = 16 << 20;
 /// Bytes in a request's head.

@@ -21,7 +21,10 @@ mod service;
 mod workers;
 mod workspace;
 
-pub use access::{Caller, IssuedKey, KeyView, MemberView, NewKey, NewMember, Right, Role};
+pub use access::{
+    Account, Attendance, Caller, DEFAULT_WORKSPACE, Invitation, IssuedKey, KeyView, MemberSession,
+    MemberView, NewKey, NewMember, Right, Role,
+};
 pub use audit::UsageReport;
 pub use calls::{
     Answer, CallContext, CallRequest, CallView, ConfirmationView, Earlier, FilePart, OutputPart,

@@ -8,6 +8,20 @@ pub const MAX_PAGE: usize = 1_000;
 pub const MAX_KEYS: usize = 10_000;
 /// Members of one workspace.
 pub const MAX_MEMBERS: usize = 10_000;
+/// Characters that a password needs.
+pub const MIN_PASSWORD_CHARS: usize = 10;
+/// Bytes in a password.
+pub const MAX_PASSWORD_BYTES: usize = 1_024;
+/// Passwords that one process hashes at once.
+pub const MAX_HASHING: usize = 2;
+/// Passwords that wait for their turn, or have it.
+pub const MAX_WAITING_TO_HASH: usize = 128;
+/// Failed sign-ins for one address in [`ATTEMPT_WINDOW`].
+pub const MAX_SIGN_IN_ATTEMPTS: u32 = 10;
+/// Requests for a password link for one address in [`ATTEMPT_WINDOW`].
+pub const MAX_RESET_REQUESTS: u32 = 3;
+/// Consoles open on one workspace, on one replica.
+pub const MAX_OPEN_CONSOLES: usize = 200;
 /// Connectors in one workspace.
 pub const MAX_CONNECTORS: usize = 500;
 /// Entries on a write allow list.
@@ -57,6 +71,14 @@ pub const SETTINGS_MAX_AGE: Duration = Duration::from_secs(1);
 pub const LEASE: Duration = Duration::from_secs(15);
 /// How often a lease is renewed.
 pub const LEASE_RENEWAL: Duration = Duration::from_secs(4);
+/// How long attempts to sign in are counted.
+pub const ATTEMPT_WINDOW: Duration = Duration::from_secs(15 * 60);
+/// How long a new member's link works.
+pub const INVITATION_TTL: Duration = Duration::from_secs(7 * 24 * 60 * 60);
+/// How long a link to replace a password works.
+pub const RESET_TTL: Duration = Duration::from_secs(2 * 60 * 60);
+/// How long a member stays signed in.
+pub const MEMBER_SESSION_TTL: Duration = Duration::from_secs(14 * 24 * 60 * 60);
 /// How long listing a server's tools may take in all.
 pub const LISTING_TIMEOUT: Duration = Duration::from_secs(120);
 /// How long classifying a server's tools may take.

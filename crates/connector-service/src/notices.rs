@@ -7,7 +7,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Page, Paging, Result, Right, Service, ToolChanges, Workspace,
+    Page, Paging, Result, Right, Role, Secret, Service, ToolChanges, Workspace,
     names::random_id,
     ports::{Expect, Index, Transaction},
     records::Record,
@@ -86,6 +86,20 @@ pub enum Event {
         /// Used in this period.
         used: u64,
     },
+    /// A member was sent a link to choose their first password. Only their email has the link.
+    #[serde(rename = "member.invited")]
+    MemberInvited {
+        /// Their address.
+        email: String,
+        /// Their role.
+        role: Role,
+    },
+    /// A member was sent a link to replace their password. Only their email has the link.
+    #[serde(rename = "member.password_reset")]
+    PasswordReset {
+        /// Their address.
+        email: String,
+    },
 }
 
 /// An [`Event`] in the outbox.
@@ -105,6 +119,8 @@ pub struct Notice {
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Posted {
     pub(crate) notice: Notice,
+    /// A member's one-time link. It is kept out of the notice, which webhooks and lists show.
+    pub(crate) link: Option<Secret>,
     /// When to pass it on; none once that is done.
     pub(crate) due: Option<Timestamp>,
     expires: Timestamp,
@@ -114,6 +130,12 @@ impl Posted {
     /// Whether [`Workspace::notices`] shows it. The others are deleted once they are passed on.
     pub(crate) fn is_listed(&self) -> bool {
         self.index().tag.as_deref() == Some(GENERAL)
+    }
+
+    fn new(event: Event, link: Option<Secret>, expires: Timestamp) -> Self {
+        let now = Timestamp::now();
+        let notice = Notice { id: random_id("ntc_"), created_at: now, event };
+        Self { notice, link, due: Some(now), expires }
     }
 }
 
@@ -128,6 +150,9 @@ impl Record for Posted {
         let (tag, user) = match &self.notice.event {
             Event::CallHeld { user, .. } | Event::CallDecided { user, .. } => {
                 ("call", user.as_deref())
+            }
+            Event::MemberInvited { email, .. } | Event::PasswordReset { email } => {
+                ("member", Some(email.as_str()))
             }
             _ => (GENERAL, None),
         };
@@ -144,10 +169,20 @@ impl Record for Posted {
 impl Service {
     /// Adds `event` to the outbox if `transaction` commits.
     pub(crate) fn announce(&self, transaction: &mut Transaction, workspace: &str, event: Event) {
-        let now = Timestamp::now();
-        let notice = Notice { id: random_id("ntc_"), created_at: now, event };
-        let posted = Posted { notice, due: Some(now), expires: now + self.config().retention };
+        let posted = Posted::new(event, None, Timestamp::now() + self.config().retention);
         transaction.put(workspace, &posted, Expect::Absent);
+    }
+
+    /// Like `announce`, with a link for the member's eyes alone, kept until it expires.
+    pub(crate) fn announce_link(
+        &self,
+        transaction: &mut Transaction,
+        workspace: &str,
+        event: Event,
+        link: Secret,
+        expires: Timestamp,
+    ) {
+        transaction.put(workspace, &Posted::new(event, Some(link), expires), Expect::Absent);
     }
 }
 

@@ -11,6 +11,7 @@ use write_gate::{Judge, Policy};
 
 use crate::{
     Result, Secret, WorkspacePatch,
+    access::Presence,
     directory::Directory,
     names::random_id,
     observed::ObservedStore,
@@ -85,6 +86,8 @@ pub struct Config {
     pub retention: Duration,
     /// How often each server's tools are compared with the pinned ones.
     pub check_interval: Duration,
+    /// Whether held calls raise a notification on this machine's desktop.
+    pub desktop_notifications: bool,
 }
 
 impl Default for Config {
@@ -97,6 +100,7 @@ impl Default for Config {
             confirmation_ttl: Duration::from_secs(60 * 60),
             retention: Duration::from_secs(30 * 24 * 60 * 60),
             check_interval: Duration::from_secs(15 * 60),
+            desktop_notifications: false,
         }
     }
 }
@@ -112,6 +116,7 @@ pub(crate) struct Shared {
     /// Names this process among the replicas.
     pub(crate) replica: String,
     pub(crate) directory: Directory,
+    pub(crate) presence: Presence,
     /// Work that shutting down waits for.
     pub(crate) tasks: TaskTracker,
     pub(crate) stopping: CancellationToken,
@@ -132,6 +137,7 @@ impl Service {
             operator_key: config.operator_key.as_ref().map(|key| Digest::of([key.expose()])),
             replica: random_id(""),
             directory: Directory::new(parts.store.clone(), parts.judge.clone()),
+            presence: Presence::default(),
             tasks: TaskTracker::new(),
             stopping: CancellationToken::new(),
             job_waiting: Notify::new(),

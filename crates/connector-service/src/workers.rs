@@ -8,6 +8,7 @@ use tokio::{sync::Semaphore, time::sleep};
 
 use crate::{
     Result, Service,
+    access::PRESENCE_INTERVAL,
     limits::{MAX_JOBS, SETTINGS_MAX_AGE},
 };
 
@@ -34,6 +35,9 @@ impl Service {
             Ok(())
         });
         self.repeat("expiring calls", TICK, |service| async move { service.lapse_due().await });
+        self.repeat("sharing presence", PRESENCE_INTERVAL, |service| async move {
+            service.share_presence().await
+        });
         self.repeat("deleting expired data", PURGE_INTERVAL, |service| async move {
             while service.store().purge(Timestamp::now()).await? > 0 {}
             Ok(())

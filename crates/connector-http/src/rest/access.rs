@@ -2,7 +2,9 @@
 
 use aide::axum::routing::{delete_with, patch_with, post_with};
 use axum::{Json, extract::State, response::NoContent};
-use connector_service::{IssuedKey, KeyView, MemberView, NewKey, NewMember, Paging, Role, Service};
+use connector_service::{
+    Invitation, IssuedKey, KeyView, MemberView, NewKey, NewMember, Paging, Role, Service,
+};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
@@ -51,7 +53,7 @@ pub(super) fn routes() -> Routes {
         )
         .api_route(
             &within("/members"),
-            post_with(add_member, doc("addMember", "Add a member"))
+            post_with(add_member, doc("addMember", "Add a member; their link is shown once"))
                 .get_with(members, doc("listMembers", "List members")),
         )
         .api_route(
@@ -108,7 +110,7 @@ async fn revoke_key(Entered(workspace): Entered, Names([id]): Names<1>) -> Resul
 async fn add_member(
     Entered(workspace): Entered,
     Body(new): Body<NewMember>,
-) -> Result<Created<MemberView>> {
+) -> Result<Created<Invitation>> {
     Ok(WithStatus(workspace.add_member(new).await?))
 }
 

@@ -7,6 +7,7 @@ mod extract;
 mod ledger;
 mod openapi;
 mod reply;
+mod sessions;
 mod tools;
 mod workspaces;
 
@@ -26,7 +27,7 @@ fn within(path: &str) -> String {
 pub(crate) fn router() -> Router<Service> {
     let sections = [
         ("workspaces", workspaces::routes()),
-        ("access", access::routes()),
+        ("access", access::routes().merge(sessions::routes())),
         ("connectors", connectors::routes()),
         ("tools", tools::routes()),
         ("calls", calls::routes()),

@@ -6,7 +6,7 @@ use mcp_proto::{Attribute, Digest, FORWARDED_PRINCIPAL_HEADER, Forwarded, Princi
 use serde::{Deserialize, Serialize};
 use write_gate::Session;
 
-use super::{Key, Member, Right, Role};
+use super::{Key, Member, Right, Role, sessions::is_session_token};
 use crate::{
     Error, Result, Service,
     directory::Snapshot,
@@ -60,7 +60,6 @@ impl Caller {
         Self::new(Actor::Key(key.hash), format!("key:{}", key.name), key.role, scope, user)
     }
 
-    #[expect(dead_code, reason = "members cannot sign in yet")]
     pub(crate) fn of_member(workspace: &str, member: &Member) -> Self {
         let user = principal(&member.email, "password", BTreeMap::new());
         let label = format!("member:{}", member.email);
@@ -189,11 +188,14 @@ fn user_id(principal: &Principal) -> Arc<str> {
 }
 
 impl Service {
-    /// Checks a key, and the value of the `eve-forwarded-principal` header if one came with it.
+    /// Checks a key or a session token, and the value of the `eve-forwarded-principal` header
+    /// if one came with it.
     pub async fn authenticate(&self, key: &str, forwarded: Option<&[u8]>) -> Result<Caller> {
         let hash = Digest::of([key]);
         let (caller, forwarder) = if self.0.operator_key == Some(hash) {
             (Caller::operator(), false)
+        } else if is_session_token(key) {
+            (Box::pin(self.member_of_session(key)).await?, false)
         } else {
             let key = self.find_key(key, &hash).await?;
             (key.caller.clone(), key.record.forwarder)

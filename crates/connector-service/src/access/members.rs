@@ -6,9 +6,9 @@ use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Right, Role};
+use super::{Invitation, Right, Role};
 use crate::{
-    Error, Page, Paging, Result, Workspace,
+    Error, Page, Paging, Result, Secret, Workspace,
     directory::Snapshot,
     limits::MAX_MEMBERS,
     names::{quote, random_id},
@@ -36,6 +36,8 @@ pub struct MemberView {
     pub email: String,
     /// Their role.
     pub role: Role,
+    /// Whether they have chosen a password yet.
+    pub has_password: bool,
     /// When they were added.
     #[schemars(with = "String")]
     pub created_at: Timestamp,
@@ -47,6 +49,10 @@ pub(crate) struct Member {
     pub(crate) id: String,
     pub(crate) email: String,
     pub(crate) role: Role,
+    /// Its Argon2 hash.
+    pub(super) password: Option<Secret>,
+    /// Counts changes of password. A link or session from an earlier epoch is void.
+    pub(super) epoch: u64,
     created: Timestamp,
 }
 
@@ -63,9 +69,9 @@ impl Record for Member {
 }
 
 impl Member {
-    fn view(&self) -> MemberView {
-        let Self { id, email, role, created } = self.clone();
-        MemberView { id, email, role, created_at: created }
+    pub(super) fn view(&self) -> MemberView {
+        let Self { id, email, role, password, created, .. } = self.clone();
+        MemberView { id, email, role, has_password: password.is_some(), created_at: created }
     }
 }
 
@@ -90,11 +96,18 @@ fn normalise_email(email: &str) -> Result<String> {
 }
 
 impl Workspace {
-    /// Adds a member.
-    pub async fn add_member(&self, NewMember { email, role }: NewMember) -> Result<MemberView> {
+    /// Adds a member, who chooses a password through the link in the answer.
+    pub async fn add_member(&self, NewMember { email, role }: NewMember) -> Result<Invitation> {
         self.caller.role().require_over(role)?;
         let email = normalise_email(&email)?;
-        let member = Member { id: random_id("mem_"), email, role, created: Timestamp::now() };
+        let member = Member {
+            id: random_id("mem_"),
+            email,
+            role,
+            password: None,
+            epoch: 0,
+            created: Timestamp::now(),
+        };
         self.service
             .retrying(|| async {
                 let mut edit = self.edit().await?;
@@ -105,10 +118,12 @@ impl Workspace {
                     return Err(Error::limit(MAX_MEMBERS, "members"));
                 }
                 edit.put(&member);
-                edit.commit(&self.caller, format!("added {} as {}", member.id, role.as_str())).await
+                let invitation = self.service.invite(&mut edit.transaction, self.name(), &member);
+                let what = format!("added {} as {}", member.id, role.as_str());
+                edit.commit(&self.caller, what).await?;
+                Ok(invitation)
             })
-            .await?;
-        Ok(member.view())
+            .await
     }
 
     /// The members, by address.

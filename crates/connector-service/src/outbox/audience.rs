@@ -34,7 +34,7 @@ pub enum Topic {
 }
 
 impl Event {
-    /// None for an event that no webhook may see, such as one that holds a sign-in link.
+    /// None for an event that no webhook may see, such as one that goes with a sign-in link.
     pub(super) fn topic(&self) -> Option<Topic> {
         match self {
             Self::ConnectorReady { .. } => Some(Topic::ConnectorReady),
@@ -44,6 +44,7 @@ impl Event {
             Self::CallDecided { .. } => Some(Topic::CallDecided),
             Self::CreditsLow { .. } => Some(Topic::CreditsLow),
             Self::CreditsEmpty { .. } => Some(Topic::CreditsEmpty),
+            Self::MemberInvited { .. } | Self::PasswordReset { .. } => None,
         }
     }
 
@@ -58,6 +59,9 @@ impl Event {
             | Self::CreditsLow { .. }
             | Self::CreditsEmpty { .. } => member.role.may(Right::Manage),
             Self::CallHeld { .. } | Self::CallDecided { .. } => false,
+            Self::MemberInvited { email, .. } | Self::PasswordReset { email } => {
+                *email == member.email
+            }
         });
         readers.map(|member| member.email.as_str())
     }

@@ -113,7 +113,7 @@ impl Service {
 
     /// None if the recipient is no longer to be told.
     async fn attempt(&self, workspace: &str, delivery: &Delivery) -> Result<Option<Outcome>> {
-        let Delivery { id, to, notice, .. } = delivery;
+        let Delivery { id, to, notice, link, .. } = delivery;
         match to {
             Recipient::Email(to) => {
                 let (_, snapshot) = self.0.directory.get(workspace).await?;
@@ -124,8 +124,8 @@ impl Service {
                     let cause = "this replica has no mail server".into();
                     return Ok(Some(Err(DeliveryError::Temporary(cause))));
                 };
-                let mail =
-                    Mail { id, to, workspace, console_url: &self.config().public_url, notice };
+                let console_url = &self.config().public_url;
+                let mail = Mail { id, to, workspace, console_url, notice, link: link.as_ref() };
                 Ok(Some(in_time(mailer.send(mail)).await))
             }
             Recipient::Webhook { scope, id } => {

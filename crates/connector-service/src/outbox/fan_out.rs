@@ -42,7 +42,8 @@ impl Service {
             let subscribers = self.subscribers(&workspace, notice, &mut endpoints).await?;
             for to in readers.into_iter().chain(subscribers) {
                 let (id, due) = (random_id("msg_"), Timestamp::now());
-                let delivery = Delivery { id, to, notice: notice.clone(), due, failures: 0 };
+                let (notice, link) = (notice.clone(), posted.link.clone());
+                let delivery = Delivery { id, to, notice, link, due, failures: 0 };
                 transaction.put(&workspace, &delivery, Expect::Absent);
             }
         }

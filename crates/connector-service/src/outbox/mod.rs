@@ -17,7 +17,7 @@ pub use webhook::{Attempt, IssuedWebhook, NewWebhook, WebhookView};
 pub use webhooks::Webhooks;
 
 use crate::{
-    Notice, Result, Service,
+    Notice, Result, Secret, Service,
     limits::DELIVERY_TTL,
     ports::{Channel, Index},
     records::{Record, Stored},
@@ -52,6 +52,8 @@ struct Delivery {
     id: String,
     to: Recipient,
     notice: Notice,
+    /// The one-time link that goes with it.
+    link: Option<Secret>,
     /// The next attempt or, during one, the end of its lease.
     due: Timestamp,
     failures: u32,

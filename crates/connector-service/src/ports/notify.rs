@@ -32,6 +32,8 @@ pub struct Mail<'a> {
     pub console_url: &'a str,
     /// What happened.
     pub notice: &'a Notice,
+    /// Their one-time link, with an invitation or a password reset.
+    pub link: Option<&'a Secret>,
 }
 
 /// Calls webhooks from the outbox.
