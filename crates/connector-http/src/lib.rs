@@ -5,6 +5,7 @@ mod body;
 mod console;
 mod export;
 pub mod limits;
+mod mcp;
 mod probes;
 mod problem;
 mod rest;
@@ -19,6 +20,7 @@ use crate::problem::Problem;
 /// Every route of the service.
 pub fn router(service: Service) -> Router {
     rest::router()
+        .merge(mcp::router(&service))
         .fallback(Problem::no_route)
         .method_not_allowed_fallback(Problem::wrong_method)
         .with_state(service)

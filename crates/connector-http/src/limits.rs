@@ -14,3 +14,11 @@ pub const MAX_CONNECTIONS: usize = 32_768;
 pub const HEAD_TIMEOUT: Duration = Duration::from_secs(75);
 /// How long a request's body may take.
 pub const BODY_TIMEOUT: Duration = Duration::from_secs(60);
+/// Seconds that a held MCP call waits, unless the URL says otherwise. Many clients give up at 60.
+pub const DEFAULT_WAIT_SECONDS: u32 = 50;
+/// Progress reports that may wait for a slow MCP client. Further ones are dropped.
+pub const MAX_QUEUED_EVENTS: usize = 64;
+/// Characters in a progress report's message, or in a question's.
+pub const MAX_MESSAGE_CHARS: usize = 2_000;
+/// Tools on one page of `tools/list`.
+pub const TOOLS_PER_PAGE: usize = 1_000;

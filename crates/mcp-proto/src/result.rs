@@ -1,5 +1,7 @@
 //! What a tool call gives back.
 
+use std::ops::Range;
+
 use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
@@ -37,6 +39,8 @@ pub struct ToolResult {
     json: Bytes,
     is_error: bool,
     challenge: Option<String>,
+    /// Where `content`, `structuredContent` and `_meta` lie in `json`.
+    members: [Option<Range<usize>>; 3],
 }
 
 impl ToolResult {
@@ -55,12 +59,36 @@ impl ToolResult {
                 result.get::<Object<'_>>("_meta")?.get(meta::WWW_AUTHENTICATE)?;
             challenge.get(0).unwrap_or(&challenge).as_str().map(str::to_owned)
         };
-        Self { json, is_error, challenge: is_error.then(challenge).flatten() }
+        let members = ["content", "structuredContent", "_meta"].map(|name| {
+            let member = result.raw(name)?.get();
+            let start = member.as_ptr().addr() - json.as_ptr().addr();
+            Some(start..start + member.len())
+        });
+        Self { json, is_error, challenge: is_error.then(challenge).flatten(), members }
     }
 
     /// The result object: valid JSON in UTF-8.
     pub fn json(&self) -> &Bytes {
         &self.json
+    }
+
+    /// The JSON of `content`, found without parsing or copying.
+    pub fn content(&self) -> Option<Bytes> {
+        self.member(0)
+    }
+
+    /// Likewise, that of `structuredContent`.
+    pub fn structured_content(&self) -> Option<Bytes> {
+        self.member(1)
+    }
+
+    /// Likewise, that of `_meta`.
+    pub fn meta(&self) -> Option<Bytes> {
+        self.member(2)
+    }
+
+    fn member(&self, index: usize) -> Option<Bytes> {
+        self.members[index].clone().map(|at| self.json.slice(at))
     }
 
     /// Whether the tool reported a failure.

@@ -69,7 +69,7 @@ impl<S: Sync> FromRequestParts<S> for Context {
         _: &S,
     ) -> std::result::Result<Self, Self::Rejection> {
         let traceparent = parts.headers.get("traceparent").and_then(|value| value.to_str().ok());
-        Ok(Self(CallContext { progress: None, traceparent: traceparent.map(str::to_owned) }))
+        Ok(Self(CallContext { traceparent: traceparent.map(str::to_owned), ..Default::default() }))
     }
 }
 

@@ -113,12 +113,14 @@ pub struct Answer {
     pub capped: Option<OutputPart>,
     /// Whether the tool declares an output schema.
     pub has_output_schema: bool,
+    /// How many times its server has asked questions.
+    pub rounds: u32,
 }
 
 impl Answer {
     /// The call with its result shaped into `output` and `files`.
     pub fn shaped(self, include_result: bool) -> CallView {
-        let Self { mut call, result, capped, has_output_schema } = self;
+        let Self { mut call, result, capped, has_output_schema, .. } = self;
         let Some(result) = result else { return call };
         let output = Output::of(&result, has_output_schema);
         if result.is_error() && call.reason.is_none() {
@@ -208,6 +210,7 @@ impl Ending {
             call,
             result: self.result,
             capped: None,
+            rounds: 0,
             has_output_schema: self.has_output_schema,
         }
     }

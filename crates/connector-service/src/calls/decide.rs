@@ -69,21 +69,7 @@ impl Workspace {
         responses: Arguments,
         context: CallContext,
     ) -> Result<Answer> {
-        let call = self
-            .service
-            .retrying(|| async {
-                let mut call = self.visible_call(call_id).await?;
-                let mut transaction = Transaction::default();
-                let now = Timestamp::now();
-                if call.effect() == Effect::Write || !call.is_from(&self.caller) {
-                    self.sign(&mut call, Outcome::Approved, &mut transaction)?;
-                }
-                call.confirmation.answer(now).map_err(|wrong| cannot("answered", wrong))?;
-                call.answers = Some(check_answers(&call, &responses)?);
-                self.save_call(&mut call, transaction).await?;
-                Ok(call)
-            })
-            .await?;
+        let call = self.store_answers(call_id, None, &responses).await?;
         let pursuit = Pursuit::of(call.id.clone());
         if call.is_from(&self.caller) {
             return self.pursue(pursuit, Duration::ZERO, &context).await;
@@ -100,6 +86,42 @@ impl Workspace {
             (answer.call.gate, answer.call.reason) = (ran.call.gate, ran.call.reason);
         }
         Ok(answer)
+    }
+
+    /// Like [`Workspace::answer`], if the questions are still those of `round`, but the next round
+    /// runs only when the call is resumed.
+    pub async fn leave_answers(
+        &self,
+        call_id: &str,
+        round: u32,
+        responses: &Arguments,
+    ) -> Result<()> {
+        self.store_answers(call_id, Some(round), responses).await.map(drop)
+    }
+
+    async fn store_answers(
+        &self,
+        call_id: &str,
+        round: Option<u32>,
+        responses: &Arguments,
+    ) -> Result<Stored<StoredCall>> {
+        let store = || async {
+            let mut call = self.visible_call(call_id).await?;
+            if round.is_some_and(|round| round != call.rounds) {
+                return Err(Error::Conflict("those questions have been answered already".into()));
+            }
+            let mut transaction = Transaction::default();
+            if call.effect() == Effect::Write || !call.is_from(&self.caller) {
+                self.sign(&mut call, Outcome::Approved, &mut transaction)?;
+            }
+            call.confirmation
+                .answer(Timestamp::now())
+                .map_err(|wrong| cannot("answered", wrong))?;
+            call.answers = Some(check_answers(&call, responses)?);
+            self.save_call(&mut call, transaction).await?;
+            Ok(call)
+        };
+        self.service.retrying(store).await
     }
 
     /// The call with this id, if the caller made it or may look at it.

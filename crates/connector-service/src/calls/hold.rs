@@ -139,6 +139,10 @@ impl Workspace {
             State::Denied => {
                 !intent.is_named && prior.denial.as_ref().is_some_and(|no| !no.is_delivered)
             }
+            State::Finished | State::OutcomeUnknown => {
+                let is_recent = now < prior.created + self.service.config().confirmation_ttl * 2;
+                !intent.is_named && prior.is_owed && prior.rounds > 0 && is_recent
+            }
             state => state.is_open() && prior.confirmation.is_for(&call(), &route.binding(self)),
         }
     }

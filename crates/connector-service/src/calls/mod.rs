@@ -23,7 +23,7 @@ mod view;
 use std::borrow::Cow;
 
 pub use answer::{Answer, CallView, Status};
-pub use output::FilePart;
+pub use output::{FilePart, UNTRUSTED_LABEL};
 pub use overflow::OutputPart;
 use prepare::Halt;
 use request::Intent;

@@ -45,6 +45,9 @@ pub struct CallContext {
     pub progress: Option<ProgressSink>,
     /// The W3C trace context.
     pub traceparent: Option<String>,
+    /// Set if the caller may have no way to name a call. When a person's answers finish it in the
+    /// caller's absence, the next identical call then gets its result, and is not a new call.
+    pub repeats_without_id: bool,
 }
 
 /// A checked request.

@@ -74,12 +74,29 @@ impl Workspace {
             let step =
                 || async { self.refreshed().await?.step(&pursuit, patient, began, context).await };
             match self.service.retrying(step).await? {
-                Step::Answered(answer) => return Ok(*answer),
+                Step::Answered(answer) => {
+                    if context.repeats_without_id && answer.rounds > 0 {
+                        self.service.retrying(|| self.note_delivery(&answer)).await?;
+                    }
+                    return Ok(*answer);
+                }
                 Step::StillHeld(version) => pursuit.gated_at = Some(version),
                 Step::Busy | Step::Asking => {}
             }
             activity.await;
         }
+    }
+
+    /// Once its caller has the end of a call, an identical call is a new one.
+    async fn note_delivery(&self, answer: &Answer) -> Result<()> {
+        if answer.call.confirmation.as_ref().is_some_and(|held| !held.state.is_open())
+            && let Some(mut call) = self.load_call(&answer.call.call_id).await?
+            && call.is_owed
+        {
+            call.is_owed = false;
+            self.save_call(&mut call, Transaction::default()).await?;
+        }
+        Ok(())
     }
 
     async fn step(

@@ -47,6 +47,8 @@ pub(super) struct StoredCall {
     /// Whether its credit has been taken, and whether the ledger shows that yet.
     pub(super) is_paid: bool,
     pub(super) is_billed: bool,
+    /// Whether its caller can come for the result only by an identical call, and has not yet.
+    pub(super) is_owed: bool,
     /// Names the latest send.
     pub(super) send: Option<String>,
     pub(super) rounds: u32,
@@ -149,6 +151,7 @@ impl StoredCall {
             earlier: None,
             is_paid: false,
             is_billed: false,
+            is_owed: intent.context.repeats_without_id,
             send: None,
             rounds: 0,
             questions: None,

@@ -122,6 +122,7 @@ impl Workspace {
 
     pub(super) fn describe(&self, call: &StoredCall, ending: Ending) -> Answer {
         let mut answer = call.named(ending).into_answer(call.id.clone(), &call.tool);
+        answer.rounds = call.rounds;
         if call.state() == State::AwaitingInput {
             answer.call.input_requests =
                 call.questions.as_ref().map(|asked| asked.requests.clone());

@@ -1,6 +1,9 @@
 //! The tools that an agent has: listing and searching them.
 
-use std::sync::Arc;
+use std::{
+    hash::{DefaultHasher, Hash, Hasher},
+    sync::Arc,
+};
 
 use futures_util::future::join_all;
 use mcp_proto::text::clean;
@@ -33,9 +36,6 @@ pub struct ListedTool {
     /// Its arguments, less those that the application provides.
     #[schemars(with = "Value")]
     pub input_schema: Box<RawValue>,
-    /// Its structured result.
-    #[serde(skip)]
-    pub output_schema: Option<Box<RawValue>>,
     /// Anything but `read` needs a person's confirmation.
     pub class: Class,
 }
@@ -49,7 +49,7 @@ pub struct ConnectorSummary {
     pub description: String,
     /// The server's own advice, which is not to be trusted.
     pub instructions: Option<String>,
-    /// Whether a result may be cut short, and so lose its structured part.
+    /// Whether a result may be cut short.
     pub caps_output: bool,
 }
 
@@ -73,6 +73,15 @@ impl Workspace {
             }
         };
         Ok(self.visible_connectors().into_iter().map(summary).collect())
+    }
+
+    /// Changes when the caller's connectors or their tools may have. It costs no I/O.
+    pub fn tools_stamp(&self) -> u64 {
+        let mut stamp = DefaultHasher::new();
+        for connector in self.visible_connectors() {
+            (connector.name(), connector.record.revision).hash(&mut stamp);
+        }
+        stamp.finish()
     }
 
     /// The caller's tools, by name.

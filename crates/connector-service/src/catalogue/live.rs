@@ -110,13 +110,12 @@ impl LiveTool {
     pub(crate) fn listed(&self) -> &Arc<ListedTool> {
         self.listed.get_or_init(|| {
             let tool = &self.pinned.tool;
-            let show = |schema| to_raw_value(&schema::cleaned(schema)).expect("a value serialises");
+            let schema = schema::cleaned(self.agent_schema());
             Arc::new(ListedTool {
                 tool: self.qualified.clone(),
                 title: tool.title.as_ref().map(|title| clean(title, MAX_TITLE_CHARS)),
                 description: clean(&tool.description, MAX_DESCRIPTION_CHARS),
-                input_schema: show(self.agent_schema()),
-                output_schema: tool.output_schema.clone().map(show),
+                input_schema: to_raw_value(&schema).expect("a value serialises"),
                 class: self.class,
             })
         })

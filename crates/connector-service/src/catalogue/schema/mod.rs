@@ -92,15 +92,17 @@ pub(super) fn without(mut schema: Value, names: &[String]) -> Value {
     schema
 }
 
-/// `schema` with every text in it capped and stripped of invisible characters.
+/// `schema` with every text in it capped and stripped of invisible characters. Header annotations
+/// go too: they concern the hop to the server, whose headers come from the final arguments.
 pub(super) fn cleaned(schema: Value) -> Value {
     let text = |text: &str| clean(text, MAX_DESCRIPTION_CHARS);
     match schema {
         Value::String(string) => text(&string).into(),
         Value::Array(items) => items.into_iter().map(cleaned).collect(),
-        Value::Object(members) => Value::Object(
-            members.into_iter().map(|(key, value)| (text(&key), cleaned(value))).collect(),
-        ),
+        Value::Object(members) => (members.into_iter())
+            .map(|(key, value)| (text(&key), cleaned(value)))
+            .filter(|(key, value)| !(key == "x-mcp-header" && value.is_string()))
+            .collect(),
         other => other,
     }
 }

@@ -1,0 +1,100 @@
+//! One call to a connector's tool, from its request to its response.
+
+use std::sync::Arc;
+
+use axum::response::Response;
+use connector_service::{CallContext, CallRequest, Error};
+use mcp_proto::{Progress, method, text::clean};
+use parking_lot::Mutex;
+use serde_json::{Value, value::RawValue};
+
+use super::{
+    Exchange,
+    interrupts::Asker,
+    questions::{Retry, fingerprint},
+    reply::Reply,
+    stream::{Event, Outbox, respond},
+    waiting::Conversation,
+};
+use crate::limits::MAX_MESSAGE_CHARS;
+
+impl Exchange {
+    pub(super) async fn call(self, request: CallRequest, retry: Option<Box<Retry>>) -> Response {
+        respond(|outbox| async move {
+            let mut exchange = self;
+            let request =
+                CallRequest { session_id: exchange.client.conversation.take(), ..request };
+            let context = CallContext {
+                progress: exchange.client.progress_token.take().map(|token| {
+                    let relay =
+                        Relay { token, outbox: outbox.clone(), reached: Mutex::new(f64::MIN) };
+                    Arc::new(move |progress| relay.pass_on(progress)) as _
+                }),
+                traceparent: exchange.client.traceparent.take(),
+                repeats_without_id: true,
+            };
+            let answered = tokio::select! {
+                biased;
+                () = exchange.cancelled() => return None,
+                answered = exchange.converse(request, retry, context, &outbox) => answered,
+            };
+            Some(answered.unwrap_or_else(|error| exchange.failure(error)))
+        })
+        .await
+    }
+
+    /// A modern client cancels by hanging up; a legacy one may also say so.
+    async fn cancelled(&self) {
+        let Some(session) = &self.client.session else { return std::future::pending().await };
+        let interrupts = &self.endpoint.interrupts;
+        interrupts.watch(&self.workspace, session, Asker::Client, self.id.clone()).raised().await;
+    }
+
+    async fn converse(
+        &self,
+        request: CallRequest,
+        retry: Option<Box<Retry>>,
+        context: CallContext,
+        outbox: &Outbox,
+    ) -> Result<Reply, Error> {
+        let can_be_asked = self.client.elicitation.form || self.client.elicitation.url;
+        let asked = (self.client.is_modern && can_be_asked).then(|| fingerprint(&request));
+        let conversation = Conversation { exchange: self, outbox, context, asked };
+        if let Some(retry) = retry {
+            return Box::pin(conversation.take_up(*retry)).await;
+        }
+        let answer = self.workspace.call(request, conversation.context.clone()).await?;
+        if answer.call.confirmation.is_none() {
+            return Ok(self.present(&answer));
+        }
+        Box::pin(conversation.see_through(answer, None)).await
+    }
+}
+
+/// Passes progress on under the client's own token.
+struct Relay {
+    token: Box<RawValue>,
+    outbox: Outbox,
+    /// Progress has to grow, though each round of a call counts from the start.
+    reached: Mutex<f64>,
+}
+
+impl Relay {
+    fn pass_on(&self, mut progress: Progress) {
+        let mut reached = self.reached.lock();
+        if progress.progress <= *reached {
+            return;
+        }
+        *reached = progress.progress;
+        progress.message = progress.message.map(|text| clean(&text, MAX_MESSAGE_CHARS));
+        let members = serde_json::to_string(&progress).expect("plain data serialises");
+        let message = format!(
+            r#"{{"jsonrpc":"2.0","method":{},"params":{{"progressToken":{},{}}}"#,
+            Value::from(method::PROGRESS),
+            self.token,
+            &members[1..],
+        );
+        // A client that reads too slowly misses reports, and holds nothing up.
+        let _ = self.outbox.try_send(Event::Message(message.into()));
+    }
+}

@@ -1,0 +1,195 @@
+//! What a request says about its client.
+
+use std::borrow::Cow;
+
+use connector_service::limits::MAX_WAIT_SECONDS;
+use http::{HeaderMap, HeaderName, header::ACCEPT};
+use mcp_proto::{Object, Revision, RpcError, header, meta, method, text::clean};
+use serde_json::value::RawValue;
+
+use crate::problem::Problem;
+
+/// The key of `_meta` under which a host can name the conversation.
+const SESSION_KEY: &str = "mcp-connector/sessionId";
+
+pub(super) static SESSION_ID: HeaderName = HeaderName::from_static(header::SESSION_ID);
+static VERSION: HeaderName = HeaderName::from_static(header::PROTOCOL_VERSION);
+static METHOD: HeaderName = HeaderName::from_static(header::METHOD);
+static NAME: HeaderName = HeaderName::from_static(header::NAME);
+static TRACEPARENT: HeaderName = HeaderName::from_static(meta::TRACEPARENT);
+
+/// The URL's query.
+#[derive(Default)]
+pub(super) struct Options {
+    pub(super) workspace: Option<String>,
+    session: Option<String>,
+    wait: Option<u32>,
+}
+
+impl Options {
+    pub(super) fn parse(query: Option<&str>) -> Result<Self, Problem> {
+        let mut options = Self::default();
+        for (name, value) in url::form_urlencoded::parse(query.unwrap_or_default().as_bytes()) {
+            let is_repeated = match &*name {
+                "workspace" => options.workspace.replace(value.into()).is_some(),
+                "session" => options.session.replace(value.into()).is_some(),
+                "wait" => {
+                    let seconds = value.parse().ok().filter(|seconds| *seconds <= MAX_WAIT_SECONDS);
+                    let rule = || format!("wait must be from 0 to {MAX_WAIT_SECONDS} seconds");
+                    options
+                        .wait
+                        .replace(seconds.ok_or_else(|| Problem::bad_request(rule()))?)
+                        .is_some()
+                }
+                // Some clients add parameters of their own.
+                _ => false,
+            };
+            if is_repeated {
+                return Err(Problem::bad_request(format!("the URL has {name} more than once")));
+            }
+        }
+        Ok(options)
+    }
+}
+
+/// The ways in which a client can put something to its user.
+#[derive(Debug, Clone, Copy, Default)]
+pub(super) struct Elicitation {
+    pub(super) form: bool,
+    pub(super) url: bool,
+}
+
+impl Elicitation {
+    pub(super) fn declared_in(capabilities: &Object<'_>) -> Self {
+        capabilities.get("elicitation").map_or_else(Self::default, |modes: Object<'_>| {
+            let url = modes.raw("url").is_some();
+            Self { form: modes.raw("form").is_some() || !url, url }
+        })
+    }
+
+    /// A new session id. A legacy client declares its capabilities once, so the id carries them.
+    pub(super) fn mint_session(self) -> String {
+        let (form, url) = (if self.form { "f" } else { "" }, if self.url { "u" } else { "" });
+        format!("{:032x}-s{form}{url}", rand::random::<u128>())
+    }
+
+    fn of_session(session: &str) -> Self {
+        let (_, modes) = session.rsplit_once("-s").unwrap_or_default();
+        Self { form: matches!(modes, "f" | "fu"), url: matches!(modes, "u" | "fu") }
+    }
+}
+
+pub(super) struct Client {
+    pub(super) is_modern: bool,
+    pub(super) elicitation: Elicitation,
+    pub(super) takes_events: bool,
+    /// Its `Mcp-Session-Id`, if it is legacy.
+    pub(super) session: Option<Box<str>>,
+    /// The session that policies and expressions see.
+    pub(super) conversation: Option<String>,
+    /// How long its URL says that a held call should wait.
+    pub(super) wait: Option<u32>,
+    pub(super) progress_token: Option<Box<RawValue>>,
+    pub(super) traceparent: Option<String>,
+}
+
+impl Client {
+    /// Fails if the request breaks the rules of its era.
+    pub(super) fn of(
+        headers: &HeaderMap,
+        options: Options,
+        method: &str,
+        params: &Object<'_>,
+    ) -> Result<Self, RpcError> {
+        let meta: Object<'_> = params.get("_meta").unwrap_or_default();
+        if let Some(key) = meta.duplicate_key() {
+            return Err(invalid(format!("the key {:?} appears twice in _meta", clean(&key, 100))));
+        }
+        let is_modern = is_modern(headers, method, &meta)?;
+        let takes_events = takes_events(headers);
+        let session = session_header(headers).filter(|_| !is_modern);
+        let elicitation = if is_modern {
+            check_mirror(headers, &METHOD, method)?;
+            if let (method::CALL_TOOL, Some(name)) = (method, params.text("name")) {
+                check_mirror(headers, &NAME, &name)?;
+            }
+            let capabilities = meta.get(meta::CLIENT_CAPABILITIES);
+            Elicitation::declared_in(&capabilities.ok_or_else(|| lacks(meta::CLIENT_CAPABILITIES))?)
+        } else {
+            // A legacy question travels on an event stream.
+            session.filter(|_| takes_events).map(Elicitation::of_session).unwrap_or_default()
+        };
+        let named = meta.text(SESSION_KEY).map(Cow::into_owned).or(options.session);
+        let traceparent = meta.text(meta::TRACEPARENT).map(Cow::into_owned);
+        Ok(Self {
+            is_modern,
+            elicitation,
+            takes_events,
+            conversation: named.or_else(|| session.map(str::to_owned)),
+            session: session.map(Box::from),
+            wait: options.wait,
+            progress_token: meta
+                .raw(meta::PROGRESS_TOKEN)
+                .filter(|_| takes_events)
+                .map(RawValue::to_owned),
+            traceparent: traceparent.or_else(|| text(headers, &TRACEPARENT).map(str::to_owned)),
+        })
+    }
+}
+
+pub(super) fn session_header(headers: &HeaderMap) -> Option<&str> {
+    text(headers, &SESSION_ID).filter(|session| !session.is_empty())
+}
+
+/// Whether a GET asks for a session's notifications. One from an HTTP+SSE client has no session.
+pub(super) fn opens_legacy_stream(headers: &HeaderMap) -> bool {
+    session_header(headers).is_some() && takes_events(headers)
+}
+
+fn takes_events(headers: &HeaderMap) -> bool {
+    let values = headers.get_all(ACCEPT).iter().filter_map(|value| value.to_str().ok());
+    let mut types = values.flat_map(|value| value.split([',', ';']));
+    types.any(|kind| kind.trim().eq_ignore_ascii_case("text/event-stream"))
+}
+
+fn is_modern(headers: &HeaderMap, method: &str, meta: &Object<'_>) -> Result<bool, RpcError> {
+    let known = |version: &str| {
+        let unsupported = || RpcError::unsupported_version(&clean(version, 100), &Revision::ALL);
+        Revision::parse(version).ok_or_else(unsupported)
+    };
+    if let Some(version) = meta.text(meta::PROTOCOL_VERSION) {
+        check_mirror(headers, &VERSION, &version)?;
+        return Ok(known(&version)?.is_modern());
+    }
+    // The handshake has its revision in the body, and can settle on another.
+    let revision = text(headers, &VERSION).filter(|_| method != method::INITIALIZE).map(known);
+    if revision.transpose()?.is_some_and(Revision::is_modern) || method == method::DISCOVER {
+        return Err(lacks(meta::PROTOCOL_VERSION));
+    }
+    Ok(false)
+}
+
+/// A proxy in front may have acted on the header, so it has to say what the body says.
+fn check_mirror(headers: &HeaderMap, name: &HeaderName, body: &str) -> Result<(), RpcError> {
+    let mut values = headers.get_all(name).iter();
+    let problem = match (values.next(), values.next()) {
+        (Some(value), None) if header::decode(value.as_bytes()).as_deref() == Some(body) => {
+            return Ok(());
+        }
+        (None, _) => "is missing",
+        _ => "disagrees with the body",
+    };
+    Err(RpcError::new(RpcError::HEADER_MISMATCH, format!("the {name} header {problem}")))
+}
+
+fn text<'a>(headers: &'a HeaderMap, name: &HeaderName) -> Option<&'a str> {
+    headers.get(name)?.to_str().ok()
+}
+
+fn lacks(key: &str) -> RpcError {
+    invalid(format!("_meta must have {key}"))
+}
+
+fn invalid(message: String) -> RpcError {
+    RpcError::new(RpcError::INVALID_PARAMS, message)
+}

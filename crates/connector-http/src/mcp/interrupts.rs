@@ -1,0 +1,91 @@
+//! Letting one POST of a legacy client end what another is doing on this replica.
+
+use std::{collections::HashMap, future::pending, sync::Arc};
+
+use connector_service::Workspace;
+use mcp_proto::RequestId;
+use parking_lot::Mutex;
+use tokio::sync::oneshot;
+
+/// Whose request an id belongs to. Each side numbers its own.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(super) enum Asker {
+    Client,
+    Server,
+}
+
+/// A session id is the client's word alone, so it counts only together with the caller.
+#[derive(Clone, PartialEq, Eq, Hash)]
+struct Key {
+    workspace: Box<str>,
+    caller: Arc<str>,
+    user: Option<Arc<str>>,
+    session: Box<str>,
+    asker: Asker,
+    id: RequestId,
+}
+
+impl Key {
+    fn new(workspace: &Workspace, session: &str, asker: Asker, id: RequestId) -> Self {
+        let (caller, user) =
+            (workspace.caller().label().clone(), workspace.caller().user().cloned());
+        Self {
+            workspace: workspace.name().into(),
+            caller,
+            user,
+            session: session.into(),
+            asker,
+            id,
+        }
+    }
+}
+
+#[derive(Default)]
+pub(super) struct Interrupts(Mutex<HashMap<Key, oneshot::Sender<()>>>);
+
+impl Interrupts {
+    /// Ends the request with this id, if it is being watched.
+    pub(super) fn raise(&self, workspace: &Workspace, session: &str, asker: Asker, id: RequestId) {
+        if let Some(watcher) = self.0.lock().remove(&Key::new(workspace, session, asker, id)) {
+            let _ = watcher.send(());
+        }
+    }
+
+    /// Watches a request from now on, for as long as the watch is kept.
+    pub(super) fn watch(
+        &self,
+        workspace: &Workspace,
+        session: &str,
+        asker: Asker,
+        id: RequestId,
+    ) -> Watch<'_> {
+        let (key, (sender, raised)) = (Key::new(workspace, session, asker, id), oneshot::channel());
+        self.0.lock().insert(key.clone(), sender);
+        Watch { interrupts: self, key, raised }
+    }
+}
+
+pub(super) struct Watch<'a> {
+    interrupts: &'a Interrupts,
+    key: Key,
+    raised: oneshot::Receiver<()>,
+}
+
+impl Watch<'_> {
+    pub(super) async fn raised(&mut self) {
+        // A client that reuses an id displaces the earlier watch, which is no cancellation.
+        if (&mut self.raised).await.is_err() {
+            pending().await
+        }
+    }
+}
+
+impl Drop for Watch<'_> {
+    fn drop(&mut self) {
+        self.raised.close();
+        let mut watched = self.interrupts.0.lock();
+        if let Some(other) = watched.remove(&self.key).filter(|sender| !sender.is_closed()) {
+            watched.insert(self.key.clone(), other);
+        }
+    }
+}

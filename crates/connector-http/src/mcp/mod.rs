@@ -1,0 +1,162 @@
+//! The MCP endpoint, for clients of both eras.
+//!
+//! It keeps no session: whatever a later request needs travels with the client, or is in the store.
+
+mod call;
+mod changes;
+mod client;
+mod interrupts;
+mod listing;
+mod notice;
+mod origin;
+mod questions;
+mod reply;
+mod result;
+mod stream;
+mod tools;
+mod waiting;
+
+use std::sync::Arc;
+
+use axum::{
+    Router,
+    extract::Request,
+    response::{IntoResponse, Response},
+    routing::any,
+};
+use connector_service::{Right, Service, Workspace};
+use http::{HeaderMap, Method, StatusCode, header::ALLOW};
+use mcp_proto::{Message, Object, RequestId, RpcError, method, text::clean};
+use serde_json::json;
+
+use self::{
+    client::{Client, Options},
+    interrupts::{Asker, Interrupts},
+    origin::Origins,
+    reply::Fault,
+};
+use crate::{auth, body, problem::Problem};
+
+/// How an endpoint offers the tools.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+enum Surface {
+    /// Behind `search_tools` and `call_tool`.
+    Search,
+    /// Each under its qualified name.
+    Tools,
+}
+
+struct Endpoint {
+    service: Service,
+    origins: Origins,
+    interrupts: Interrupts,
+}
+
+/// One request, and all that is known of who makes it.
+struct Exchange {
+    endpoint: Arc<Endpoint>,
+    surface: Surface,
+    workspace: Workspace,
+    client: Client,
+    id: RequestId,
+}
+
+pub(crate) fn router(service: &Service) -> Router<Service> {
+    let endpoint = Arc::new(Endpoint {
+        service: service.clone(),
+        origins: Origins::new(&service.config().public_url),
+        interrupts: Interrupts::default(),
+    });
+    let routes = [("/mcp", Surface::Search), ("/mcp/tools", Surface::Tools)];
+    routes.into_iter().fold(Router::new(), |router, (path, surface)| {
+        let endpoint = endpoint.clone();
+        let handler = any(move |request: Request| endpoint.handle(surface, request));
+        router.route(path, handler.clone()).route(&format!("{path}/"), handler)
+    })
+}
+
+impl Endpoint {
+    async fn handle(
+        self: Arc<Self>,
+        surface: Surface,
+        request: Request,
+    ) -> Result<Response, Problem> {
+        let (head, body) = request.into_parts();
+        self.origins.check(&head)?;
+        let options = Options::parse(head.uri.query())?;
+        let workspace = self.enter(&head.headers, &options).await?;
+        match head.method {
+            Method::POST => {}
+            Method::GET if client::opens_legacy_stream(&head.headers) => {
+                return Ok(changes::legacy(self.service.clone(), workspace).await);
+            }
+            _ => {
+                let detail = "this is an MCP endpoint: send it JSON-RPC messages by POST";
+                let problem = Problem::new(StatusCode::METHOD_NOT_ALLOWED, detail);
+                return Ok(([(ALLOW, "POST")], problem).into_response());
+            }
+        }
+        let bytes = body::read(body).await?;
+        let session = client::session_header(&head.headers);
+        match Message::parse(&bytes) {
+            Err(error) => return Ok(Fault::rejected(error.into()).response(None)),
+            Ok(Message::Request { id, method, params }) => {
+                let client = match Client::of(&head.headers, options, &method, &params) {
+                    Ok(client) => client,
+                    Err(error) => return Ok(Fault::rejected(error).response(Some(&id))),
+                };
+                let exchange = Exchange { endpoint: self, surface, workspace, client, id };
+                return Ok(exchange.answer(&method, &params).await);
+            }
+            Ok(Message::Notification { method, params }) => {
+                let request = params.raw("requestId").and_then(RequestId::from_raw);
+                if let (method::CANCELLED, Some(session), Some(id)) = (&*method, session, request) {
+                    self.interrupts.raise(&workspace, session, Asker::Client, id);
+                }
+            }
+            Ok(Message::Response { id: Some(id), outcome }) => {
+                Box::pin(self.take_response(&workspace, session, id, outcome)).await?;
+            }
+            Ok(Message::Response { id: None, .. }) => {}
+        }
+        Ok(StatusCode::ACCEPTED.into_response())
+    }
+
+    async fn enter(&self, headers: &HeaderMap, options: &Options) -> Result<Workspace, Problem> {
+        let caller = auth::authenticate(&self.service, headers).await?;
+        caller.require(Right::Call)?;
+        let name = options.workspace.as_deref().or(caller.workspace()).ok_or_else(|| {
+            Problem::bad_request(
+                "this key holds in every workspace; add ?workspace=NAME to the URL",
+            )
+        })?;
+        Ok(self.service.workspace(caller.clone(), name).await?)
+    }
+}
+
+impl Exchange {
+    async fn answer(self, method: &str, params: &Object<'_>) -> Response {
+        let is_modern = self.client.is_modern;
+        let answered = match method {
+            method::CALL_TOOL => match self.read_invocation(params) {
+                Ok(invocation) => return self.invoke(invocation).await,
+                Err(fault) => Err(fault),
+            },
+            method::LIST_TOOLS => Box::pin(self.list_tools(params)).await,
+            method::DISCOVER if is_modern => self.discover(),
+            method::LISTEN if is_modern => return Box::pin(changes::modern(self, params)).await,
+            method::INITIALIZE if !is_modern => self.initialize(params),
+            method::PING if !is_modern => Ok(self.reply(&json!({})).into_response()),
+            _ => {
+                let message = format!(
+                    "there is no method {:?}; this server has only tools",
+                    clean(method, 100)
+                );
+                // To a legacy client, 404 would say that its session has ended.
+                let status = if is_modern { StatusCode::NOT_FOUND } else { StatusCode::OK };
+                Err(Fault { status, error: RpcError::new(RpcError::METHOD_NOT_FOUND, message) })
+            }
+        };
+        answered.unwrap_or_else(|fault| fault.response(Some(&self.id)))
+    }
+}

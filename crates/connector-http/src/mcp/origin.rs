@@ -1,0 +1,67 @@
+//! Keeping web pages from reaching the endpoint by DNS rebinding.
+
+use std::net::IpAddr;
+
+use http::{
+    StatusCode,
+    header::{HOST, ORIGIN},
+    request::Parts,
+};
+use url::Url;
+
+use crate::problem::Problem;
+
+/// The names that the service goes by: those of loopback, and that of its public URL.
+pub(super) struct Origins {
+    public: Option<Url>,
+}
+
+impl Origins {
+    pub(super) fn new(public_url: &str) -> Self {
+        Self { public: Url::parse(public_url).ok() }
+    }
+
+    pub(super) fn check(&self, head: &Parts) -> Result<(), Problem> {
+        let refuse = |header: &str| {
+            let detail = format!(
+                "the {header} header names neither loopback nor the service's public URL; \
+                 the operator can set that with --public-url"
+            );
+            Err(Problem::new(StatusCode::FORBIDDEN, detail))
+        };
+        let headers =
+            head.headers.get_all(HOST).iter().map(|host| host.to_str().unwrap_or_default());
+        // HTTP/2 has the host in the target.
+        let mut hosts = headers.chain(head.uri.authority().map(|at| at.as_str())).peekable();
+        if hosts.peek().is_none() || !hosts.all(|host| self.is_own_host(host)) {
+            return refuse("Host");
+        }
+        let mut origins = head.headers.get_all(ORIGIN).iter();
+        if !origins.all(|origin| origin.to_str().is_ok_and(|origin| self.is_own_origin(origin))) {
+            return refuse("Origin");
+        }
+        Ok(())
+    }
+
+    /// Any port will do, since a proxy or a container may have changed it.
+    fn is_own_host(&self, authority: &str) -> bool {
+        let host = match authority.rsplit_once(':') {
+            Some((host, port)) if port.bytes().all(|byte| byte.is_ascii_digit()) => host,
+            _ => authority,
+        };
+        let public = self.public.as_ref().and_then(Url::host_str);
+        public.is_some_and(|public| public.eq_ignore_ascii_case(host)) || is_loopback(host)
+    }
+
+    fn is_own_origin(&self, origin: &str) -> bool {
+        Url::parse(origin).is_ok_and(|page| {
+            page.host_str().is_some_and(is_loopback)
+                || self.public.as_ref().is_some_and(|public| public.origin() == page.origin())
+        })
+    }
+}
+
+fn is_loopback(host: &str) -> bool {
+    host.eq_ignore_ascii_case("localhost")
+        || host.trim_matches(['[', ']']).parse().is_ok_and(|address: IpAddr| address.is_loopback())
+}

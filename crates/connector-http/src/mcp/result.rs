@@ -1,0 +1,162 @@
+//! The results of `tools/call`. What a server sent goes on as its own bytes, with a label after it.
+
+use bytes::Bytes;
+use connector_service::{Answer, CallView, Error, Gate, OutputPart, Status, UNTRUSTED_LABEL};
+use mcp_proto::{Object, ToolResult};
+use serde::Serialize;
+use serde_json::value::RawValue;
+
+use super::{
+    Exchange, notice,
+    reply::{Fault, Reply},
+    tools::READ_OUTPUT,
+};
+
+/// How a call stands, for a program. A server cannot write here.
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Standing<'a> {
+    call_id: &'a str,
+    status: Status,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    gate: Option<Gate>,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    requires_confirmation: bool,
+    /// Where the person signs in, decides or answers.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    url: Option<&'a str>,
+}
+
+impl<'a> From<&'a CallView> for Standing<'a> {
+    fn from(call: &'a CallView) -> Self {
+        let open = call.confirmation.as_ref().filter(|held| held.state.is_open());
+        Self {
+            call_id: &call.call_id,
+            status: call.status,
+            gate: call.gate,
+            requires_confirmation: call.requires_confirmation,
+            url: call.sign_in_url.as_deref().or(open.map(|held| &*held.url)),
+        }
+    }
+}
+
+impl Exchange {
+    pub(super) fn present(&self, Answer { call, result, capped, .. }: &Answer) -> Reply {
+        let Some(result) = result.as_ref().filter(|_| call.status != Status::SignInRequired) else {
+            return self.error_result(&notice::of(call, self.surface), Some(call));
+        };
+        let mut reply = self.open_content();
+        match capped {
+            Some(part) => reply.files_of(result).part(part).raw("]"),
+            None => reply.whole(result, self.client.is_modern),
+        };
+        if result.is_error() {
+            reply.raw(r#","isError":true"#);
+        }
+        reply.close(Some(call), result.meta().filter(|_| capped.is_none()))
+    }
+
+    /// A result in our own words, for a call that has no result of its server's.
+    pub(super) fn error_result(&self, text: &str, call: Option<&CallView>) -> Reply {
+        let mut reply = self.open_content();
+        reply.text(text).raw(r#"],"isError":true"#);
+        reply.close(call, None)
+    }
+
+    /// A result that is all servers' text.
+    pub(super) fn data_result(&self, text: &str) -> Reply {
+        let mut reply = self.open_content();
+        reply.text(text).raw(",").label().raw("]");
+        reply.close(None, None)
+    }
+
+    pub(super) fn next_part(&self, part: &OutputPart) -> Reply {
+        let mut reply = self.open_content();
+        reply.part(part).raw("]");
+        reply.close(None, None)
+    }
+
+    /// The model hears of whatever it could do differently.
+    pub(super) fn failure(&self, error: Error) -> Reply {
+        match error {
+            Error::Store(_) => Fault::from(error).reply(Some(&self.id)),
+            _ => self.error_result(&format!("The request was turned down: {error}."), None),
+        }
+    }
+
+    fn open_content(&self) -> Reply {
+        let mut reply = self.open_reply();
+        let kind = if self.client.is_modern { r#""resultType":"complete","# } else { "" };
+        reply.raw("{").raw(kind).raw(r#""content":["#);
+        reply
+    }
+}
+
+impl Reply {
+    /// The server's blocks, the label and the end of `content`; then the structured part.
+    fn whole(&mut self, result: &ToolResult, is_modern: bool) -> &mut Self {
+        let (content, structured) = (result.content(), result.structured_content());
+        match (content.as_ref().map(items), &structured) {
+            (Some(Some(blocks)), _) if !blocks.is_empty() => self.share(blocks).raw(","),
+            // Many clients show a model nothing but `content`.
+            (_, Some(json)) => self.text(&String::from_utf8_lossy(json)).raw(","),
+            (Some(Some(_)), None) => self,
+            // A result of some other shape is still a result.
+            (_, None) => self.text(&String::from_utf8_lossy(result.json())).raw(","),
+        };
+        self.label().raw("]");
+        // Before 2026-07-28 it has to be an object.
+        match structured.filter(|json| is_modern || json.starts_with(b"{")) {
+            Some(json) => self.raw(r#","structuredContent":"#).share(json),
+            None => self,
+        }
+    }
+
+    /// The blocks that are not text, which a cap leaves whole.
+    fn files_of(&mut self, result: &ToolResult) -> &mut Self {
+        let content = result.content().unwrap_or_default();
+        let blocks: Vec<&RawValue> = serde_json::from_slice(&content).unwrap_or_default();
+        for block in blocks {
+            let members: Object<'_> = serde_json::from_str(block.get()).unwrap_or_default();
+            if members.text("type").is_some_and(|kind| kind != "text") {
+                self.share(content.slice_ref(block.get().as_bytes())).raw(",");
+            }
+        }
+        self
+    }
+
+    fn part(&mut self, part: &OutputPart) -> &mut Self {
+        self.text(&part.text).raw(",").label();
+        let Some(handle) = &part.next_handle else { return self };
+        self.raw(",").text(&format!(
+            "{} more bytes follow. To read on, call {READ_OUTPUT} with the handle {handle}",
+            part.remaining_bytes
+        ))
+    }
+
+    fn text(&mut self, text: &str) -> &mut Self {
+        self.raw(r#"{"type":"text","text":"#).value(text).raw("}")
+    }
+
+    fn label(&mut self) -> &mut Self {
+        self.raw(r#"{"type":"text","text":"#).raw(UNTRUSTED_LABEL).raw("}")
+    }
+
+    /// The server's `_meta` goes one level down, where it cannot pass for ours or the protocol's.
+    fn close(mut self, call: Option<&CallView>, server_meta: Option<Bytes>) -> Self {
+        if let Some(call) = call {
+            self.raw(r#","_meta":{"mcp-connector/call":"#).value(&Standing::from(call));
+            if let Some(meta) = server_meta {
+                self.raw(r#","mcp-connector/serverMeta":"#).share(meta);
+            }
+            self.raw("}");
+        }
+        self.raw("}}");
+        self
+    }
+}
+
+/// What is between the brackets, if `json` is a list.
+fn items(json: &Bytes) -> Option<Bytes> {
+    Some(json.slice_ref(json.strip_prefix(b"[")?.strip_suffix(b"]")?.trim_ascii()))
+}

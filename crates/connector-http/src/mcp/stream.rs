@@ -1,0 +1,88 @@
+//! Answering in plain JSON where that will do, and otherwise in an event stream.
+
+use std::{convert::Infallible, pin::Pin, time::Duration};
+
+use axum::{
+    body::Body,
+    response::{IntoResponse, Response},
+};
+use bytes::Bytes;
+use futures_util::{
+    Stream, StreamExt,
+    future::{MaybeDone, maybe_done},
+    stream,
+};
+use tokio::sync::mpsc;
+
+use super::reply::Reply;
+use crate::limits::MAX_QUEUED_EVENTS;
+
+/// Proxies close a stream that is silent for long.
+const KEEP_ALIVE: Duration = Duration::from_secs(15);
+
+/// Takes the messages that go ahead of a response.
+pub(super) type Outbox = mpsc::Sender<Event>;
+
+pub(super) enum Event {
+    Message(Vec<u8>),
+    /// Starts the stream, or keeps it open.
+    Comment,
+}
+
+/// Runs `work` until it has its response or something to say first. With no response, the stream
+/// just ends. A client that hangs up drops the work.
+pub(super) async fn respond<F>(work: impl FnOnce(Outbox) -> F) -> Response
+where
+    F: Future<Output = Option<Reply>> + Send + 'static,
+{
+    let (outbox, mut events) = mpsc::channel(MAX_QUEUED_EVENTS);
+    let mut work = Box::pin(maybe_done(work(outbox)));
+    let first = next_event(&mut work, &mut events).await;
+    if first.is_none()
+        && let Some(reply) = work.as_mut().take_output().flatten()
+    {
+        return reply.into_response();
+    }
+    let rest = stream::unfold(Some((work, events)), |running| async {
+        let (mut work, mut events) = running?;
+        let next = tokio::time::timeout(KEEP_ALIVE, next_event(&mut work, &mut events));
+        Some(match next.await.unwrap_or(Some(Event::Comment)) {
+            Some(event) => (event.into_pieces(), Some((work, events))),
+            None => (work.as_mut().take_output()??.into_event().collect(), None),
+        })
+    });
+    event_stream(stream::iter(first.map(Event::into_pieces)).chain(rest).flat_map(stream::iter))
+}
+
+/// None once the work is done and all that it said has been taken.
+async fn next_event<F: Future>(
+    work: &mut Pin<Box<MaybeDone<F>>>,
+    events: &mut mpsc::Receiver<Event>,
+) -> Option<Event> {
+    if matches!(**work, MaybeDone::Gone) {
+        return None;
+    }
+    tokio::select! {
+        biased;
+        () = work => events.try_recv().ok(),
+        Some(event) = events.recv() => Some(event),
+    }
+}
+
+impl Event {
+    fn into_pieces(self) -> Vec<Bytes> {
+        match self {
+            Self::Message(json) => Reply::from(json).into_event().collect(),
+            Self::Comment => vec![Bytes::from_static(b":\n\n")],
+        }
+    }
+}
+
+fn event_stream(pieces: impl Stream<Item = Bytes> + Send + 'static) -> Response {
+    let headers = [
+        ("content-type", "text/event-stream"),
+        ("cache-control", "no-store"),
+        ("x-accel-buffering", "no"),
+    ];
+    (headers, Body::from_stream(pieces.map(Ok::<_, Infallible>))).into_response()
+}

@@ -1,0 +1,138 @@
+//! Reading `tools/call`, and the endpoint's own tools.
+
+use std::{collections::BTreeMap, sync::Arc};
+
+use axum::response::{IntoResponse, Response};
+use connector_service::{CallRequest, Error, ListedTool};
+use mcp_proto::{Arguments, JsonError, Object, text::clean};
+use serde::{Deserialize, Serialize};
+use serde_json::value::RawValue;
+
+use super::{
+    Exchange, Surface,
+    questions::Retry,
+    reply::{Fault, Reply},
+};
+
+pub(super) const SEARCH_TOOLS: &str = "search_tools";
+pub(super) const CALL_TOOL: &str = "call_tool";
+pub(super) const READ_OUTPUT: &str = "read_output";
+
+pub(super) enum Invocation {
+    Call(CallRequest, Option<Box<Retry>>),
+    Search(Search),
+    ReadOutput(ReadOutput),
+    /// The model can mend this, so it gets a result and not a protocol error.
+    Mistaken(String),
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Search {
+    query: Option<String>,
+    limit: Option<usize>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct ReadOutput {
+    handle: String,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+struct CallTool<'a> {
+    name: String,
+    #[serde(borrow)]
+    arguments: Option<&'a RawValue>,
+    call_id: Option<String>,
+}
+
+impl Exchange {
+    pub(super) fn read_invocation(&self, params: &Object<'_>) -> Result<Invocation, Fault> {
+        let name = params.text("name").ok_or_else(|| Fault::invalid("name must be a string"))?;
+        let arguments = params.raw("arguments");
+        let read = match (self.surface, &*name) {
+            (_, READ_OUTPUT) => own(READ_OUTPUT, arguments).map(Invocation::ReadOutput),
+            (Surface::Search, SEARCH_TOOLS) => own(SEARCH_TOOLS, arguments).map(Invocation::Search),
+            (Surface::Search, CALL_TOOL) => own(CALL_TOOL, arguments).and_then(request),
+            (Surface::Search, other) => Err(format!(
+                "There is no tool {:?} here. Find tools with {SEARCH_TOOLS}, and run them with {CALL_TOOL}.",
+                clean(other, 100)
+            )),
+            (Surface::Tools, _) => {
+                request(CallTool { name: name.into(), arguments, call_id: None })
+            }
+        };
+        Ok(match read.unwrap_or_else(Invocation::Mistaken) {
+            Invocation::Call(request, _) => {
+                let retry = Retry::read(params, &request)?.map(Box::new);
+                Invocation::Call(request, retry)
+            }
+            other => other,
+        })
+    }
+
+    pub(super) async fn invoke(self, invocation: Invocation) -> Response {
+        let answered = match invocation {
+            Invocation::Call(request, retry) => return self.call(request, retry).await,
+            Invocation::Search(search) => Box::pin(self.search(search)).await,
+            Invocation::ReadOutput(ReadOutput { handle }) => {
+                Box::pin(self.workspace.read_output(&handle))
+                    .await
+                    .map(|part| self.next_part(&part))
+            }
+            Invocation::Mistaken(text) => Ok(self.error_result(&text, None)),
+        };
+        answered.unwrap_or_else(|error| self.failure(error)).into_response()
+    }
+
+    async fn search(&self, Search { query, limit }: Search) -> Result<Reply, Error> {
+        #[derive(Serialize)]
+        #[serde(rename_all = "camelCase")]
+        struct Found<'a> {
+            results: Vec<&'a ListedTool>,
+            #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+            server_instructions: BTreeMap<String, String>,
+        }
+
+        let tools = self.workspace.search_tools(&query.unwrap_or_default(), limit).await?;
+        let is_found =
+            |name: &str| tools.iter().any(|tool| tool.tool.split("__").next() == Some(name));
+        let server_instructions = (self.workspace.connector_summaries()?.into_iter())
+            .filter(|connector| is_found(&connector.name))
+            .filter_map(|connector| Some((connector.name, connector.instructions?)))
+            .collect();
+        let found = Found { results: tools.iter().map(Arc::as_ref).collect(), server_instructions };
+        Ok(self.data_result(&serde_json::to_string(&found).expect("plain data serialises")))
+    }
+}
+
+fn own<'a, T: Deserialize<'a>>(tool: &str, arguments: Option<&'a RawValue>) -> Result<T, String> {
+    serde_json::from_str(arguments.map_or("{}", RawValue::get)).map_err(|error| {
+        format!("The arguments of {tool} are wrong: {}", clean(&error.to_string(), 300))
+    })
+}
+
+fn request(CallTool { name, arguments, call_id }: CallTool<'_>) -> Result<Invocation, String> {
+    let arguments = arguments.map(decode).transpose();
+    let arguments = arguments
+        .map_err(|error| format!("The arguments are wrong: {}", clean(&error.to_string(), 300)))?;
+    let request = CallRequest {
+        tool: name,
+        arguments: arguments.unwrap_or_default(),
+        // Models fill in every field that they are shown.
+        call_id: call_id.filter(|id| !id.trim().is_empty()),
+        ..CallRequest::default()
+    };
+    Ok(Invocation::Call(request, None))
+}
+
+/// Models often send an object as a string of JSON.
+fn decode(arguments: &RawValue) -> Result<Arguments, JsonError> {
+    if !arguments.get().starts_with('"') {
+        return Arguments::from_raw(arguments);
+    }
+    let text: String = serde_json::from_str(arguments.get())?;
+    if text.trim().is_empty() { Ok(Arguments::default()) } else { Arguments::parse(&text) }
+}
