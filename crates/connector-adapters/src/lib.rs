@@ -1,5 +1,6 @@
 //! The outbound side of mcp-connector: MCP servers, models, email and webhooks.
 
+mod signers;
 mod upstream;
 
 pub use upstream::McpUpstream;
@@ -7,3 +8,7 @@ pub use upstream::McpUpstream;
 mod model;
 
 pub use model::{ModelApi, ModelClient, ModelError, ModelSettings};
+
+mod oauth;
+
+pub use oauth::OAuthAuthorizer;

@@ -20,6 +20,8 @@ use mcp_transport::{
 use url::Url;
 use write_gate::{Effect, Permit};
 
+use crate::signers::Signers;
+
 /// How long a watch whose credential was turned down waits before it lets the service try anew.
 const REJECTED_WATCH_PAUSE: Duration = Duration::from_secs(60);
 
@@ -42,7 +44,9 @@ impl Upstream for McpUpstream {
     }
 
     fn peer(&self, endpoint: &Endpoint) -> Arc<dyn Peer> {
+        let signers = Arc::<Signers>::default();
         let builder = Client::builder()
+            .signer(signers.clone())
             .discovery(endpoint.discover)
             .follow_redirects(endpoint.follow_redirects)
             .elicitation(true)
@@ -51,18 +55,20 @@ impl Upstream for McpUpstream {
             Target::Url(url) => builder.http(&self.http, url.as_str()).map_err(refused),
             Target::Command(command) => Ok(builder.stdio(reveal(command))),
         };
-        Arc::new(McpPeer { client, has_listed: AtomicBool::new(false) })
+        Arc::new(McpPeer { client, signers, has_listed: AtomicBool::new(false) })
     }
 }
 
 struct McpPeer {
     /// A URL that was allowed when it was saved may be refused now, and then every request fails.
     client: Result<Client, UpstreamError>,
+    signers: Arc<Signers>,
     has_listed: AtomicBool,
 }
 
 impl McpPeer {
-    fn client(&self) -> Result<&Client, UpstreamError> {
+    fn client(&self, envelope: &Envelope) -> Result<&Client, UpstreamError> {
+        self.signers.learn(envelope);
         self.client.as_ref().map_err(Clone::clone)
     }
 }
@@ -70,7 +76,7 @@ impl McpPeer {
 #[async_trait]
 impl Peer for McpPeer {
     async fn list(&self, envelope: &Envelope) -> Result<Listing, UpstreamError> {
-        let catalog = self.client()?.list_tools(&envelope.headers).await;
+        let catalog = self.client(envelope)?.list_tools(&envelope.headers).await;
         let Catalog { server, list } = catalog.map_err(failed)?;
         self.has_listed.store(true, Ordering::Relaxed);
         let server = ServerInfo {
@@ -94,7 +100,7 @@ impl Peer for McpPeer {
             progress: progress.as_deref(),
             ..Call::new(tool, &permitted.arguments)
         };
-        Ok(match self.client()?.call_tool(call).await.map_err(failed)? {
+        Ok(match self.client(envelope)?.call_tool(call).await.map_err(failed)? {
             ToolReply::Complete(result) => Reply::Complete(result),
             ToolReply::InputRequired(questions) => {
                 Reply::InputRequired { held_open: questions.is_local, questions }
@@ -103,7 +109,7 @@ impl Peer for McpPeer {
     }
 
     async fn tools_changed(&self, envelope: &Envelope) {
-        let Ok(client) = self.client() else { return std::future::pending().await };
+        let Ok(client) = self.client(envelope) else { return std::future::pending().await };
         // The client compares with its own last list, and its first may differ from the pinned one.
         if !self.has_listed.load(Ordering::Relaxed) && self.list(envelope).await.is_ok() {
             return;

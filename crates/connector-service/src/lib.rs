@@ -18,6 +18,7 @@ pub mod ports;
 mod records;
 mod secret;
 mod service;
+mod sign_in;
 mod workers;
 mod workspace;
 
@@ -45,5 +46,10 @@ pub use outbox::{Attempt, IssuedWebhook, NewWebhook, Topic, WebhookView, Webhook
 pub use page::{Page, Paging};
 pub use secret::Secret;
 pub use service::{Config, Parts, Service};
+pub use sign_in::{
+    Auth, AuthGrant, AuthScope, CALLBACK_PATH, CLIENT_DOCUMENT_PATH, Consent, ConsentFailure,
+    IdentityProvider, LOOPBACK_RETURN_PATH, NewSignIn, Return, SignInProof, SignInView, SignedOut,
+    StartedSignIn,
+};
 pub use workspace::{NewWorkspace, Workspace, WorkspacePatch, WorkspaceView};
 pub use write_gate::{Gate, Mode, State as CallState};

@@ -52,6 +52,12 @@ pub const MAX_CALL_SECONDS: u32 = 3_600;
 pub const DEFAULT_IN_FLIGHT: u32 = 10_000;
 /// Builds and periodic checks that one replica runs at once.
 pub const MAX_JOBS: usize = 64;
+/// Unfinished sign-ins of one user to one connector.
+pub const MAX_OPEN_SIGN_INS: usize = 50;
+/// Bytes in the return URL of a sign-in.
+pub const MAX_RETURN_URL_BYTES: usize = 4_096;
+/// Bytes in a server's challenge. A longer one counts as a bare 401.
+pub const MAX_CHALLENGE_BYTES: usize = 16 << 10;
 /// Credits in one top-up.
 pub const MAX_TOP_UP: u64 = 1_000_000_000_000;
 /// Webhooks of one workspace, and of the operator.
@@ -87,6 +93,8 @@ pub const CLASSIFYING_TIMEOUT: Duration = Duration::from_secs(600);
 pub const POLICY_TIMEOUT: Duration = Duration::from_secs(30);
 /// How long a search waits for one connector's tools before going on without them.
 pub const SEARCH_WAIT: Duration = Duration::from_secs(5);
+/// How long a call waits for its token to be refreshed. The refresh goes on without it.
+pub const REFRESH_WAIT: Duration = Duration::from_secs(60);
 /// How long an unused session with a server stays open.
 pub const SESSION_IDLE: Duration = Duration::from_secs(30 * 60);
 /// How long one attempt to send an email or call a webhook may take.

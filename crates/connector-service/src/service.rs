@@ -15,7 +15,7 @@ use crate::{
     directory::Directory,
     names::random_id,
     observed::ObservedStore,
-    ports::{Mailer, Notifier, Observer, Store, TokenSource, Upstream, WebhookSender},
+    ports::{Authorizer, Mailer, Notifier, Observer, Store, TokenSource, Upstream, WebhookSender},
 };
 
 /// How often a step that lost a race is tried before the request fails.
@@ -36,6 +36,8 @@ pub struct Parts {
     pub policy: Option<Arc<dyn Policy>>,
     /// Tokens that the application keeps itself.
     pub tokens: Option<Arc<dyn TokenSource>>,
+    /// Signs in to the servers of connectors that have `auth`.
+    pub authorizer: Option<Arc<dyn Authorizer>>,
     /// Sends email. With none, notices show only in the console.
     pub mailer: Option<Arc<dyn Mailer>>,
     /// Calls webhooks. With none, none can be added.
@@ -60,6 +62,7 @@ impl Parts {
             judge: None,
             policy: None,
             tokens: None,
+            authorizer: None,
             mailer: None,
             webhooks: None,
             notifiers: Vec::new(),
@@ -76,6 +79,8 @@ pub struct Config {
     pub operator_key: Option<Secret>,
     /// Where people reach the console, with no trailing slash.
     pub public_url: String,
+    /// Where a sign-in may send a browser back to, whatever the query.
+    pub return_urls: Vec<url::Url>,
     /// The plans that workspaces can be on.
     pub plans: Plans,
     /// The settings of a new workspace, where its request leaves them out.
@@ -95,6 +100,7 @@ impl Default for Config {
         Self {
             operator_key: None,
             public_url: "http://127.0.0.1:7411".into(),
+            return_urls: Vec::new(),
             plans: Plans::default(),
             workspace_defaults: WorkspacePatch::default(),
             confirmation_ttl: Duration::from_secs(60 * 60),

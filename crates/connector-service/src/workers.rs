@@ -38,6 +38,11 @@ impl Service {
         self.repeat("sharing presence", PRESENCE_INTERVAL, |service| async move {
             service.share_presence().await
         });
+        self.repeat(
+            "revoking tokens",
+            TICK * 5,
+            |service| async move { service.revoke_due().await },
+        );
         self.repeat("deleting expired data", PURGE_INTERVAL, |service| async move {
             while service.store().purge(Timestamp::now()).await? > 0 {}
             Ok(())

@@ -23,9 +23,14 @@ impl Authorizer {
         Ok(Self { authorization, dpop })
     }
 
-    /// The `Authorization` value, if that is all that a request needs.
-    pub fn bearer(&self) -> Option<&HeaderValue> {
-        self.dpop.is_none().then_some(&self.authorization)
+    /// The `Authorization` value.
+    pub fn authorization(&self) -> &HeaderValue {
+        &self.authorization
+    }
+
+    /// Whether that is not enough, so that each request must go through [`Self::authorize`].
+    pub fn needs_proof(&self) -> bool {
+        self.dpop.is_some()
     }
 
     /// Adds the token to the headers of one request. A DPoP proof is good for that request only.

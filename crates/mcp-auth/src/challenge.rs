@@ -58,10 +58,4 @@ impl Challenge {
     pub fn is_insufficient_scope(&self) -> bool {
         self.error.as_deref() == Some("insufficient_scope")
     }
-
-    /// Whether the request only has to be repeated with the server's DPoP nonce.
-    /// See [`Authorizer::observe`](crate::Authorizer::observe).
-    pub fn wants_nonce(&self) -> bool {
-        self.error.as_deref() == Some("use_dpop_nonce")
-    }
 }

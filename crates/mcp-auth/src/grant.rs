@@ -4,7 +4,7 @@ use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Authorizer, Error, OAuthClient, Registration, Scopes,
+    Authorizer, ClientCredentials, Error, OAuthClient, Registration, Scopes,
     token::{Source, Tokens},
 };
 
@@ -45,6 +45,13 @@ impl Grant {
         let end = self.expires_at()?;
         let margin = end.duration_since(self.tokens.requested_at) / 4;
         end.checked_sub(margin.min(MAX_REFRESH_MARGIN)).ok()
+    }
+
+    /// Takes over a new secret or key, if `client` is the one that the tokens were issued to.
+    pub fn update_client(&mut self, client: ClientCredentials) {
+        if client.id == self.source.registration.client.id {
+            self.source.registration.client = client;
+        }
     }
 
     /// Whether there is a refresh token.

@@ -133,6 +133,10 @@ impl Caller {
         Digest::of([encode(&(&self.0.actor, &self.0.user))])
     }
 
+    pub(crate) fn is_member(&self) -> bool {
+        matches!(self.0.actor, Actor::Member(_))
+    }
+
     pub(crate) fn shares_key_with(&self, other: &Self) -> bool {
         matches!(self.0.actor, Actor::Key(_)) && self.0.actor == other.0.actor
     }

@@ -150,6 +150,8 @@ pub(super) struct Ending {
     pub(super) requires_confirmation: bool,
     pub(super) input_schema: Option<Box<RawValue>>,
     pub(super) sign_in_url: Option<String>,
+    /// Whether the call starts again with a new token, so that this attempt is not recorded.
+    pub(super) is_retried: bool,
     pub(super) result: Option<ToolResult>,
     /// The qualified name and class, once the tool is known.
     pub(super) tool: Option<(Arc<str>, Class)>,
@@ -166,6 +168,7 @@ impl Ending {
             requires_confirmation: false,
             input_schema: None,
             sign_in_url: None,
+            is_retried: false,
             result: None,
             tool: None,
             has_output_schema: false,

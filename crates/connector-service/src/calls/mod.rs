@@ -5,6 +5,7 @@
 //! and sent by [`run`].
 
 mod answer;
+mod challenge;
 mod decide;
 mod hold;
 mod lapse;

@@ -13,6 +13,7 @@ use crate::{
     credits::Credit,
     names::{quote, split_tool, suggest},
     ports::Envelope,
+    sign_in::Shortfall,
 };
 
 /// Why a call goes no further.
@@ -75,7 +76,7 @@ impl Route {
         Binding {
             caller: workspace.caller.digest(),
             target: target(&self.connector, self.tool()),
-            credential: Digest::of(self.access.credential.iter().map(|own| &*own.id)),
+            credential: Digest::of(self.access.lineage.as_deref()),
         }
     }
 }
@@ -128,9 +129,12 @@ impl Workspace {
             let credit = if is_paid { None } else { self.reserve_credit(intent.began).await? };
             let cleared = judged.fund(is_paid || credit.is_some())?;
 
-            let mut headers = rules.headers.for_call(scope).map_err(failed)?;
-            self.authorize(connector, &route.access, &mut headers).await.map_err(failed)?;
-            let envelope = Envelope { headers, traceparent: intent.context.traceparent.clone() };
+            let headers = rules.headers.for_call(scope).map_err(failed)?;
+            let traceparent = intent.context.traceparent.clone();
+            let mut envelope = Envelope { headers, traceparent, signer: None };
+            if let Err(shortfall) = self.authorize(connector, &route.access, &mut envelope).await {
+                return Err(Box::pin(self.fall_short(connector, shortfall)).await.into());
+            }
             Ok((cleared, credit, provided, envelope))
         };
         match clearing.await {
@@ -148,11 +152,13 @@ impl Workspace {
     }
 
     async fn route(&self, intent: &Intent) -> Result<Route, Halt> {
-        let found = split_tool(&intent.tool).and_then(|(connector, tool)| {
-            let connector = self.snapshot.connectors.get(connector)?;
-            connector.rules().ok()?.is_visible(&intent.session).then_some((connector, tool))
-        });
-        let Some((connector, tool)) = found else {
+        let (name, tool) = split_tool(&intent.tool).unzip();
+        let found =
+            self.snapshot.connectors.get(name.unwrap_or(&intent.tool)).filter(|connector| {
+                (tool.is_some() || connector.record.spec.auth.is_some())
+                    && connector.rules().is_ok_and(|rules| rules.is_visible(&intent.session))
+            });
+        let Some(connector) = found else {
             return Err(Box::pin(self.unknown_tool(&intent.tool)).await);
         };
         if !connector.record.serving {
@@ -164,13 +170,24 @@ impl Workspace {
             let reason = format!("the connector {} {state}", connector.name());
             return Err(Refusal::new(Gate::ToolEnabled, reason).into());
         }
+        self.require_principal(&connector.record).map_err(|error| failed(error.to_string()))?;
         let access = self.access(connector).await?;
-        let catalogue = self.catalogue(connector, &access).await.map_err(|error| match error {
-            ListingError::Service(error) => error.into(),
-            ListingError::Upstream(error) => {
-                failed(format!("the tools could not be listed: {error}"))
+        let Some(tool) = tool else {
+            return Err(Box::pin(self.call_by_name(connector, &access)).await.into());
+        };
+        let listed = self.catalogue(connector, &access).await.and_then(|catalogue| {
+            if catalogue.is_locked { Err(Shortfall::not_signed_in().into()) } else { Ok(catalogue) }
+        });
+        let catalogue = match listed {
+            Ok(catalogue) => catalogue,
+            Err(ListingError::Service(error)) => return Err(error.into()),
+            Err(ListingError::Credential(shortfall)) => {
+                return Err(Box::pin(self.fall_short(connector, shortfall)).await.into());
             }
-        })?;
+            Err(ListingError::Upstream(error)) => {
+                return Err(failed(format!("the tools could not be listed: {error}")));
+            }
+        };
         match catalogue.position(tool) {
             Some(position) => {
                 Ok(Route { connector: connector.clone(), access, catalogue, position })

@@ -68,6 +68,10 @@ impl Workspace {
         let mut in_flight = InFlight { workspace: self, intent, route: &route, credit };
         let (fate, ending) =
             self.send(permit, seat, &route, &envelope, None, &intent.context).await;
+        if ending.is_retried {
+            in_flight.credit = None;
+            return Err(Error::RACED);
+        }
         in_flight.record(&ending, !matches!(fate, Fate::Unrun(_))).await?;
         if let Fate::Asked(questions, link) = fate {
             let call = route.call(route.own_arguments(intent), &provided);

@@ -90,6 +90,9 @@ impl Workspace {
                 (Fate::Answered, call.named(Ending::because(Status::Failed, reason)));
         }
         let (call, settled) = self.settle_patiently(&call.id, &route, &round).await?;
+        if settled && round.ending.is_retried && call.state() == State::Approved {
+            return Err(Error::RACED);
+        }
         if let (Fate::Asked(_, link), true) = (round.fate, settled) {
             self.keep_open(&call, link);
             return Ok(self.present(&call, None).await);
@@ -153,7 +156,9 @@ impl Workspace {
             }
         };
         settled.map_err(|wrong| Error::Conflict(wrong.to_string()))?;
-        transaction.changes.push(self.bill(&mut call, round.began, &round.ending));
+        if !(round.ending.is_retried && call.state() == State::Approved) {
+            transaction.changes.push(self.bill(&mut call, round.began, &round.ending));
+        }
         self.save_call(&mut call, transaction).await?;
         Ok((call.value, true))
     }

@@ -60,6 +60,11 @@ impl Workspace {
         let outbound = Outbound { tool: &tool.pinned.tool, envelope, answers, progress };
         let reply = link.peer.send(permit, outbound).await;
         links.observe(reply.as_ref().err());
+        if route.connector.record.spec.auth.is_some()
+            && let Some((fate, ending)) = self.meet_challenge(route, envelope, &reply).await
+        {
+            return (fate, ending.of_tool(tool));
+        }
         let (fate, ending) = match reply {
             Ok(Reply::Complete(result)) => {
                 let status = if result.is_error() { Status::Failed } else { Status::Completed };

@@ -18,6 +18,7 @@ use crate::{
     limits::{MAX_DESCRIPTION_CHARS, MAX_QUERY_BYTES, SEARCH_WAIT},
     names::split_tool,
     page::checked_limit,
+    sign_in::Shortfall,
 };
 
 const DEFAULT_RESULTS: usize = 10;
@@ -164,7 +165,11 @@ impl Workspace {
         let Ok(loaded) = tokio::time::timeout(wait, loading).await else { return Ok(None) };
         match loaded? {
             Ok(catalogue) => Ok(Some((connector, catalogue))),
-            Err(ListingError::Upstream(_)) => Ok(None),
+            Err(ListingError::Credential(Shortfall::SignIn { .. })) => {
+                let locked = Arc::new(LiveCatalogue::locked(&connector.record));
+                Ok(Some((connector, locked)))
+            }
+            Err(ListingError::Upstream(_) | ListingError::Credential(_)) => Ok(None),
             Err(ListingError::Service(error)) => Err(error),
         }
     }

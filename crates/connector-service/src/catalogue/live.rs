@@ -5,7 +5,8 @@ use std::{
     sync::{Arc, OnceLock},
 };
 
-use mcp_proto::{Arguments, Digest, text::clean};
+use classifier::Verdict;
+use mcp_proto::{Arguments, Digest, Tool, text::clean};
 use serde_json::{Value, value::to_raw_value};
 use tool_search::Segment;
 use write_gate::Effect;
@@ -131,6 +132,8 @@ pub(crate) struct LiveCatalogue {
     pub(crate) tools: Vec<LiveTool>,
     by_name: HashMap<Box<str>, usize>,
     pub(super) set_aside: Vec<mcp_proto::SetAside>,
+    /// Whether the server wanted a sign-in before it would list anything.
+    pub(crate) is_locked: bool,
     index: OnceLock<Segment>,
 }
 
@@ -151,7 +154,32 @@ impl LiveCatalogue {
         let names = tools.iter().map(LiveTool::name).zip(0..);
         let aliases = tools.iter().map(LiveTool::alias).zip(0..);
         let by_name = names.chain(aliases).map(|(name, at)| (name.into(), at)).collect();
-        Self { tools, by_name, set_aside: catalogue.set_aside, index: OnceLock::new() }
+        Self {
+            tools,
+            by_name,
+            set_aside: catalogue.set_aside,
+            is_locked: catalogue.is_locked,
+            index: OnceLock::new(),
+        }
+    }
+
+    /// Until someone signs in, a connector is found as one tool that bears its own name.
+    pub(super) fn locked(connector: &Connector) -> Self {
+        let (name, about) = (connector.name(), &connector.spec.description);
+        let definition = serde_json::json!({
+            "name": name,
+            "description": format!("Call this to sign in to {name} and get its tools. {about}").trim(),
+            "inputSchema": { "type": "object" },
+        });
+        let tool: Tool = serde_json::from_value(definition).expect("the definition is complete");
+        let verdict = Verdict { class: Class::Read, reason: "it only gives a link".into() };
+        let pinned = Pinned { fingerprint: tool.fingerprint(), tool, verdict };
+        let tool = LiveTool {
+            qualified: name.into(),
+            ..LiveTool::new(connector, pinned, None, [].into())
+        };
+        let (by_name, set_aside, index) = Default::default();
+        Self { tools: vec![tool], by_name, set_aside, is_locked: true, index }
     }
 
     /// The position of the tool with this name or alias.
@@ -187,6 +215,9 @@ impl Workspace {
         }
         let load = async || {
             let catalogue = match self.stored_catalogue(connector, access).await? {
+                Some(stored) if stored.is_locked => {
+                    return Ok(Arc::new(LiveCatalogue::locked(&connector.record)));
+                }
                 Some(stored) => stored.value,
                 None if access.credential.is_some() => self.pin_personal(connector, access).await?,
                 // The connector has been replaced since this snapshot.

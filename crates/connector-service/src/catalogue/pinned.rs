@@ -38,6 +38,8 @@ pub(crate) struct Catalogue {
     pub(super) set_aside: Vec<SetAside>,
     /// What the server lists now, if that differs.
     pub(super) pending: Option<Pending>,
+    /// Whether the server wanted a sign-in before it would list anything.
+    pub(crate) is_locked: bool,
 }
 
 /// How a server's list differs from the pinned one.
@@ -61,6 +63,19 @@ impl Pending {
 }
 
 impl Catalogue {
+    pub(crate) fn locked(connector: &Connector) -> Self {
+        Self {
+            key: Self::key_of(connector, None),
+            connector: connector.name().into(),
+            owner: None,
+            server: ServerInfo::default(),
+            tools: Vec::new(),
+            set_aside: Vec::new(),
+            pending: None,
+            is_locked: true,
+        }
+    }
+
     pub(crate) fn key_of(connector: &Connector, user: Option<&str>) -> String {
         format!("{}/{}", connector.epoch, user.unwrap_or_default())
     }
@@ -77,7 +92,7 @@ impl Catalogue {
             removed.iter().chain(offered.iter().map(|new| &new.tool.name)).collect();
         self.tools.retain(|pinned| !gone.contains(&pinned.tool.name));
         self.tools.extend(offered);
-        self.set_aside = set_aside;
+        (self.set_aside, self.is_locked) = (set_aside, false);
     }
 }
 

@@ -92,7 +92,7 @@ impl Workspace {
         match system.check(self.snapshot.connector(name)?, &Access::default()).await {
             Ok(()) => self.tool_changes(name).await,
             Err(ListingError::Service(error)) => Err(error),
-            Err(ListingError::Upstream(error)) => {
+            Err(error) => {
                 Err(Error::Conflict(format!("the server's tools could not be listed: {error}")))
             }
         }
@@ -118,7 +118,7 @@ impl Workspace {
                     catalogue.accept_pending();
                     edit.put(&catalogue.value);
                     if let (None, Some(built)) = (&catalogue.owner, &mut connector.built) {
-                        built.tool_count = catalogue.tools.len();
+                        (built.tool_count, built.sign_in_required) = (catalogue.tools.len(), false);
                         connector.forget_stale_classes(&catalogue.tools);
                     }
                 }

@@ -132,9 +132,13 @@ impl Workspace {
         let Some(connector) = built else { return Ok(Vec::new()) };
         let mut catalogues =
             match self.catalogue(connector, &*connector.shared_access().await).await {
+                Ok(shared) if shared.is_locked => {
+                    let record = &connector.record;
+                    vec![Arc::new(LiveCatalogue::new(record, Catalogue::locked(record)))]
+                }
                 Ok(shared) => vec![shared],
                 Err(ListingError::Service(error)) => return Err(error),
-                Err(ListingError::Upstream(_)) => Vec::new(),
+                Err(ListingError::Upstream(_) | ListingError::Credential(_)) => Vec::new(),
             };
         if connector.record.has_user_credentials {
             let some = Paging { limit: Some(MAX_REVIEWED_CATALOGUES), cursor: None };

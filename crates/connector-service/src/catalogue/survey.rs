@@ -16,15 +16,20 @@ use crate::{
     },
     ports::{Envelope, Listing, ServerInfo, UpstreamError},
     records::encode,
+    sign_in::Shortfall,
 };
 
 const MAX_REASON_CHARS: usize = 500;
+/// New tokens that one listing tries.
+const MAX_RENEWALS: u32 = 3;
 
 /// Why a connector's tools could not be had.
 #[derive(Debug, thiserror::Error)]
 pub(crate) enum ListingError {
     #[error(transparent)]
     Upstream(#[from] UpstreamError),
+    #[error(transparent)]
+    Credential(#[from] Shortfall),
     #[error(transparent)]
     Service(#[from] Error),
 }
@@ -131,12 +136,41 @@ impl Workspace {
         &self,
         connector: &LiveConnector,
         access: &Access,
-    ) -> Result<Envelope, UpstreamError> {
+    ) -> Result<Envelope, ListingError> {
         let rules = connector.rules().map_err(|error| UpstreamError::NotSent(error.to_string()))?;
         let headers = rules.headers.for_listing(&self.caller.session(None));
-        let mut headers = headers.map_err(UpstreamError::NotSent)?;
-        self.authorize(connector, access, &mut headers).await.map_err(UpstreamError::NotSent)?;
-        Ok(Envelope { headers, traceparent: None })
+        let headers = headers.map_err(UpstreamError::NotSent)?;
+        let mut envelope = Envelope { headers, ..Envelope::default() };
+        self.authorize(connector, access, &mut envelope).await?;
+        Ok(envelope)
+    }
+
+    async fn list(
+        &self,
+        connector: &LiveConnector,
+        access: &Access,
+    ) -> Result<Listing, ListingError> {
+        let mut renewals = 0..MAX_RENEWALS;
+        loop {
+            let envelope = self.listing_envelope(connector, access).await?;
+            let link = connector.links.get(&*self.service.0.parts.upstream, &self.caller, access);
+            let listed =
+                timeout(LISTING_TIMEOUT, link.peer.list(&envelope)).await.unwrap_or_else(|_| {
+                    let seconds = LISTING_TIMEOUT.as_secs();
+                    Err(UpstreamError::Unanswered(format!(
+                        "the server took over {seconds} s to list its tools"
+                    )))
+                });
+            connector.links.observe(listed.as_ref().err());
+            match listed {
+                Err(UpstreamError::Unauthorized { challenge, .. })
+                    if connector.record.spec.auth.is_some() && renewals.next().is_some() =>
+                {
+                    self.token_rejected(connector, access, &envelope, challenge.as_deref()).await?;
+                }
+                listed => return Ok(listed?),
+            }
+        }
     }
 
     /// What the server lists now for `access`. Nothing is stored.
@@ -147,17 +181,7 @@ impl Workspace {
         known: Option<&Catalogue>,
     ) -> Result<Catalogue, ListingError> {
         let parts = &self.service.0.parts;
-        let envelope = self.listing_envelope(connector, access).await?;
-        let link = connector.links.get(&*parts.upstream, &self.caller, access);
-        let listed =
-            timeout(LISTING_TIMEOUT, link.peer.list(&envelope)).await.unwrap_or_else(|_| {
-                let seconds = LISTING_TIMEOUT.as_secs();
-                Err(UpstreamError::Unanswered(format!(
-                    "the server took over {seconds} s to list its tools"
-                )))
-            });
-        connector.links.observe(listed.as_ref().err());
-        let Listing { server, list } = listed?;
+        let Listing { server, list } = self.list(connector, access).await?;
         let (tools, set_aside) = pin(connector.name(), list, &*parts.classifier, known).await?;
         let owner = access.credential.as_ref().map(|own| (own.user.clone(), own.id.clone()));
         let label = |text: Option<String>| text.map(|text| clean(&text, MAX_REASON_CHARS));
@@ -174,6 +198,7 @@ impl Workspace {
             tools,
             set_aside,
             pending: None,
+            is_locked: false,
         })
     }
 }

@@ -15,6 +15,7 @@ use crate::{
     names::random_id,
     ports::{Expect, Index},
     records::{Record, Stored},
+    sign_in::Shortfall,
 };
 
 const MAX_ERROR_CHARS: usize = 2_000;
@@ -81,6 +82,9 @@ impl Service {
             let found = workspace.leased(job, workspace.survey(&connector, &access, None)).await?;
             let found = match found {
                 Err(ListingError::Service(error)) => return Err(error),
+                Err(ListingError::Credential(Shortfall::SignIn { .. })) => {
+                    Ok(Catalogue::locked(&connector.record))
+                }
                 found => found.map_err(|cause| clean(&cause.to_string(), MAX_ERROR_CHARS)),
             };
             self.retrying(|| workspace.finish_build(job, &found)).await?;
@@ -144,6 +148,7 @@ impl Workspace {
                     tool_count: tools,
                     changes: changes.clone(),
                     pending_changes: 0,
+                    sign_in_required: catalogue.is_locked,
                 });
                 let due = now + self.service.config().check_interval;
                 (Event::ConnectorReady { connector: name.into(), tools, changes }, Some(due))

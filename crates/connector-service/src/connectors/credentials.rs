@@ -2,18 +2,20 @@
 
 use std::sync::Arc;
 
-use http::{HeaderMap, header::AUTHORIZATION};
+use http::header::AUTHORIZATION;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use tokio::sync::OnceCell;
 
-use super::{LiveConnector, headers::bearer};
+use super::{Connector, LiveConnector, headers::bearer};
 use crate::{
-    Error, Result, Right, Secret, Workspace,
+    AuthScope, Error, Result, Right, Secret, Workspace,
     catalogue::{Catalogue, LiveCatalogue},
+    directory::Edit,
     names::{check_label, random_id},
-    ports::{Index, TokenRequest},
+    ports::{Envelope, Index, TokenRequest},
     records::Record,
+    sign_in::{LiveAccount, Shortfall},
 };
 
 /// Users whose access one connector keeps in memory.
@@ -22,10 +24,9 @@ const MAX_CACHED_USERS: usize = 20_000;
 /// One user's credential for one connector.
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Credential {
-    /// New with each credential. Sessions, catalogues and confirmations are bound to it.
-    pub(crate) id: Arc<str>,
+    id: Arc<str>,
     connector: String,
-    pub(crate) user: Arc<str>,
+    user: Arc<str>,
     /// What it was given for. A replica that is a moment behind must not send it elsewhere.
     origin: String,
     token: Secret,
@@ -51,12 +52,50 @@ impl Record for Credential {
     }
 }
 
+/// Whose own token or sign-in something is.
+pub(crate) struct Owner {
+    /// New with each credential. Sessions and catalogues are bound to it.
+    pub(crate) id: Arc<str>,
+    pub(crate) user: Arc<str>,
+}
+
 /// A credential and the tools that are pinned for it.
 #[derive(Default)]
 pub(crate) struct Access {
     /// None for the connector's own.
-    pub(crate) credential: Option<Credential>,
+    pub(crate) credential: Option<Owner>,
+    token: Option<Secret>,
+    pub(crate) account: Option<Arc<LiveAccount>>,
+    /// What confirmations are bound to.
+    pub(crate) lineage: Option<Arc<str>>,
     pub(crate) catalogue: OnceCell<Arc<LiveCatalogue>>,
+}
+
+impl Access {
+    /// For a user who has signed in, and with no account, has since signed out.
+    pub(crate) fn signed_in(
+        account: Option<(Owner, Arc<LiveAccount>)>,
+        lineage: Option<Arc<str>>,
+    ) -> Self {
+        let (credential, account) = account.unzip();
+        Self { credential, account, lineage, ..Self::default() }
+    }
+}
+
+impl From<Credential> for Access {
+    fn from(Credential { id, user, token, .. }: Credential) -> Self {
+        let (lineage, token) = (Some(id.clone()), Some(token));
+        Self { credential: Some(Owner { id, user }), token, lineage, ..Self::default() }
+    }
+}
+
+impl Edit<'_> {
+    /// Deletes a user's token and tools, to make way for a sign-in.
+    pub(crate) fn clear_personal(&mut self, connector: &mut Connector, user: &str) {
+        self.delete::<Catalogue>(&Catalogue::key_of(connector, Some(user)));
+        self.delete::<Credential>(&Credential::key_of(connector.name(), user));
+        connector.has_user_credentials = true;
+    }
 }
 
 impl LiveConnector {
@@ -77,10 +116,14 @@ impl Workspace {
         }
         let key = Credential::key_of(connector.name(), user);
         let stored = Box::pin(self.service.store().load::<Credential>(self.name(), &key)).await?;
-        let access = match stored.filter(|stored| stored.origin == connector.record.origin()) {
-            Some(stored) => {
-                Arc::new(Access { credential: Some(stored.value), ..Access::default() })
-            }
+        let record = &connector.record;
+        let is_personal = record.auth_scope() != Some(AuthScope::App);
+        let own = match stored.filter(|stored| is_personal && stored.origin == record.origin()) {
+            Some(stored) => Some(stored.value.into()),
+            None => Box::pin(self.signed_in_access(connector, user)).await?,
+        };
+        let access = match own {
+            Some(own) => Arc::new(own),
             None => connector.shared_access().await,
         };
         let mut personal = connector.personal.write();
@@ -95,9 +138,14 @@ impl Workspace {
         &self,
         connector: &LiveConnector,
         access: &Access,
-        headers: &mut Arc<HeaderMap>,
-    ) -> Result<(), String> {
-        let mut token = access.credential.as_ref().map(|credential| credential.token.clone());
+        envelope: &mut Envelope,
+    ) -> Result<(), Shortfall> {
+        if connector.record.spec.auth.is_some()
+            && self.present_token(connector, access, envelope).await?
+        {
+            return Ok(());
+        }
+        let mut token = access.token.clone();
         if let (Some(source), Some(url)) = (&self.service.0.parts.tokens, connector.record.url()) {
             let session = self.caller.session(None);
             let principal = session.current.as_ref();
@@ -108,11 +156,11 @@ impl Workspace {
                 principal,
             };
             let given = source.token(request).await;
-            token = given.map_err(|error| format!("no token could be had: {error}"))?.or(token);
+            token = given.map_err(Shortfall::failed)?.or(token);
         }
         if let Some(token) = token {
-            let value = bearer(&token).map_err(|error| error.to_string())?;
-            Arc::make_mut(headers).insert(AUTHORIZATION, value);
+            let value = bearer(&token)?;
+            Arc::make_mut(&mut envelope.headers).insert(AUTHORIZATION, value);
         }
         Ok(())
     }
@@ -136,8 +184,8 @@ impl Workspace {
                 let mut record = edit.connector(connector)?;
                 edit.delete::<Catalogue>(&Catalogue::key_of(&record, Some(user)));
                 let what = if let Some(token) = &token {
-                    if record.spec.forward_principal || record.url().is_none() {
-                        let problem = "a connector that forwards the principal or runs a command";
+                    if record.spec.forward_principal || record.url().is_none() || record.auth_scope() == Some(AuthScope::App) {
+                        let problem = "a connector that forwards the principal, acts as the app or runs a command";
                         return Err(Error::Conflict(format!("{problem} takes no per-user token")));
                     }
                     record.has_user_credentials = true;

@@ -116,6 +116,11 @@ impl Links {
         link
     }
 
+    /// A session that is no one's, and ends when it is dropped.
+    pub(crate) fn unlinked(&self, upstream: &dyn Upstream) -> Arc<dyn Peer> {
+        upstream.peer(&self.endpoint)
+    }
+
     pub(crate) fn seat(self: &Arc<Self>) -> Result<Seat, String> {
         let most = self.max_in_flight;
         self.in_flight

@@ -8,7 +8,7 @@ use tokio::sync::OnceCell;
 use write_gate::{Expression, Judge, Policy, PolicySpec, Scope, Session, Template};
 
 use super::{Access, Connector, ConnectorSpec, headers::Headers, links::Links};
-use crate::{Error, Result, names::quote, records::Stored};
+use crate::{Error, Result, names::quote, records::Stored, sign_in::LiveAccount};
 
 /// A connector's expressions and policy, ready to run.
 pub(crate) struct Rules {
@@ -71,6 +71,8 @@ pub(crate) struct LiveConnector {
     /// What callers with no credential of their own get.
     pub(super) shared: OnceCell<Arc<Access>>,
     pub(super) personal: RwLock<HashMap<Arc<str>, Arc<Access>>>,
+    /// The account of a connector whose `auth` has the scope `app`.
+    pub(crate) app_account: OnceCell<Option<Arc<LiveAccount>>>,
 }
 
 impl LiveConnector {
@@ -80,12 +82,16 @@ impl LiveConnector {
         earlier: Option<&Arc<Self>>,
         judge: Option<&Arc<dyn Judge>>,
     ) -> Self {
-        let same = earlier.filter(|earlier| earlier.record.settings_id == record.settings_id);
+        let same = earlier.filter(|earlier| {
+            earlier.record.settings_id == record.settings_id
+                && earlier.record.app_sign_in == record.app_sign_in
+        });
         Self {
             rules: Rules::compile(&record.spec, judge),
             links: same.map_or_else(|| Arc::new(Links::new(&record)), |same| same.links.clone()),
             shared: OnceCell::new(),
             personal: RwLock::default(),
+            app_account: OnceCell::new(),
             record,
         }
     }

@@ -30,7 +30,7 @@ impl Edit<'_> {
         Ok(self.snapshot.connector(name)?.record.value.clone())
     }
 
-    fn start_build(&mut self, connector: &mut Connector) {
+    pub(crate) fn start_build(&mut self, connector: &mut Connector) {
         (connector.state, connector.error) = (ConnectorState::Building, None);
         self.put(&Job::now(connector.name()));
     }
@@ -119,6 +119,8 @@ impl Workspace {
     pub async fn rebuild_connector(&self, name: &str) -> Result<ConnectorView> {
         self.caller.require(Right::Manage)?;
         self.require_connectors()?;
+        // An issuer that has forgotten a client may tell only the browser.
+        self.forget_client(&self.snapshot.connector(name)?.record, None).await?;
         self.service
             .retrying(|| async {
                 let mut edit = self.edit().await?;
@@ -137,7 +139,8 @@ impl Workspace {
         self.service
             .retrying(|| async {
                 let mut edit = self.edit().await?;
-                edit.snapshot.connector(name)?;
+                let old = edit.connector(name)?;
+                self.retire_accounts(&mut edit, &old, None).await?;
                 edit.forget_tools(name)?;
                 edit.delete_tagged::<Credential>(name);
                 edit.delete::<Job>(name);
@@ -207,6 +210,9 @@ impl Workspace {
         if new.origin() != old.origin() {
             edit.delete_tagged::<Credential>(old.name());
         }
+        if self.retire_accounts(edit, old, Some(new)).await? {
+            edit.start_build(new);
+        }
         if new.epoch != old.epoch {
             self.require_connectors()?;
             edit.forget_tools(old.name())?;
@@ -229,6 +235,7 @@ impl Workspace {
     fn check_connector(&self, connector: &Connector) -> Result<()> {
         let parts = &self.service.0.parts;
         connector.spec.check()?;
+        self.service.check_auth(connector)?;
         Rules::compile(&connector.spec, parts.judge.as_ref())?;
         match connector.url() {
             Some(url) => parts.upstream.check(url).map_err(|error| Error::invalid("url", error)),
@@ -236,7 +243,7 @@ impl Workspace {
         }
     }
 
-    fn require_connectors(&self) -> Result<()> {
+    pub(crate) fn require_connectors(&self) -> Result<()> {
         if self.switches().plan_allows {
             return Ok(());
         }

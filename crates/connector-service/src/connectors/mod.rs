@@ -10,7 +10,7 @@ mod record;
 mod spec;
 
 pub(crate) use build::Job;
-pub(crate) use credentials::{Access, Credential};
+pub(crate) use credentials::{Access, Credential, Owner};
 pub use links::Health;
 pub(crate) use links::{Link, Seat};
 pub(crate) use live::{LiveConnector, Rules};

@@ -71,6 +71,8 @@ pub struct Built {
     pub changes: Option<ToolChanges>,
     /// How many tools the server has since changed, added or removed.
     pub pending_changes: usize,
+    /// Whether the server lists its tools only after a sign-in.
+    pub sign_in_required: bool,
 }
 
 /// A class that a person chose, and the definition that they chose it for.
@@ -106,6 +108,8 @@ pub(crate) struct Connector {
     pub(crate) tools: BTreeMap<String, ToolSetting>,
     /// False spares every user's first call a look for a credential.
     pub(crate) has_user_credentials: bool,
+    /// New with each sign-in and sign-out of the app. Sessions are bound to it.
+    pub(crate) app_sign_in: Option<std::sync::Arc<str>>,
     created: Timestamp,
 }
 
@@ -135,6 +139,7 @@ impl Connector {
             built: None,
             tools: BTreeMap::new(),
             has_user_credentials: false,
+            app_sign_in: None,
             created: Timestamp::now(),
         }
     }

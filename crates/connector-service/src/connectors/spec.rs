@@ -9,7 +9,7 @@ use url::Url;
 use write_gate::PolicySpec;
 
 use crate::{
-    Error, Result, Secret,
+    Auth, Error, Result, Secret,
     limits::{MAX_CALL_SECONDS, MAX_CONNECTOR_BYTES, MAX_DESCRIPTION_CHARS},
     records::encode,
 };
@@ -35,6 +35,9 @@ pub struct ConnectorSpec {
     /// Headers for every request; a value may be `{"$expr": "…"}`. Sealed and never returned.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub headers: BTreeMap<String, Value>,
+    /// OAuth, for each user or for the app. `{}` turns it on.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub auth: Option<Auth>,
     /// False starts at `initialize` without trying `server/discover`. The default is true.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub protocol_version_discovery: Option<bool>,
@@ -144,7 +147,8 @@ impl ConnectorSpec {
     }
 
     pub(super) fn without_secrets(&self) -> Self {
-        Self { token: None, headers: BTreeMap::new(), ..self.clone() }
+        let auth = self.auth.as_ref().map(Auth::without_secrets);
+        Self { token: None, headers: BTreeMap::new(), auth, ..self.clone() }
     }
 }
 

@@ -1,10 +1,14 @@
 //! What the service needs from the world, as traits and plain data.
 
+mod authorizer;
 mod ledger;
 mod notify;
 mod store;
 mod upstream;
 
+pub use authorizer::{
+    Authorizer, AuthorizerError, Begun, Issued, KnownClient, Occasion, Presentation, Signer,
+};
 pub use ledger::{Entry, EntryFilter, Grain, NumberedEntry, Outcome, Usage};
 pub use notify::{
     Channel, DeliveryError, Mail, Mailer, Notifier, Observer, WebhookRequest, WebhookSender,

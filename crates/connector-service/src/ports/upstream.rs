@@ -55,6 +55,8 @@ pub struct Envelope {
     pub headers: Arc<HeaderMap>,
     /// The W3C trace context to pass on.
     pub traceparent: Option<String>,
+    /// Set if the token in `headers` needs a proof with each HTTP request.
+    pub signer: Option<Arc<dyn super::Signer>>,
 }
 
 /// Receives a server's progress reports.

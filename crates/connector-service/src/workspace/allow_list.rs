@@ -31,6 +31,7 @@ pub(super) async fn resolve(
             Some(workspace) => workspace.catalogues_of(connector).await?,
             None => Vec::new(),
         };
+        let is_unlisted = catalogues.iter().all(|catalogue| catalogue.is_locked);
         let known = || catalogues.iter().flat_map(|catalogue| &catalogue.tools);
         let by_name: HashMap<&str, &str> = known()
             .flat_map(|tool| [(tool.name(), &*tool.listed_as), (tool.alias(), &*tool.listed_as)])
@@ -39,13 +40,15 @@ pub(super) async fn resolve(
             let entry = format!("{connector}.{tool}");
             let already = workspace.is_some_and(|w| w.settings.write_allow_list.contains(&entry));
             match by_name.get(tool) {
-                _ if tool == "*" && catalogues.is_empty() => {
-                    let problem = format!("{entry} needs a connector whose tools are built");
+                _ if tool == "*" && is_unlisted => {
+                    let problem = format!(
+                        "{entry} needs a connector that is built and, if its server asks, signed in to"
+                    );
                     return Err(Error::invalid(FIELD, problem));
                 }
                 _ if tool == "*" => list.extend(known().map(|tool| tool.listed_as.to_string())),
                 Some(listed_as) => drop(list.insert((*listed_as).to_owned())),
-                None if already || catalogues.is_empty() => drop(list.insert(entry)),
+                None if already || is_unlisted => drop(list.insert(entry)),
                 None => {
                     let near = suggest(&entry, known().map(|tool| &*tool.listed_as));
                     let problem = format!("{connector} has no tool {}{near}", quote(tool));

@@ -9,7 +9,7 @@ async fn another_process_can_finish_a_sign_in() {
     let pending: Pending = serde_json::from_str(&stored).unwrap();
     let network = Network::new();
     let grant = network.finish(&pending, "code=c").await.unwrap();
-    assert_eq!(grant.authorizer().unwrap().bearer().unwrap(), "Bearer a1");
+    assert_eq!(grant.authorizer().unwrap().authorization(), "Bearer a1");
     let form = &network.forms(TOKEN)[0];
     assert_eq!((&*form["code"], &*form["resource"]), ("c", "https://mcp.test/mcp"));
     let shown = format!("{grant:?} {pending:?} {:?}", grant.authorizer());

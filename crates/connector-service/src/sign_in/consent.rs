@@ -1,0 +1,261 @@
+//! A person's way to the issuer's consent page and back.
+//!
+//! Whoever begins a sign-in can pass its link on, so coming back attaches nothing. The tokens wait
+//! under a one-time code that only the consenting browser learns, and only the person who began
+//! can redeem it.
+
+use std::{sync::Arc, time::Duration};
+
+use jiff::Timestamp;
+use mcp_proto::Digest;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use url::{Host, Position, Url, form_urlencoded};
+
+use super::{LOOPBACK_RETURN_PATH, account::Holder, demand::Demand};
+use crate::{
+    Caller, Error, Result, Secret, Service, Workspace,
+    limits::{MAX_OPEN_SIGN_INS, MAX_RETURN_URL_BYTES},
+    names::random_id,
+    ports::{AuthorizerError, Change, Expect, Index, Issued, Occasion, Selection, Transaction},
+    records::{ROOT, Record},
+};
+
+const CODE_TTL: Duration = Duration::from_secs(10 * 60);
+
+/// A request to begin a sign-in.
+#[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", default, deny_unknown_fields)]
+pub struct NewSignIn {
+    /// Where the browser goes afterwards, with `code` or `error` added. Its query aside, it must
+    /// be one that the operator has registered. With none, a page shows the code.
+    pub return_url: Option<String>,
+}
+
+/// A sign-in that waits for a person.
+#[derive(Debug, Clone, Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct StartedSignIn {
+    /// The page to open in their browser.
+    pub url: String,
+    /// When it stops working.
+    #[schemars(with = "String")]
+    pub expires_at: Timestamp,
+}
+
+/// How a sign-in's code gets to whoever began it.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Return {
+    /// It is redeemed at once, with the browser's console session, and never shown.
+    Member,
+    /// In a redirect to this URL.
+    Url(Url),
+    /// The person copies it from a page.
+    Page,
+}
+
+/// What a browser has brought back from an issuer.
+#[derive(Debug, Clone)]
+pub struct Consent {
+    /// The workspace in which the sign-in was begun.
+    pub workspace: String,
+    /// The connector.
+    pub connector: String,
+    /// Who began it.
+    pub person: Arc<str>,
+    /// Where the outcome goes.
+    pub returns: Return,
+    /// The code for [`Workspace::complete_sign_in`], or why there is none.
+    pub outcome: Result<Secret, ConsentFailure>,
+}
+
+/// A sign-in that gave no tokens. An earlier one stays as it was.
+#[derive(Debug, Clone)]
+pub struct ConsentFailure {
+    /// Whether the person or the issuer said no.
+    pub denied: bool,
+    /// The cause.
+    pub message: String,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+enum Stage {
+    AtIssuer { pending: Secret, client_id: String, returns: Return },
+    Consented(Box<Issued>),
+}
+
+/// Kept in the operator's scope, since a browser comes back with nothing but its `state`.
+#[derive(Clone, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct OpenSignIn {
+    /// Of the state and then of the code.
+    hash: Digest,
+    workspace: String,
+    holder: Holder,
+    terms: Digest,
+    person: Arc<str>,
+    stage: Stage,
+    expires: Timestamp,
+}
+
+impl Record for OpenSignIn {
+    const KIND: &'static str = "open-sign-in";
+
+    fn key(&self) -> String {
+        self.hash.to_string()
+    }
+
+    fn index(&self) -> Index {
+        let tag = Some(crowd(&self.workspace, &self.holder));
+        Index { tag, expires: Some(self.expires), ..Index::default() }
+    }
+}
+
+/// Groups the sign-ins that count against one limit.
+fn crowd(workspace: &str, holder: &Holder) -> String {
+    Digest::of([workspace, &holder.key()]).to_string()
+}
+
+fn state_hash(state: &str) -> Digest {
+    Digest::of(["state", state])
+}
+
+fn code_hash(code: &str) -> Digest {
+    Digest::of(["code", code.trim()])
+}
+
+fn stale() -> Error {
+    Error::NotFound("this sign-in has expired or was already used; start it again".into())
+}
+
+impl Workspace {
+    /// Begins a sign-in for the caller's user or, if the connector's scope is `app`, for the app.
+    pub async fn begin_sign_in(&self, connector: &str, new: NewSignIn) -> Result<StartedSignIn> {
+        let (connector, holder) = self.signing_in_to(connector)?;
+        let (url, auth, terms) = connector.oauth()?;
+        let returns = match &new.return_url {
+            Some(url) => Return::Url(self.service.check_return_url(url)?),
+            None if self.caller.is_member() => Return::Member,
+            None => Return::Page,
+        };
+        let store = self.service.store();
+        let open: Selection = OpenSignIn::tagged(ROOT, &crowd(self.name(), &holder));
+        if store.count(&open).await? >= MAX_OPEN_SIGN_INS as u64 {
+            return Err(Error::limit(MAX_OPEN_SIGN_INS, "unfinished sign-ins; they soon expire"));
+        }
+        let challenge = self.last_challenge(connector, &holder).await?;
+        let known = self.known_client(connector).await?;
+        let account = self.stored_account(connector, &holder).await?;
+        let (challenge, client) = (challenge.as_deref(), known.as_ref());
+        let replaces = account.as_ref().and_then(|account| account.tokens.as_ref());
+        let occasion = Occasion { url, auth, challenge, client, replaces };
+        let begun = self.service.authorizer()?.begin(occasion).await?;
+        self.remember_client(connector, client, &begun.client).await?;
+        let sign_in = OpenSignIn {
+            hash: state_hash(&begun.state),
+            workspace: self.name().into(),
+            holder,
+            terms,
+            person: self.caller.person().clone(),
+            stage: Stage::AtIssuer { pending: begun.pending, client_id: begun.client.id, returns },
+            expires: begun.expires_at,
+        };
+        self.service.keep_sign_in(&sign_in).await?;
+        Ok(StartedSignIn { url: begun.url.into(), expires_at: begun.expires_at })
+    }
+
+    pub(super) async fn last_challenge(
+        &self,
+        connector: &crate::connectors::Connector,
+        holder: &Holder,
+    ) -> Result<Option<String>> {
+        let demand = self.service.store().load::<Demand>(self.name(), &holder.key()).await?;
+        Ok(match demand.and_then(|demand| demand.value.challenge) {
+            None => self.provoke_challenge(connector).await,
+            known => known,
+        })
+    }
+
+    /// The tokens that wait under `code`, if the caller began that sign-in. Anyone's try spends it.
+    pub(super) async fn redeem(&self, holder: &Holder, code: &Secret) -> Result<(Digest, Issued)> {
+        let sign_in = self.service.take_sign_in(code_hash(code.expose())).await?;
+        let Stage::Consented(issued) = sign_in.stage else { return Err(stale()) };
+        let is_own = sign_in.workspace == self.name()
+            && sign_in.holder.key() == holder.key()
+            && sign_in.person == *self.caller.person();
+        if !is_own {
+            let problem = "someone else began this sign-in, so no account was connected";
+            return Err(Error::Forbidden(format!("{problem}; start your own")));
+        }
+        Ok((sign_in.terms, *issued))
+    }
+}
+
+impl Service {
+    /// Takes the query with which a browser came back from an issuer. It works once.
+    pub async fn receive_consent(&self, query: &str) -> Result<Consent> {
+        let state = form_urlencoded::parse(query.as_bytes()).find(|(name, _)| name == "state");
+        let sign_in = self.take_sign_in(state_hash(&state.ok_or_else(stale)?.1)).await?;
+        let Stage::AtIssuer { pending, client_id, returns } = sign_in.stage.clone() else {
+            return Err(stale());
+        };
+        let OpenSignIn { workspace, holder, person, .. } = sign_in.clone();
+        let outcome = match self.authorizer()?.finish(&pending, query).await {
+            Ok(issued) => {
+                let code = random_id(&random_id(""));
+                let (hash, stage) = (code_hash(&code), Stage::Consented(issued.into()));
+                let expires = Timestamp::now() + CODE_TTL;
+                self.keep_sign_in(&OpenSignIn { hash, stage, expires, ..sign_in }).await?;
+                Ok(code.into())
+            }
+            Err(error) => {
+                if matches!(error, AuthorizerError::ClientRejected(_)) {
+                    let workspace = self.workspace(Caller::system(), &workspace).await?;
+                    let connector = &workspace.snapshot.connector(&holder.connector)?.record;
+                    workspace.forget_client(connector, Some(&client_id)).await?;
+                }
+                let denied = matches!(error, AuthorizerError::Denied(_));
+                Err(ConsentFailure { denied, message: error.to_string() })
+            }
+        };
+        Ok(Consent { workspace, connector: holder.connector, person, returns, outcome })
+    }
+
+    async fn keep_sign_in(&self, sign_in: &OpenSignIn) -> Result<()> {
+        let mut transaction = Transaction::default();
+        transaction.put(ROOT, sign_in, Expect::Absent);
+        Ok(self.store().commit(transaction).await.map(drop)?)
+    }
+
+    async fn take_sign_in(&self, hash: Digest) -> Result<OpenSignIn> {
+        let key = hash.to_string();
+        let stored = self.store().load::<OpenSignIn>(ROOT, &key).await?;
+        let stored = stored.filter(|it| Timestamp::now() < it.expires).ok_or_else(stale)?;
+        let delete =
+            Change::Delete(OpenSignIn::address(ROOT, &key), Expect::Revision(stored.revision));
+        let transaction = Transaction { changes: vec![delete], ..Transaction::default() };
+        match self.store().commit(transaction).await.map_err(Error::from) {
+            Err(error) if error.is_raced() => Err(stale()),
+            taken => taken.map(|_| stored.value),
+        }
+    }
+
+    /// A code may go to the host, or stay on the machine of the browser that consented.
+    fn check_return_url(&self, text: &str) -> Result<Url> {
+        let invalid = |problem: String| Error::invalid("returnUrl", problem);
+        if text.len() > MAX_RETURN_URL_BYTES {
+            return Err(invalid(format!("it is over {MAX_RETURN_URL_BYTES} bytes")));
+        }
+        let url = Url::parse(text).map_err(|error| invalid(error.to_string()))?;
+        let is_local = url.scheme() == "http"
+            && url.host() == Some(Host::Ipv4(std::net::Ipv4Addr::LOCALHOST))
+            && url.path() == LOOPBACK_RETURN_PATH;
+        let is_it = |known: &Url| known[..Position::AfterPath] == url[..Position::AfterPath];
+        if !is_local && !self.config().return_urls.iter().any(is_it) {
+            return Err(invalid("the operator has not registered it as a return URL".into()));
+        }
+        Ok(url)
+    }
+}

@@ -1,0 +1,69 @@
+//! The client that a connector's issuer knows this service as.
+
+use serde::{Deserialize, Serialize};
+
+use crate::{
+    Result, Workspace,
+    connectors::Connector,
+    ports::{Expect, Index, KnownClient, Transaction},
+    records::Record,
+};
+
+/// For a client that an admin registered, this pins the issuer that its secret may go to.
+#[derive(Serialize, Deserialize)]
+pub(super) struct Registered {
+    connector: String,
+    origin: String,
+    client: KnownClient,
+}
+
+impl Record for Registered {
+    const KIND: &'static str = "oauth-client";
+
+    fn key(&self) -> String {
+        self.connector.clone()
+    }
+
+    fn index(&self) -> Index {
+        Index::default()
+    }
+}
+
+impl Workspace {
+    pub(super) async fn known_client(&self, connector: &Connector) -> Result<Option<KnownClient>> {
+        let stored = self.service.store().load::<Registered>(self.name(), connector.name()).await?;
+        Ok(stored.filter(|it| it.origin == connector.origin()).map(|it| it.value.client))
+    }
+
+    pub(super) async fn remember_client(
+        &self,
+        connector: &Connector,
+        known: Option<&KnownClient>,
+        client: &KnownClient,
+    ) -> Result<()> {
+        if known.is_none_or(|known| known.state.expose() != client.state.expose()) {
+            let (origin, client) = (connector.origin(), client.clone());
+            let record = Registered { connector: connector.name().into(), origin, client };
+            let mut transaction = Transaction::default();
+            transaction.put(self.name(), &record, Expect::Anything);
+            self.service.store().commit(transaction).await?;
+        }
+        Ok(())
+    }
+
+    /// Has the next sign-in register afresh, if the client (with `id`) was registered dynamically.
+    /// Each grant keeps the client that it was issued to.
+    pub(crate) async fn forget_client(
+        &self,
+        connector: &Connector,
+        id: Option<&str>,
+    ) -> Result<()> {
+        let known = self.known_client(connector).await?;
+        if known.is_some_and(|known| known.is_dynamic && id.is_none_or(|id| id == known.id)) {
+            let mut transaction = Transaction::default();
+            transaction.delete::<Registered>(self.name(), connector.name());
+            self.service.store().commit(transaction).await?;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,50 @@
+//! OAuth: signing in to a connector's server, as a user or as the app.
+//!
+//! A server's demand for a token is met in [`demand`]. A person then signs in through [`consent`],
+//! and [`attach`] makes the tokens an [`account`], which [`refresh`] keeps alive until [`sign_out`].
+
+mod account;
+mod attach;
+mod consent;
+mod demand;
+mod known_client;
+mod option;
+mod refresh;
+mod sign_out;
+
+pub(crate) use account::LiveAccount;
+pub use attach::{SignInProof, SignInView};
+pub use consent::{Consent, ConsentFailure, NewSignIn, Return, StartedSignIn};
+pub(crate) use demand::Shortfall;
+pub use option::{Auth, AuthGrant, AuthScope, IdentityProvider};
+pub use sign_out::SignedOut;
+
+use crate::{
+    Error, Result, Service,
+    ports::{Authorizer, AuthorizerError},
+};
+
+/// Where, under the public URL, issuers send browsers back to.
+pub const CALLBACK_PATH: &str = "/oauth/callback";
+/// Where the client id metadata document is served.
+pub const CLIENT_DOCUMENT_PATH: &str = "/oauth/client.json";
+/// The path of a return URL on the browser's own machine, which needs no registering.
+pub const LOOPBACK_RETURN_PATH: &str = "/signed-in";
+
+impl Service {
+    /// The client id metadata document, if issuers could fetch one from the public URL.
+    pub fn client_document(&self) -> Option<serde_json::Value> {
+        self.authorizer().ok()?.client_document()
+    }
+
+    fn authorizer(&self) -> Result<&dyn Authorizer> {
+        let missing = || Error::invalid("auth", "this service was started without OAuth");
+        self.0.parts.authorizer.as_deref().ok_or_else(missing)
+    }
+}
+
+impl From<AuthorizerError> for Error {
+    fn from(error: AuthorizerError) -> Self {
+        Self::Conflict(error.to_string())
+    }
+}
