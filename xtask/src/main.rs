@@ -1,7 +1,9 @@
 //! Development tasks: CI, benchmarks and releases.
 
+mod ci;
 mod conformance;
 mod eval;
+mod graph;
 mod interop;
 mod peers;
 mod postgres;
@@ -13,6 +15,8 @@ use clap::Parser;
 #[derive(Parser)]
 #[command(bin_name = "cargo xtask")]
 enum Task {
+    /// Run every check that a change must pass.
+    Ci(ci::Options),
     /// Install the real MCP servers, clients and tools that tests run against.
     Peers,
     /// Run the tests that need those peers.
@@ -27,6 +31,7 @@ enum Task {
 
 fn main() -> anyhow::Result<()> {
     match Task::parse() {
+        Task::Ci(options) => ci::run(&options),
         Task::Peers => peers::install().map(|peers| println!("{}", peers.dir().display())),
         Task::Interop(options) => interop::run(&options),
         Task::Conformance(options) => conformance::run(&options),

@@ -116,9 +116,7 @@ impl Peers {
             fs::copy(found, node)?;
             return Ok(());
         }
-        let mut micromamba = Command::new("micromamba");
-        micromamba.args(["create", "--yes", "--quiet", "--override-channels", "-c", "conda-forge"]);
-        shell::run(micromamba.arg("--prefix").arg(prefix).arg("nodejs>=22.18,<23"))
+        shell::conda_install(&prefix, "nodejs>=22.18,<23")
             .context("the peers need Node 22.18 or later on PATH, or micromamba to install it")
     }
 

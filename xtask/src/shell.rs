@@ -41,6 +41,13 @@ pub(crate) fn output(command: &mut Command) -> Result<String> {
     Ok(String::from_utf8(output.stdout)?.trim().to_owned())
 }
 
+/// Installs a conda-forge package under `prefix`.
+pub(crate) fn conda_install(prefix: &Path, package: &str) -> Result<()> {
+    let mut micromamba = Command::new("micromamba");
+    micromamba.args(["create", "--yes", "--quiet", "--override-channels", "-c", "conda-forge"]);
+    run(micromamba.arg("--prefix").arg(prefix).arg(package))
+}
+
 fn cannot_start(command: &Command) -> String {
     format!("cannot start {}; is it installed?", command.get_program().display())
 }

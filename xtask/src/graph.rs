@@ -1,0 +1,101 @@
+//! Which crate may know of which.
+
+use anyhow::{Context, Result, ensure};
+use serde_json::Value;
+
+use crate::shell;
+
+const PROTO: &str = "mcp-proto";
+
+/// The workspace crates that each crate may depend on, outside its tests. The binary picks the
+/// implementations, so it alone may name them all.
+const ALLOWED: &[(&str, &[&str])] = &[
+    (PROTO, &[]),
+    ("classifier", &[PROTO]),
+    ("mcp-auth", &[PROTO]),
+    ("mcp-testkit", &[PROTO]),
+    ("mcp-transport", &[PROTO]),
+    ("metering", &[PROTO]),
+    ("tool-search", &[PROTO]),
+    ("write-gate", &[PROTO]),
+    ("connector-service", &[PROTO, "classifier", "metering", "tool-search", "write-gate"]),
+    ("connector-store", &["connector-service", "metering"]),
+    (
+        "connector-adapters",
+        &[PROTO, "classifier", "connector-service", "mcp-auth", "mcp-transport", "write-gate"],
+    ),
+    ("connector-http", &[PROTO, "connector-service"]),
+    ("connector-cli", &[PROTO]),
+];
+
+/// Crates that do no I/O of their own, and the libraries that they therefore cannot need.
+const PURE: &[&str] = &[
+    PROTO,
+    "classifier",
+    "connector-service",
+    "mcp-auth",
+    "metering",
+    "tool-search",
+    "write-gate",
+];
+const IO: &[&str] = &["axum", "hyper", "hyper-util", "lettre", "reqwest", "rustls", "sqlx"];
+
+pub(crate) fn check() -> Result<()> {
+    let metadata =
+        shell::output(shell::cargo().args(["metadata", "--no-deps", "--format-version=1"]))?;
+    let faults = faults(&serde_json::from_str(&metadata)?).context("unexpected cargo metadata")?;
+    ensure!(faults.is_empty(), "the crate graph breaks its rules:\n{}", faults.join("\n"));
+    Ok(())
+}
+
+fn faults(metadata: &Value) -> Option<Vec<String>> {
+    let mut faults = Vec::new();
+    for package in metadata["packages"].as_array()? {
+        let name = package["name"].as_str()?;
+        let is_tool = package["publish"].as_array().is_some_and(Vec::is_empty);
+        let Some((_, allowed)) = ALLOWED.iter().find(|(of, _)| *of == name) else {
+            faults.extend(
+                (!is_tool && name != "mcp-connector").then(|| format!("{name} has no rule")),
+            );
+            continue;
+        };
+        for dependency in package["dependencies"].as_array()? {
+            let used = dependency["name"].as_str()?;
+            let is_forbidden = if dependency["path"].is_string() {
+                !allowed.contains(&used)
+            } else {
+                PURE.contains(&name) && IO.contains(&used)
+            };
+            if is_forbidden && dependency["kind"] != "dev" {
+                faults.push(format!("{name} must not depend on {used}"));
+            }
+        }
+    }
+    Some(faults)
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    #[test]
+    fn a_forbidden_edge_and_an_unknown_crate_are_faults() {
+        let metadata = json!({ "packages": [
+            { "name": "connector-service", "dependencies": [
+                { "name": "mcp-transport", "path": "crates/mcp-transport" },
+                { "name": "connector-store", "path": "crates/connector-store", "kind": "dev" },
+                { "name": "write-gate", "path": "crates/write-gate" },
+                { "name": "sqlx" },
+            ]},
+            { "name": "stray", "dependencies": [] },
+        ]});
+        assert_eq!(
+            super::faults(&metadata).unwrap(),
+            [
+                "connector-service must not depend on mcp-transport",
+                "connector-service must not depend on sqlx",
+                "stray has no rule",
+            ]
+        );
+    }
+}
