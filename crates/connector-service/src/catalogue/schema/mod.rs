@@ -19,7 +19,7 @@ const IN_PLACE: [&str; 3] = ["allOf", "anyOf", "oneOf"];
 /// Compiles a schema in its own dialect, without its faulty keywords. Nothing is ever fetched.
 pub(super) fn compile(schema: &Value) -> Result<Validator, String> {
     cost::check(schema)?;
-    repair::compile(schema, build)
+    repair::compile(schema)
 }
 
 fn build(schema: &Value) -> Result<Validator, jsonschema::ValidationError<'static>> {

@@ -1,7 +1,9 @@
 //! Real schemas have faults. A faulty keyword is skipped, and the rest still applies.
 
-use jsonschema::{Draft, ValidationError, Validator};
-use serde_json::Value;
+use jsonschema::{Draft, Validator};
+use serde_json::{Value, json};
+
+use super::build;
 
 /// Bounds the work, since each repair compiles the schema again.
 const MAX_REPAIRS: usize = 64;
@@ -9,10 +11,7 @@ const MAX_REPAIRS: usize = 64;
 /// Keywords that hold a collection of subschemas, one of which can be at fault by itself.
 const BY_NAME: [&str; 3] = ["properties", "definitions", "$defs"];
 
-pub(super) fn compile(
-    schema: &Value,
-    build: fn(&Value) -> Result<Validator, ValidationError<'static>>,
-) -> Result<Validator, String> {
+pub(super) fn compile(schema: &Value) -> Result<Validator, String> {
     let mut schema = schema.clone();
     if let (Draft::Unknown, Value::Object(keywords)) =
         (Draft::default().detect(&schema), &mut schema)
@@ -26,10 +25,33 @@ pub(super) fn compile(
             Err(fault) => fault,
         };
         repairs += 1;
+        // One schema can have hundreds of these, so they all go at once.
+        if repairs == 1 && skip_patterns(&mut schema) {
+            continue;
+        }
         if repairs > MAX_REPAIRS || !skip(&mut schema, fault.instance_path().as_str()) {
             return Err(format!("its input schema cannot be used: {fault}"));
         }
     }
+}
+
+/// Removes each `pattern` that the linear-time engine rejects. Says whether there was one.
+fn skip_patterns(schema: &mut Value) -> bool {
+    let (mut ahead, mut skipped) = (vec![schema], false);
+    while let Some(part) = ahead.pop() {
+        match part {
+            Value::Array(items) => ahead.extend(items),
+            Value::Object(keywords) => {
+                let pattern = keywords.get("pattern").filter(|pattern| pattern.is_string());
+                if pattern.is_some_and(|pattern| build(&json!({ "pattern": pattern })).is_err()) {
+                    skipped = keywords.remove("pattern").is_some();
+                }
+                ahead.extend(keywords.values_mut());
+            }
+            _ => {}
+        }
+    }
+    skipped
 }
 
 /// Removes the keyword that `pointer` lies in. Says whether there was one.
