@@ -1,0 +1,117 @@
+//! Odd names and schemas: repaired where they can be, and set aside one by one where not.
+
+use mcp_testkit::{Server, TestTool};
+use serde_json::{Value, json};
+
+use crate::support::{Gateway, Rest};
+
+async fn serve(tools: &[(&str, Value)]) -> (Gateway, Rest, Server) {
+    let tools = tools.iter().map(|(name, schema)| {
+        TestTool::echo(
+            json!({ "name": name, "description": "Get a record.", "inputSchema": schema }),
+        )
+    });
+    let server = Server::builder().tools(tools).start().await.unwrap();
+    let gateway = Gateway::start().await;
+    gateway.connect(json!({ "name": "s", "url": server.url() })).await;
+    let agent = gateway.key("agent").await;
+    (gateway, agent, server)
+}
+
+#[tokio::test]
+async fn a_faulty_keyword_is_skipped_and_the_rest_still_applies() {
+    let with = |odd: Value| json!({ "type": "object", "properties": { "odd": odd, "id": { "type": "integer" } } });
+    let mut draft_7 = with(json!({ "items": [{ "type": "string" }] }));
+    draft_7["$schema"] = "http://json-schema.org/draft-07/schema#".into();
+    let mut unknown_dialect = with(json!({}));
+    unknown_dialect["$schema"] = "https://example.com/dialect".into();
+    let many: serde_json::Map<_, _> =
+        (0..300).map(|n| (format!("p{n}"), json!({ "pattern": "(?=a)" }))).collect();
+    let tools = [
+        ("get_lookahead", with(json!({ "type": "string", "pattern": "^(?!x)" }))),
+        ("get_many_lookaheads", with(json!({ "properties": many }))),
+        (
+            "get_pattern_keys",
+            with(json!({ "patternProperties": { "(?<=a)": {} }, "additionalProperties": false })),
+        ),
+        ("get_any", with(json!({ "type": "any" }))),
+        ("get_draft_3", with(json!({ "required": true, "minimum": "1" }))),
+        ("get_not_a_schema", with(json!("string"))),
+        ("get_dangling", with(json!({ "$ref": "#/$defs/gone" }))),
+        ("get_remote", with(json!({ "$ref": "https://example.com/schema" }))),
+        ("get_draft_7", draft_7),
+        ("get_unknown_dialect", unknown_dialect),
+    ];
+    let (gateway, agent, _server) = serve(&tools).await;
+    assert_eq!(gateway.operator().get("connectors/s/tools").await.ok()["setAside"], json!([]));
+    for (name, _) in tools {
+        let name = format!("s__{name}");
+        assert_eq!(
+            agent.call(&name, json!({ "odd": "x", "id": 1 })).await["status"],
+            "completed",
+            "{name}"
+        );
+        let refused = agent.call(&name, json!({ "id": "one" })).await;
+        assert!(
+            refused["reason"]
+                .as_str()
+                .unwrap()
+                .contains("id: the value is not of type \"integer\""),
+            "{refused}"
+        );
+        assert_eq!(refused["inputSchema"]["properties"]["id"]["type"], "integer");
+    }
+    assert_eq!(agent.call("s__get_draft_7", json!({ "odd": [1] })).await["gate"], "arguments");
+}
+
+#[tokio::test]
+async fn an_unusable_tool_is_set_aside_alone() {
+    let endless = json!({ "type": "object", "allOf": [{ "$ref": "#" }] });
+    let (gateway, _, _server) = serve(&[("get_endless", endless), ("get_plain", json!({}))]).await;
+    let listed = gateway.operator().get("connectors/s/tools").await.ok();
+    assert_eq!(
+        (&listed["tools"][0]["name"], &listed["setAside"][0]["name"]),
+        (&json!("get_plain"), &json!("get_endless"))
+    );
+}
+
+#[tokio::test]
+async fn an_object_sent_as_text_is_decoded_where_the_schema_wants_one() {
+    let schema = json!({
+        "type": "object",
+        "properties": {
+            "filter": { "anyOf": [{ "$ref": "#/$defs/filter" }, { "type": "null" }] },
+            "note": { "type": "string" },
+        },
+        "$defs": { "filter": { "type": "object", "properties": { "ids": { "type": "array" } } } },
+    });
+    let (_gateway, agent, _server) = serve(&[("get_record", schema)]).await;
+    let answer =
+        agent.call("s__get_record", json!({ "filter": r#"{"ids": "[1]"}"#, "note": "{}" })).await;
+    assert_eq!(answer["output"], json!({ "filter": { "ids": [1] }, "note": "{}" }));
+}
+
+#[tokio::test]
+async fn every_name_gets_an_alias_that_model_apis_accept() {
+    let long = format!("get_{}", "very_".repeat(20));
+    let names = ["get.user", "get/user", "get user", "get_user", "get_用户", "get_订单", &long];
+    let (_gateway, agent, server) = serve(&names.map(|name| (name, json!({})))).await;
+    let listed = agent.get("tools").await.ok();
+    for tool in listed["results"].as_array().unwrap() {
+        let alias = tool["tool"].as_str().unwrap();
+        assert!(
+            alias.len() <= 64 && alias.bytes().all(|b| b.is_ascii_alphanumeric() || b == b'_'),
+            "{alias}"
+        );
+        assert_eq!(
+            agent.get(&format!("tools?query={alias}")).await.ok()["results"][0]["tool"],
+            alias
+        );
+        assert_eq!(agent.call(alias, json!({})).await["status"], "completed", "{tool}");
+    }
+    let mut called: Vec<_> = server.calls().into_iter().map(|call| call.name).collect();
+    let mut names = names;
+    called.sort();
+    names.sort_unstable();
+    assert_eq!(called, names);
+}
