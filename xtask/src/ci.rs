@@ -6,8 +6,10 @@ use anyhow::{Context, Result, ensure};
 
 use crate::{conformance, graph, interop, shell};
 
+type Step = fn() -> Result<()>;
+
 /// Cheapest first, so that a failure comes early.
-const STEPS: &[(&str, fn() -> Result<()>)] = &[
+const STEPS: &[(&str, Step)] = &[
     ("fmt", || cargo("fmt --all --check")),
     ("graph", graph::check),
     ("deny", deny),
