@@ -6,6 +6,7 @@ mod console;
 mod export;
 pub mod limits;
 mod mcp;
+mod metrics;
 mod probes;
 mod problem;
 mod rest;

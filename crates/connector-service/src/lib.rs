@@ -9,9 +9,9 @@ mod credits;
 mod directory;
 mod error;
 pub mod limits;
+mod monitor;
 mod names;
 mod notices;
-mod observed;
 mod outbox;
 mod page;
 pub mod ports;
@@ -41,6 +41,7 @@ pub use connectors::{
 };
 pub use credits::{Credits, TopUp};
 pub use error::{Error, Result};
+pub use monitor::{Durations, Statistics};
 pub use notices::{Event, Notice};
 pub use outbox::{Attempt, IssuedWebhook, NewWebhook, Topic, WebhookView, Webhooks};
 pub use page::{Page, Paging};

@@ -13,9 +13,9 @@ use crate::{
     Result, Secret, WorkspacePatch,
     access::Presence,
     directory::Directory,
+    monitor::{Counters, ObservedStore},
     names::random_id,
-    observed::ObservedStore,
-    ports::{Authorizer, Mailer, Notifier, Observer, Store, TokenSource, Upstream, WebhookSender},
+    ports::{Authorizer, Mailer, Notifier, Store, TokenSource, Tracer, Upstream, WebhookSender},
 };
 
 /// How often a step that lost a race is tried before the request fails.
@@ -44,8 +44,8 @@ pub struct Parts {
     pub webhooks: Option<Arc<dyn WebhookSender>>,
     /// Hear at once of each notice that this replica makes.
     pub notifiers: Vec<Arc<dyn Notifier>>,
-    /// Watch this replica's work.
-    pub observers: Vec<Arc<dyn Observer>>,
+    /// Takes the spans of calls. With none, a caller's `traceparent` is only passed on.
+    pub tracer: Option<Arc<dyn Tracer>>,
 }
 
 impl Parts {
@@ -66,7 +66,7 @@ impl Parts {
             mailer: None,
             webhooks: None,
             notifiers: Vec::new(),
-            observers: Vec::new(),
+            tracer: None,
         }
     }
 }
@@ -77,6 +77,8 @@ impl Parts {
 pub struct Config {
     /// The operator's key. With none, only [`Caller::operator`](crate::Caller) has that role.
     pub operator_key: Option<Secret>,
+    /// A key that can read [`Service::statistics`] and do nothing else.
+    pub metrics_key: Option<Secret>,
     /// Where people reach the console, with no trailing slash.
     pub public_url: String,
     /// Where a sign-in may send a browser back to, whatever the query.
@@ -99,6 +101,7 @@ impl Default for Config {
     fn default() -> Self {
         Self {
             operator_key: None,
+            metrics_key: None,
             public_url: "http://127.0.0.1:7411".into(),
             return_urls: Vec::new(),
             plans: Plans::default(),
@@ -122,6 +125,7 @@ pub(crate) struct Shared {
     /// Names this process among the replicas.
     pub(crate) replica: String,
     pub(crate) directory: Directory,
+    pub(crate) counters: Arc<Counters>,
     pub(crate) presence: Presence,
     /// Work that shutting down waits for.
     pub(crate) tasks: TaskTracker,
@@ -132,10 +136,10 @@ pub(crate) struct Shared {
 impl Service {
     /// Starts the service and its background work on the current Tokio runtime.
     pub fn start(mut parts: Parts, config: Config) -> Self {
-        let posted = Arc::new(Notify::new());
+        let (posted, counters) = (Arc::new(Notify::new()), Arc::<Counters>::default());
         parts.store = Arc::new(ObservedStore {
             store: parts.store,
-            observers: parts.observers.clone(),
+            counters: counters.clone(),
             notifiers: parts.notifiers.clone(),
             posted: posted.clone(),
         });
@@ -147,6 +151,7 @@ impl Service {
             tasks: TaskTracker::new(),
             stopping: CancellationToken::new(),
             job_waiting: Notify::new(),
+            counters,
             parts,
             config,
         }));

@@ -32,7 +32,7 @@ struct Cli {
 #[derive(clap::Subcommand)]
 enum Command {
     /// Run the service
-    Serve(Flags),
+    Serve(Box<Flags>),
     #[command(flatten)]
     Client(Box<connector_cli::Command>),
     /// Check the configuration, or print its JSON Schema
@@ -45,7 +45,7 @@ enum Command {
 #[derive(clap::Subcommand)]
 enum ConfigCommand {
     /// Read the configuration as `serve` would, and start nothing
-    Check(Flags),
+    Check(Box<Flags>),
     /// Print the JSON Schema of the file
     Schema,
 }

@@ -9,7 +9,7 @@ use connector_store::{Location, SealingKey, SqlStore};
 
 use crate::config::Config;
 
-const MIN_OPERATOR_KEY_CHARS: usize = 16;
+const MIN_KEY_CHARS: usize = 16;
 
 pub(crate) fn location(config: &Config, data: &DataDir) -> Result<Location> {
     Ok(match &config.database_url {
@@ -40,11 +40,17 @@ pub(crate) async fn open(config: &Config, data: &DataDir) -> Result<SqlStore> {
 pub(crate) fn operator_key(config: &Config, data: &DataDir) -> Result<Secret> {
     let generate = || format!("mcpo_{}", hex::encode(rand::random::<[u8; 24]>()));
     let key = supplied_or_stored(&config.operator_key, data, &data.operator_key_file(), generate)?;
-    ensure!(
-        key.len() >= MIN_OPERATOR_KEY_CHARS && key.bytes().all(|byte| byte.is_ascii_graphic()),
-        "the operator's key must be at least {MIN_OPERATOR_KEY_CHARS} printable characters, with no spaces"
-    );
+    check_key("the operator's key", &key)?;
     Ok(key.into())
+}
+
+/// Refuses a key that could be guessed, or could not be sent in a header.
+pub(crate) fn check_key(name: &str, key: &str) -> Result<()> {
+    ensure!(
+        key.len() >= MIN_KEY_CHARS && key.bytes().all(|byte| byte.is_ascii_graphic()),
+        "{name} must be at least {MIN_KEY_CHARS} printable characters, with no spaces"
+    );
+    Ok(())
 }
 
 fn supplied_or_stored(

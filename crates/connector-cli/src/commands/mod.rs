@@ -12,6 +12,7 @@ mod raw;
 mod reports;
 pub(crate) mod tools;
 pub(crate) mod values;
+mod webhooks;
 mod workspaces;
 pub(crate) mod writes;
 
@@ -66,6 +67,9 @@ pub enum Command {
     /// Issue and revoke keys
     #[command(subcommand, alias = "key")]
     Keys(keys::Keys),
+    /// Have events posted to your own endpoints
+    #[command(subcommand, alias = "webhook")]
+    Webhooks(webhooks::Webhooks),
     /// Show the workspace's credits, or add to them
     Credits(reports::Credits),
     /// Show calls and credits by period and outcome
@@ -119,6 +123,7 @@ impl Command {
             Self::Workspaces(command) => command.run(to).await.map(done),
             Self::Members(command) => command.run(to).await.map(done),
             Self::Keys(command) => command.run(to).await.map(done),
+            Self::Webhooks(command) => command.run(to).await.map(done),
             Self::Credits(command) => command.run(to).await.map(done),
             Self::Usage(command) => command.run(to).await.map(done),
             Self::Ledger(command) => command.run(to).await.map(done),

@@ -48,14 +48,20 @@ pub(crate) struct Settings {
     /// Whether agents may ask for writes
     #[arg(long)]
     agent_writes: Option<Switch>,
+    /// Whether its members get email
+    #[arg(long)]
+    send_email: Option<Switch>,
 }
 
 impl Settings {
     fn fields(&self) -> Map<String, Value> {
-        let agent_writes = self.agent_writes.map(|switch| switch == Switch::On);
-        values::without_nulls(
-            json!({ "plan": self.plan, "mode": self.mode, "agentWrites": agent_writes }),
-        )
+        let is_on = |switch: Option<Switch>| switch.map(|switch| switch == Switch::On);
+        values::without_nulls(json!({
+            "plan": self.plan,
+            "mode": self.mode,
+            "agentWrites": is_on(self.agent_writes),
+            "sendEmail": is_on(self.send_email),
+        }))
     }
 }
 

@@ -9,6 +9,7 @@ mod openapi;
 mod reply;
 mod sessions;
 mod tools;
+mod webhooks;
 mod workspaces;
 
 use aide::axum::ApiRouter;
@@ -32,7 +33,8 @@ pub(crate) fn router() -> Router<Service> {
         ("tools", tools::routes()),
         ("calls", calls::routes()),
         ("ledger", ledger::routes()),
-        ("operations", crate::probes::routes()),
+        ("webhooks", webhooks::routes()),
+        ("operations", crate::probes::routes().merge(crate::metrics::routes())),
     ];
     let tagged = sections.map(|(tag, routes)| routes.with_path_items(|item| item.tag(tag)));
     openapi::publish(tagged.into_iter().fold(Routes::new(), Routes::merge))

@@ -8,7 +8,7 @@ use serde_json::{Map, Value};
 use write_gate::{Effect, State, WrongState};
 
 use super::{
-    Answer, CallContext, CallView, Pursuit,
+    Answer, CallContext, CallView, OpenSpan, Pursuit,
     stored::{Denial, StoredCall},
 };
 use crate::{
@@ -67,12 +67,12 @@ impl Workspace {
         &self,
         call_id: &str,
         responses: Arguments,
-        context: CallContext,
+        mut context: CallContext,
     ) -> Result<Answer> {
         let call = self.store_answers(call_id, None, &responses).await?;
-        let pursuit = Pursuit::of(call.id.clone());
+        let (pursuit, span) = (Pursuit::of(call.id.clone()), self.trace_call(&mut context));
         if call.is_from(&self.caller) {
-            return self.pursue(pursuit, Duration::ZERO, &context).await;
+            return OpenSpan::answered(span, self.pursue(pursuit, Duration::ZERO, &context).await);
         }
         let asker = self.acting_as(call.caller().clone()).await.map_err(|error| match error {
             Error::Unauthenticated(revoked) => {
@@ -80,7 +80,7 @@ impl Workspace {
             }
             other => other,
         })?;
-        let ran = asker.pursue(pursuit, Duration::ZERO, &context).await?;
+        let ran = OpenSpan::answered(span, asker.pursue(pursuit, Duration::ZERO, &context).await)?;
         let mut answer = self.get_call(call_id).await?;
         if ran.call.gate.is_some() {
             (answer.call.gate, answer.call.reason) = (ran.call.gate, ran.call.reason);

@@ -19,6 +19,7 @@ mod resume;
 mod run;
 mod send;
 mod stored;
+mod trace;
 mod view;
 
 use std::borrow::Cow;
@@ -30,6 +31,7 @@ use prepare::Halt;
 use request::Intent;
 pub use request::{CallContext, CallRequest};
 use resume::Pursuit;
+use trace::OpenSpan;
 pub use view::{ConfirmationView, Earlier};
 
 use crate::{Result, Right, Workspace, ports::Expect};
@@ -42,16 +44,18 @@ enum Begun {
 
 impl Workspace {
     /// Calls a tool. Dropping the future cancels a read; a write that has begun is still settled.
-    pub async fn call(&self, request: CallRequest, context: CallContext) -> Result<Answer> {
+    pub async fn call(&self, request: CallRequest, mut context: CallContext) -> Result<Answer> {
         self.caller.require(Right::Call)?;
+        let span = self.trace_call(&mut context);
         let intent = Intent::new(request, context, &self.caller)?;
         let begin = || async { self.latest().await?.begin(&intent).await };
-        match self.service.retrying(begin).await? {
+        let answer = match self.service.retrying(begin).await? {
             Begun::Answered(answer) => Ok(*answer),
             Begun::Stored(pursuit) => {
                 Box::pin(self.pursue(pursuit, intent.wait, &intent.context)).await
             }
-        }
+        };
+        OpenSpan::answered(span, answer)
     }
 
     async fn begin(&self, intent: &Intent) -> Result<Begun> {

@@ -7,7 +7,7 @@ use tokio::time::Instant;
 use write_gate::{Effect, State};
 
 use super::{
-    Answer, CallContext, Intent, prepare::Halt, request::checked_wait, stored::StoredCall,
+    Answer, CallContext, Intent, OpenSpan, prepare::Halt, request::checked_wait, stored::StoredCall,
 };
 use crate::{
     Error, Result, Right, Workspace,
@@ -51,14 +51,15 @@ impl Workspace {
         &self,
         call_id: &str,
         wait_seconds: u32,
-        context: CallContext,
+        mut context: CallContext,
     ) -> Result<Answer> {
         self.caller.require(Right::Call)?;
         let call = self.visible_call(call_id).await?;
         if !call.is_from(&self.caller) {
             return Err(Error::Forbidden("only the caller that made a call can resume it".into()));
         }
-        self.pursue(Pursuit::of(call.id.clone()), checked_wait(wait_seconds)?, &context).await
+        let (wait, span) = (checked_wait(wait_seconds)?, self.trace_call(&mut context));
+        OpenSpan::answered(span, self.pursue(Pursuit::of(call.id.clone()), wait, &context).await)
     }
 
     pub(super) async fn pursue(

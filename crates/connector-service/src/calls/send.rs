@@ -57,6 +57,9 @@ impl Workspace {
         let (links, tool) = (&route.connector.links, route.tool());
         let link = links.get(&*self.service.0.parts.upstream, &self.caller, &route.access);
         let progress = context.progress.clone();
+        let span = self.trace_send(context);
+        let traced = span.as_ref().map(|span| span.around(envelope));
+        let envelope = traced.as_ref().unwrap_or(envelope);
         let outbound = Outbound { tool: &tool.pinned.tool, envelope, answers, progress };
         let reply = link.peer.send(permit, outbound).await;
         links.observe(reply.as_ref().err());
@@ -89,6 +92,9 @@ impl Workspace {
             }
             Err(UpstreamError::Unanswered(cause)) => (Fate::Lost, lost(tool.effect(), &cause)),
         };
+        if let Some(span) = span {
+            span.sent(&tool.qualified, ending.status);
+        }
         (fate, ending.of_tool(tool))
     }
 }

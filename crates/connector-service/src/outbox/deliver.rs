@@ -140,7 +140,7 @@ impl Service {
 
     fn report(&self, workspace: &str, delivery: &Delivery, outcome: &Outcome) {
         let channel = delivery.to.channel();
-        self.0.parts.observers.iter().for_each(|observer| observer.attempted(channel, outcome));
+        self.0.counters.count_attempt(channel, outcome);
         let (channel, notice) = (channel.as_str(), delivery.notice.id.as_str());
         let (Recipient::Email(to) | Recipient::Webhook { id: to, .. }) = &delivery.to;
         match outcome {

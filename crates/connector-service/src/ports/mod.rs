@@ -4,19 +4,19 @@ mod authorizer;
 mod ledger;
 mod notify;
 mod store;
+mod trace;
 mod upstream;
 
 pub use authorizer::{
     Authorizer, AuthorizerError, Begun, Issued, KnownClient, Occasion, Presentation, Signer,
 };
 pub use ledger::{Entry, EntryFilter, Grain, NumberedEntry, Outcome, Usage};
-pub use notify::{
-    Channel, DeliveryError, Mail, Mailer, Notifier, Observer, WebhookRequest, WebhookSender,
-};
+pub use notify::{Channel, DeliveryError, Mail, Mailer, Notifier, WebhookRequest, WebhookSender};
 pub use store::{
     Address, Change, Charge, Expect, Index, LeaseChange, Position, Row, Selection, Store,
     StoreError, Transaction, Version,
 };
+pub use trace::{Span, SpanKind, Tracer};
 pub use upstream::{
     Answers, Command, Endpoint, Envelope, Listing, Outbound, Peer, ProgressSink, Reply, ServerInfo,
     Target, TokenRequest, TokenSource, Upstream, UpstreamError,

@@ -3,7 +3,6 @@
 use async_trait::async_trait;
 use url::Url;
 
-use super::Entry;
 use crate::{Notice, Secret};
 
 /// Tells someone at this machine, such as by a desktop notification.
@@ -87,13 +86,4 @@ impl Channel {
             Self::Webhook => "webhook",
         }
     }
-}
-
-/// Watches this replica's work, for logs and metrics. It is on the path of every call.
-pub trait Observer: Send + Sync {
-    /// Sees each entry that this replica adds to the ledger, once.
-    fn recorded(&self, entry: &Entry);
-
-    /// Sees how each attempt at a delivery ended.
-    fn attempted(&self, _channel: Channel, _outcome: &Result<(), DeliveryError>) {}
 }

@@ -15,7 +15,7 @@ const OUR_TABLES: &[&str] = &["auth", "connectors", "model", "proxy", "workspace
 const LISTS: &[&str] =
     &["allowNetwork", "args", "bypass", "privateCas", "scopes", "writeAllowList"];
 /// Keys that hold strings, which may look like numbers and be written without quotes.
-const STRINGS: &[&str] = &["args", "env", "headers", "listen", "token"];
+const STRINGS: &[&str] = &["args", "env", "headers", "listen", "otlpHeaders", "token"];
 const PATHS: &[&str] = &["cwd", "dataDir", "privateCas"];
 
 /// The file that was named, or else the data directory's if `or_default` and it has one.

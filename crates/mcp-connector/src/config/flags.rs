@@ -24,6 +24,12 @@ pub(crate) struct Flags {
     /// The SMTP server for email
     #[arg(long, env = "MCP_CONNECTOR_SMTP_URL", value_name = "URL", hide_env_values = true)]
     smtp_url: Option<String>,
+    /// Whom email is from [default: mcp-connector at the public URL's host]
+    #[arg(long, env = "MCP_CONNECTOR_EMAIL_FROM", value_name = "ADDRESS")]
+    email_from: Option<String>,
+    /// An OpenTelemetry collector to send traces to, such as http://localhost:4318
+    #[arg(long, env = "MCP_CONNECTOR_OTLP_URL", value_name = "URL", hide_env_values = true)]
+    otlp_url: Option<String>,
     /// Run a sample shop on throwaway data, and print what to try
     #[arg(long, env = "MCP_CONNECTOR_DEMO", value_parser = switch)]
     demo: bool,
@@ -60,6 +66,9 @@ impl Flags {
             ("publicUrl", &self.public_url),
             ("databaseUrl", &self.database_url),
             ("smtpUrl", &self.smtp_url),
+            ("emailFrom", &self.email_from),
+            ("otlpUrl", &self.otlp_url),
+            ("metricsKey", &secret("MCP_CONNECTOR_METRICS_KEY")?),
             ("log", &self.log),
             ("logFormat", &self.log_format),
             ("operatorKey", &secret("MCP_CONNECTOR_OPERATOR_KEY")?),

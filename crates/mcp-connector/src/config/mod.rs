@@ -44,6 +44,16 @@ pub(crate) struct Config {
     pub(crate) allow_network: Vec<Allow>,
     /// The SMTP server for email.
     pub(crate) smtp_url: Option<Secret>,
+    /// Whom email is from, as `Name <address>`. The default is `mcp-connector` at the public host.
+    pub(crate) email_from: Option<String>,
+    /// A key that can read `/metrics` and do nothing else.
+    pub(crate) metrics_key: Option<Secret>,
+    /// An OpenTelemetry collector that takes traces over HTTP, such as `http://localhost:4318`.
+    pub(crate) otlp_url: Option<Secret>,
+    /// Headers for that collector.
+    pub(crate) otlp_headers: BTreeMap<String, Secret>,
+    /// The share of calls to trace, of those that come with no `traceparent`. The default is 1.
+    pub(crate) trace_ratio: Option<f64>,
     /// Runs a sample shop on throwaway data.
     pub(crate) demo: bool,
     /// The operator's key. The default is `operator.key` in the data directory.
@@ -141,6 +151,10 @@ impl Config {
         ensure!(
             self.model.is_some() || !self.classify_with_model,
             "classifyWithModel needs a [model]"
+        );
+        ensure!(
+            self.trace_ratio.is_none_or(|ratio| (0.0..=1.0).contains(&ratio)),
+            "traceRatio: must be from 0 to 1"
         );
         let mut seen = std::collections::HashSet::new();
         for declared in &self.connectors {

@@ -3,6 +3,7 @@
 use std::{net::TcpListener, sync::Arc, time::Duration};
 
 use anyhow::Result;
+use connector_adapters::OtlpTracer;
 use connector_service::{Service, ports::Store};
 use tokio::{sync::Notify, task::JoinHandle};
 
@@ -20,6 +21,7 @@ pub(super) struct Instance {
     server: JoinHandle<()>,
     opening: Arc<Notify>,
     drain: Duration,
+    tracer: Option<Arc<OtlpTracer>>,
 }
 
 impl Instance {
@@ -48,7 +50,7 @@ impl Instance {
         });
         let drain =
             Duration::from_secs(config.drain_seconds.unwrap_or(DEFAULT_DRAIN_SECONDS).into());
-        Ok(Self { service, server, opening, drain })
+        Ok(Self { service, server, opening, drain, tracer: outbound.tracer })
     }
 
     pub(super) fn service(&self) -> &Service {
@@ -68,6 +70,9 @@ impl Instance {
                 tracing::error!(%error, "the HTTP server failed");
             }
             self.service.shutdown().await;
+            if let Some(tracer) = &self.tracer {
+                tracer.flush().await;
+            }
         };
         if tokio::time::timeout(self.drain, drained).await.is_err() {
             tracing::warn!("calls were still running after {:?}; see drainSeconds", self.drain);

@@ -4,6 +4,7 @@ mod declare;
 mod demo;
 mod instance;
 mod listener;
+mod reporting;
 mod signals;
 mod wiring;
 
@@ -26,6 +27,10 @@ pub(crate) fn check(config: &Config) -> Result<()> {
     let data = config.data()?;
     listener::addresses(config.listen())?;
     storage::location(config, &data)?;
+    logging::filter(config)?;
+    if let Some(key) = &config.metrics_key {
+        storage::check_key("metricsKey", key.expose().trim())?;
+    }
     Outbound::new(config, &data).map(drop)
 }
 

@@ -4,11 +4,12 @@ use std::{sync::Arc, time::Duration};
 
 use anyhow::{Context, Result};
 use classifier::{Classifier, Offline, WithModel};
-use connector_adapters::{McpUpstream, ModelClient};
+use connector_adapters::{McpUpstream, ModelClient, OtlpTracer, SmtpMailer, StandardWebhooks};
 use connector_cli::DataDir;
 use connector_service::{Parts, Secret, ports::Store};
-use mcp_transport::{Guard, HttpClient, Proxy};
+use mcp_transport::{Allow, Guard, HttpClient, Proxy};
 
+use super::reporting;
 use crate::config::Config;
 
 const DAY: Duration = Duration::from_secs(24 * 60 * 60);
@@ -17,13 +18,16 @@ const DAY: Duration = Duration::from_secs(24 * 60 * 60);
 pub(crate) struct Outbound {
     http: HttpClient,
     model: Option<Arc<ModelClient>>,
+    mailer: Option<Arc<SmtpMailer>>,
+    pub(super) tracer: Option<Arc<OtlpTracer>>,
 }
 
 impl Outbound {
     pub(crate) fn new(config: &Config, data: &DataDir) -> Result<Self> {
-        let http = http_client(config, data)?;
+        let http = http_client(config, allowed_network(config, data)?)?;
+        let (mailer, tracer) = (reporting::mailer(config)?, reporting::tracer(config)?);
         let model = config.model.clone().map(|settings| ModelClient::new(http.clone(), settings));
-        Ok(Self { model: model.transpose()?.map(Arc::new), http })
+        Ok(Self { model: model.transpose()?.map(Arc::new), http, mailer, tracer })
     }
 
     pub(super) fn parts(&self, config: &Config, store: Arc<dyn Store>) -> Parts {
@@ -34,11 +38,14 @@ impl Outbound {
         let mut parts =
             Parts::new(store, Arc::new(McpUpstream::new(self.http.clone())), classifier);
         parts.judge = self.model.clone().map(|model| model as _);
+        parts.mailer = self.mailer.clone().map(|mailer| mailer as _);
+        parts.webhooks = Some(Arc::new(StandardWebhooks::new(self.http.clone())));
+        parts.tracer = self.tracer.clone().inspect(OtlpTracer::start).map(|tracer| tracer as _);
         parts
     }
 }
 
-fn http_client(config: &Config, data: &DataDir) -> Result<HttpClient> {
+fn allowed_network(config: &Config, data: &DataDir) -> Result<Vec<Allow>> {
     let mut allowed = config.allow_network.clone();
     for place in data.allowed_network()? {
         allowed.push(
@@ -47,6 +54,10 @@ fn http_client(config: &Config, data: &DataDir) -> Result<HttpClient> {
                 .with_context(|| format!("in {}", data.allowed_network_file().display()))?,
         );
     }
+    Ok(allowed)
+}
+
+pub(super) fn http_client(config: &Config, allowed: Vec<Allow>) -> Result<HttpClient> {
     let mut http = HttpClient::builder(Guard::new(allowed));
     for file in &config.private_cas {
         let context = || format!("privateCas: {}", file.display());
@@ -67,6 +78,7 @@ pub(super) fn settings(
     let seconds = |seconds: std::num::NonZeroU32| Duration::from_secs(seconds.get().into());
     let mut settings = connector_service::Config::default();
     settings.operator_key = Some(operator_key);
+    settings.metrics_key = config.metrics_key.as_ref().map(|key| key.expose().trim().into());
     settings.public_url = public_url.trim_end_matches('/').into();
     settings.plans.extend(config.plans.clone());
     settings.workspace_defaults = config.workspace_defaults.clone();

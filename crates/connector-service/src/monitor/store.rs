@@ -8,11 +8,12 @@ use jiff::Timestamp;
 use metering::{Lease, Period};
 use tokio::sync::Notify;
 
+use super::{Counters, log::log};
 use crate::{
     notices::Posted,
     ports::{
         Address, Change, Charge, Entry, EntryFilter, Expect, Grain, Notifier, NumberedEntry,
-        Observer, Position, Row, Selection, Store, StoreError, Transaction, Usage, Version,
+        Position, Row, Selection, Store, StoreError, Transaction, Usage, Version,
     },
     records::{Record, Stored},
 };
@@ -21,7 +22,7 @@ type Result<T> = std::result::Result<T, StoreError>;
 
 pub(crate) struct ObservedStore {
     pub(crate) store: Arc<dyn Store>,
-    pub(crate) observers: Vec<Arc<dyn Observer>>,
+    pub(crate) counters: Arc<Counters>,
     pub(crate) notifiers: Vec<Arc<dyn Notifier>>,
     /// Signalled when the outbox has a new notice.
     pub(crate) posted: Arc<Notify>,
@@ -36,7 +37,8 @@ impl ObservedStore {
     }
 
     fn show_entry(&self, entry: &Entry) {
-        self.observers.iter().for_each(|observer| observer.recorded(entry));
+        self.counters.count(entry);
+        log(entry);
     }
 
     fn show_notice(&self, row: &Row) {

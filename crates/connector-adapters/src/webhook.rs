@@ -1,0 +1,74 @@
+//! Webhooks, signed as <https://www.standardwebhooks.com> lays down.
+
+use async_trait::async_trait;
+use base64::{Engine, engine::general_purpose::STANDARD};
+use connector_service::{
+    Secret,
+    ports::{DeliveryError, WebhookRequest, WebhookSender},
+};
+use hmac::{Hmac, KeyInit, Mac};
+use http::{Request, StatusCode, header::CONTENT_TYPE};
+use jiff::Timestamp;
+use mcp_transport::{HttpClient, Limits};
+use sha2::Sha256;
+use url::Url;
+
+/// Only the status matters, but this leaves room for a page that comes with it.
+const MAX_REPLY_BYTES: usize = 1 << 20;
+
+/// Posts signed messages through the guard. It follows no redirect.
+#[derive(Debug, Clone)]
+pub struct StandardWebhooks {
+    http: HttpClient,
+}
+
+impl StandardWebhooks {
+    /// Uses the connections and the guard of `http`.
+    pub fn new(http: HttpClient) -> Self {
+        Self { http }
+    }
+}
+
+#[async_trait]
+impl WebhookSender for StandardWebhooks {
+    fn check(&self, url: &Url) -> Result<(), DeliveryError> {
+        self.http.guard().check_url(url.as_str()).map(drop).map_err(permanent)
+    }
+
+    async fn send(&self, message: WebhookRequest<'_>) -> Result<(), DeliveryError> {
+        let WebhookRequest { id, url, secrets, body } = message;
+        let timestamp = Timestamp::now().as_second();
+        let signed = [format!("{id}.{timestamp}.").as_bytes(), &body].concat();
+        let signatures: Result<Vec<_>, _> = secrets.iter().map(|key| sign(key, &signed)).collect();
+        let request = Request::post(url.as_str())
+            .header(CONTENT_TYPE, "application/json")
+            .header("webhook-id", id)
+            .header("webhook-timestamp", timestamp)
+            .header("webhook-signature", signatures?.join(" "))
+            .body(body.into())
+            .map_err(permanent)?;
+        let limits = Limits { max_body_bytes: MAX_REPLY_BYTES, ..Limits::default() };
+        let reply = self.http.send_with(request, limits).await;
+        let status = reply.map_err(|error| DeliveryError::Temporary(error.to_string()))?.status();
+        let answered = format!("the endpoint answered {status}");
+        match status {
+            _ if status.is_success() => Ok(()),
+            _ if status.is_redirection() => {
+                Err(DeliveryError::Temporary(format!("{answered}, and redirects are not followed")))
+            }
+            StatusCode::GONE => Err(DeliveryError::Permanent(answered)),
+            _ => Err(DeliveryError::Temporary(answered)),
+        }
+    }
+}
+
+fn sign(secret: &Secret, content: &[u8]) -> Result<String, DeliveryError> {
+    let key = secret.expose().strip_prefix("whsec_").and_then(|key| STANDARD.decode(key).ok());
+    let mac = key.and_then(|key| Hmac::<Sha256>::new_from_slice(&key).ok());
+    let mac = mac.ok_or_else(|| permanent("the webhook's secret is malformed"))?;
+    Ok(format!("v1,{}", STANDARD.encode(mac.chain_update(content).finalize().into_bytes())))
+}
+
+fn permanent(cause: impl ToString) -> DeliveryError {
+    DeliveryError::Permanent(cause.to_string())
+}
