@@ -1,5 +1,6 @@
 //! Development tasks: CI, benchmarks and releases.
 
+mod bench;
 mod ci;
 mod conformance;
 mod eval;
@@ -17,6 +18,8 @@ use clap::Parser;
 enum Task {
     /// Run every check that a change must pass.
     Ci(ci::Options),
+    /// Measure the gateway beside nginx, and its client beside rmcp.
+    Bench(bench::Options),
     /// Install the real MCP servers, clients and tools that tests run against.
     Peers,
     /// Run the tests that need those peers.
@@ -32,6 +35,7 @@ enum Task {
 fn main() -> anyhow::Result<()> {
     match Task::parse() {
         Task::Ci(options) => ci::run(&options),
+        Task::Bench(options) => bench::run(&options),
         Task::Peers => peers::install().map(|peers| println!("{}", peers.dir().display())),
         Task::Interop(options) => interop::run(&options),
         Task::Conformance(options) => conformance::run(&options),

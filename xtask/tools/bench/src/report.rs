@@ -1,0 +1,34 @@
+//! Figures as Markdown tables.
+
+use std::time::Duration;
+
+pub(crate) fn table(title: &str, columns: &[&str]) {
+    println!("\n## {title}\n\n| {} |\n|{}", columns.join(" | "), "---|".repeat(columns.len()));
+}
+
+pub(crate) fn row(cells: &[&str]) {
+    println!("| {} |", cells.join(" | "));
+}
+
+pub(crate) fn time(time: Duration) -> String {
+    match time.as_secs_f64() {
+        seconds if seconds < 1e-3 => format!("{:.1} µs", seconds * 1e6),
+        seconds if seconds < 1.0 => format!("{:.1} ms", seconds * 1e3),
+        seconds => format!("{seconds:.1} s"),
+    }
+}
+
+pub(crate) fn ratio(ours: Duration, theirs: Duration) -> String {
+    format!("{:.2}", ours.div_duration_f64(theirs))
+}
+
+/// The limit, and whether `figure` keeps to it.
+pub(crate) fn target(figure: f64, limit: f64) -> String {
+    format!("{limit}: {}", if figure <= limit { "met" } else { "**missed**" })
+}
+
+pub(crate) fn median<T: Ord + Default>(mut values: Vec<T>) -> T {
+    values.sort_unstable();
+    let middle = values.len() / 2;
+    values.into_iter().nth(middle).unwrap_or_default()
+}

@@ -1,0 +1,44 @@
+//! What is measured.
+
+mod calls;
+mod features;
+mod library;
+mod scale;
+mod upstreams;
+mod waiting;
+
+use anyhow::Result;
+
+use crate::Options;
+
+/// Calls in flight under load.
+pub(crate) const CONNECTIONS: usize = 32;
+
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+pub(crate) enum Section {
+    /// CPU and latency of a read beside nginx, memory, and time to ready.
+    Calls,
+    /// mcp-transport beside rmcp.
+    Library,
+    /// Reads from SSE, legacy and TLS servers, and on a plan with a limit.
+    Upstreams,
+    /// Writes, builds, search, listing, the ledger, the console and the CLI.
+    Features,
+    /// Reads with 1,000 workspaces, 100,000 tools and a large ledger.
+    Scale,
+    /// 10,000 calls waiting on a slow server.
+    Waiting,
+}
+
+impl Section {
+    pub(crate) async fn run(self, options: &Options) -> Result<()> {
+        match self {
+            Self::Calls => calls::run(options).await,
+            Self::Library => library::run(options).await,
+            Self::Upstreams => upstreams::run(options).await,
+            Self::Features => features::run(options).await,
+            Self::Scale => scale::run(options).await,
+            Self::Waiting => waiting::run(options).await,
+        }
+    }
+}

@@ -1,0 +1,110 @@
+//! The trivial server behind everything that is measured.
+
+use bytes::Bytes;
+use mcp_testkit::{Builder, Outcome, Server, TestTool};
+use serde_json::{Value, json};
+
+const WORDS: &[&str] = &[
+    "invoice", "customer", "order", "ticket", "project", "report", "message", "channel", "branch",
+    "commit", "payment", "contact", "account", "document", "folder", "event", "calendar", "metric",
+    "alert", "cluster", "record", "table", "page", "comment", "label", "release", "shipment",
+];
+
+/// What a tool answers with.
+#[derive(Clone)]
+pub(crate) struct Payload {
+    pub(crate) label: &'static str,
+    pub(crate) tool: &'static str,
+    text: String,
+}
+
+impl Payload {
+    pub(crate) fn small() -> Self {
+        Self { label: "200 B", tool: "get_small_report", text: prose(200, 1) }
+    }
+
+    pub(crate) fn large() -> Self {
+        Self { label: "100 KB", tool: "get_large_report", text: prose(100_000, 2) }
+    }
+
+    /// What many real servers send: JSON in a string, so full of escapes.
+    pub(crate) fn escaped() -> Self {
+        let rows: Value = (0..1_000)
+            .map(|id| json!({ "id": id, "open": true, "title": prose(55, id) }))
+            .collect();
+        Self { label: "100 KB of JSON in text", tool: "get_table_report", text: rows.to_string() }
+    }
+
+    /// What an MCP reply must contain.
+    pub(crate) fn as_literal(&self) -> Bytes {
+        json!(self.text).to_string().into()
+    }
+
+    /// What a REST reply must contain.
+    pub(crate) fn as_output(&self) -> Bytes {
+        if self.text.starts_with('[') { self.text.clone().into() } else { self.as_literal() }
+    }
+
+    fn serve(&self) -> TestTool {
+        let result =
+            json!({ "content": [{ "type": "text", "text": self.text }], "resultType": "complete" });
+        let result = Bytes::from(result.to_string());
+        TestTool::new(definition(self.tool, "Get a report."), move |_| {
+            Outcome::Result(result.clone())
+        })
+    }
+}
+
+/// Arguments that fit every tool here.
+pub(crate) fn arguments() -> Value {
+    json!({ "query": "open invoices", "limit": 20, "fields": ["id", "total"] })
+}
+
+pub(crate) fn definition(name: &str, description: &str) -> Value {
+    json!({
+        "name": name,
+        "description": description,
+        "inputSchema": {
+            "type": "object",
+            "properties": {
+                "query": { "type": "string", "description": "Words to look for.", "maxLength": 200 },
+                "limit": { "type": "integer", "minimum": 1, "maximum": 100 },
+                "fields": { "type": "array", "items": { "enum": ["id", "total", "status"] } },
+            },
+            "required": ["query"],
+            "additionalProperties": false,
+        },
+    })
+}
+
+/// A server with the three payloads and a write.
+pub(crate) fn server() -> Builder {
+    let write =
+        TestTool::new(definition("create_report", "Create a report."), |_| Outcome::text("made"));
+    let reads =
+        [Payload::small(), Payload::large(), Payload::escaped()].map(|payload| payload.serve());
+    Server::builder().without_record().tools(reads).tool(write)
+}
+
+/// The same with more tools, to `count` in all.
+pub(crate) fn server_of(count: u64) -> Builder {
+    server().tools((4..count).map(|n| {
+        let verb = ["get", "list", "search", "create", "delete"][n as usize % 5];
+        let name =
+            format!("{verb}_{}_{n}", prose(16, n).split(' ').take(2).collect::<Vec<_>>().join("_"));
+        TestTool::new(definition(&name, &format!("{verb} the {}.", prose(120, n))), |_| {
+            Outcome::text("ok")
+        })
+    }))
+}
+
+/// `length` bytes of words in an order that `seed` fixes.
+fn prose(length: usize, mut seed: u64) -> String {
+    let mut text = String::new();
+    while text.len() < length {
+        seed = seed.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1_442_695_040_888_963_407);
+        text.extend([WORDS[(seed >> 33) as usize % WORDS.len()], " "]);
+    }
+    text.truncate(length);
+    text
+}
