@@ -1,4 +1,4 @@
-//! The use cases of mcp-connector: build, catalogue, search and call.
+#![doc = include_str!("../README.md")]
 
 mod access;
 mod audit;
