@@ -22,6 +22,7 @@ use crate::problem::Problem;
 pub fn router(service: Service) -> Router {
     rest::router()
         .merge(mcp::router(&service))
+        .merge(console::router())
         .fallback(Problem::no_route)
         .method_not_allowed_fallback(Problem::wrong_method)
         .with_state(service)

@@ -29,7 +29,7 @@ pub use access::{
 pub use audit::UsageReport;
 pub use calls::{
     Answer, CallContext, CallRequest, CallView, ConfirmationView, Earlier, FilePart, OutputPart,
-    Status, UNTRUSTED_LABEL,
+    Pulse, Status, UNTRUSTED_LABEL,
 };
 pub use catalogue::{
     ConnectorSummary, Drift, DriftView, ListedTool, ToolChange, ToolChanges, ToolPatch, ToolView,

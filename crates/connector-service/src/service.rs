@@ -165,6 +165,11 @@ impl Service {
         &self.0.config
     }
 
+    /// Whether it has a mail server.
+    pub fn sends_email(&self) -> bool {
+        self.0.parts.mailer.is_some()
+    }
+
     /// Succeeds while the store is reachable and the ledger can be written.
     pub async fn ready(&self) -> Result<()> {
         self.0.directory.ensure_verified().await

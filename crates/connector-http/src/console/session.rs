@@ -14,6 +14,7 @@ use maud::{Markup, html};
 use mcp_proto::Digest;
 use url::form_urlencoded;
 
+use super::Failure;
 use crate::{body, limits::MAX_FORM_FIELDS, problem::Problem};
 
 const CSRF_FIELD: &str = "csrf";
@@ -47,7 +48,7 @@ impl FromRequestParts<Service> for SignedIn {
                 let next = parts.uri.path_and_query().filter(|_| parts.method.is_safe());
                 Err(sign_in_first(next.map_or("/console", |next| next.as_str())))
             }
-            Err(error) => Err(Problem::from(error).into_response()),
+            Err(error) => Err(Failure::from(error).into_response()),
         }
     }
 }
@@ -67,9 +68,13 @@ impl Fields {
         Self(form_urlencoded::parse(encoded).into_owned().collect())
     }
 
+    pub(super) fn iter(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.0.iter().map(|(name, value)| (name.as_str(), value.as_str()))
+    }
+
     /// Every value of a field.
     pub(crate) fn all<'a>(&'a self, name: &str) -> impl Iterator<Item = &'a str> {
-        self.0.iter().filter(move |(key, _)| key == name).map(|(_, value)| value.as_str())
+        self.iter().filter(move |(key, _)| *key == name).map(|(_, value)| value)
     }
 
     /// A field as it was typed; empty if there is none.
@@ -84,21 +89,21 @@ impl Fields {
 }
 
 impl FromRequest<Service> for Fields {
-    type Rejection = Problem;
+    type Rejection = Failure;
 
-    async fn from_request(request: Request, service: &Service) -> Result<Self, Problem> {
+    async fn from_request(request: Request, service: &Service) -> Result<Self, Failure> {
         if request.method().is_safe() {
             return Ok(Self::parse(request.uri().query().unwrap_or_default().as_bytes()));
         }
         if !is_same_origin(request.headers(), service) {
             return Err(forged());
         }
-        let body = body::read(request.into_body()).await?;
+        let body = body::read(request.into_body()).await.map_err(Failure)?;
         // Each field costs far more memory than the one byte that can stand for it.
         if body.split(|byte| *byte == b'&').nth(MAX_FORM_FIELDS).is_some() {
-            return Err(Problem::bad_request(format!(
+            return Err(Failure(Problem::bad_request(format!(
                 "a form has at most {MAX_FORM_FIELDS} fields"
-            )));
+            ))));
         }
         Ok(Self::parse(&body))
     }
@@ -126,9 +131,9 @@ impl FromRequest<Service> for Submitted {
     }
 }
 
-fn forged() -> Problem {
+fn forged() -> Failure {
     let detail = "this form did not come from a current page of the console; reload and try again";
-    Problem::new(StatusCode::FORBIDDEN, detail)
+    Failure(Problem::new(StatusCode::FORBIDDEN, detail))
 }
 
 /// Browsers send one of these two headers with every form. Another port is another origin.

@@ -1,6 +1,9 @@
 //! The tools of a connector, as an admin sees and changes them.
 
-use std::{collections::BTreeMap, sync::Arc};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+};
 
 use mcp_proto::SetAside;
 use schemars::JsonSchema;
@@ -11,7 +14,7 @@ use super::{Catalogue, ListingError, LiveCatalogue, LiveTool};
 use crate::{
     Class, Error, Page, Paging, Result, Right, Workspace,
     connectors::{Connector, HandSet, ToolSetting},
-    limits::MAX_PAGE,
+    limits::{MAX_ALLOW_LIST, MAX_PAGE},
     names::{quote, suggest},
     records::Record,
 };
@@ -54,12 +57,14 @@ pub struct ToolsView {
 
 /// Changes to a tool. What is left out stays.
 #[derive(Debug, Clone, Copy, Default, Deserialize, JsonSchema)]
-#[serde(default, deny_unknown_fields)]
+#[serde(rename_all = "camelCase", default, deny_unknown_fields)]
 pub struct ToolPatch {
     /// Whether agents have it.
     pub enabled: Option<bool>,
     /// Its class. A tool that the classifier calls `write` stays one.
     pub class: Option<Class>,
+    /// Whether the write allow list has it.
+    pub allow_listed: Option<bool>,
 }
 
 /// Changes to one of several tools.
@@ -104,14 +109,22 @@ impl Workspace {
                 let mut edit = self.edit().await?;
                 let mut connector = edit.connector(name)?;
                 let catalogues = self.refreshed().await?.catalogues_of(name).await?;
-                let mut done = Vec::new();
-                for change in changes {
-                    done.push(apply(
-                        &mut connector,
-                        find(&catalogues, &change.name)?,
-                        change.patch,
-                    )?);
+                let (mut settings, mut done) = (edit.settings()?, Vec::new());
+                for ToolChange { name, patch } in changes {
+                    let tool = find(&catalogues, name)?;
+                    let list = &mut settings.write_allow_list;
+                    done.extend(patch.allow_listed.map(|allowed| set_listed(list, tool, allowed)));
+                    if patch.allow_listed.is_none()
+                        || patch.enabled.is_some()
+                        || patch.class.is_some()
+                    {
+                        done.push(apply(&mut connector, tool, *patch)?);
+                    }
                 }
+                if settings.write_allow_list.len() > MAX_ALLOW_LIST {
+                    return Err(Error::limit(MAX_ALLOW_LIST, "entries on the write allow list"));
+                }
+                edit.put(&settings);
                 connector.tools.retain(|_, setting| *setting != ToolSetting::default());
                 edit.put(&connector);
                 edit.commit(&self.caller, mcp_proto::text::clean(&done.join(", "), 4_000)).await
@@ -158,8 +171,7 @@ impl Workspace {
 
     pub(crate) fn is_allow_listed(&self, tool: &LiveTool) -> bool {
         let list = &self.settings.write_allow_list;
-        // An entry made before the connector was built may have the alias.
-        list.contains(&*tool.listed_as) || list.contains(&tool.qualified.replacen("__", ".", 1))
+        list.contains(&*tool.listed_as) || list.contains(&listed_by_alias(tool))
     }
 
     fn tool_view(&self, tool: &LiveTool) -> ToolView {
@@ -182,6 +194,22 @@ fn find<'a>(catalogues: &'a [Arc<LiveCatalogue>], name: &str) -> Result<&'a Live
         let names = catalogues.iter().flat_map(|catalogue| &catalogue.tools).map(LiveTool::name);
         Error::NotFound(format!("there is no tool {}{}", quote(name), suggest(name, names)))
     })
+}
+
+/// An entry made before the connector was built may have the alias.
+fn listed_by_alias(tool: &LiveTool) -> String {
+    tool.qualified.replacen("__", ".", 1)
+}
+
+/// Returns what was done, for the ledger.
+fn set_listed(list: &mut BTreeSet<String>, tool: &LiveTool, allowed: bool) -> String {
+    list.remove(&listed_by_alias(tool));
+    if allowed {
+        list.insert(tool.listed_as.to_string());
+        return format!("allowed {}", tool.listed_as);
+    }
+    list.remove(&*tool.listed_as);
+    format!("disallowed {}", tool.listed_as)
 }
 
 /// Returns what was done, for the ledger.
