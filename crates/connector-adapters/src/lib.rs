@@ -18,3 +18,7 @@ pub use model::{ModelApi, ModelClient, ModelError, ModelSettings};
 mod oauth;
 
 pub use oauth::OAuthAuthorizer;
+
+mod desktop;
+
+pub use desktop::Desktop;

@@ -1,6 +1,7 @@
 //! Starting, reloading and stopping the service on this machine.
 
 use std::{
+    collections::BTreeMap,
     fs::File,
     os::unix::{fs::OpenOptionsExt, process::CommandExt},
     process::{Command, Stdio},
@@ -14,6 +15,15 @@ use crate::{Connection, DataDir, Running, api::ApiError, files};
 
 /// Longer than a service takes to drain.
 const PATIENCE: Duration = Duration::from_secs(120);
+
+const DESKTOP_VARIABLES: &[&str] = &[
+    "DISPLAY",
+    "WAYLAND_DISPLAY",
+    "XAUTHORITY",
+    "XDG_CURRENT_DESKTOP",
+    "XDG_RUNTIME_DIR",
+    "DBUS_SESSION_BUS_ADDRESS",
+];
 
 /// The running service, which is started first if need be.
 pub(crate) async fn start(connection: &Connection) -> Result<Running> {
@@ -36,6 +46,7 @@ pub(crate) async fn start(connection: &Connection) -> Result<Running> {
     if let Some(config) = connection.config_file() {
         serve.arg("--config").arg(std::path::absolute(config)?);
     }
+    serve.envs(desktop_session(&data)?);
     serve.stdin(Stdio::null()).stdout(log.try_clone()?).stderr(log).process_group(0);
     let mut child = serve.spawn().context("cannot start the service")?;
     until("start", || {
@@ -49,6 +60,22 @@ pub(crate) async fn start(connection: &Connection) -> Result<Running> {
         Ok(data.running())
     })
     .await
+}
+
+/// MCP clients start programs without the variables that name the desktop, so a service that one of
+/// them starts gets those of the last start from a terminal.
+fn desktop_session(data: &DataDir) -> Result<BTreeMap<String, String>> {
+    let file = data.path().join("desktop.json");
+    let now = DESKTOP_VARIABLES
+        .iter()
+        .filter_map(|name| Some(((*name).to_owned(), std::env::var(name).ok()?)));
+    let now: BTreeMap<_, _> = now.collect();
+    if now.keys().any(|name| name.ends_with("DISPLAY")) {
+        return files::write_private(&file, serde_json::to_vec(&now)?).map(|()| now);
+    }
+    Ok(files::read_if_present(&file)?
+        .and_then(|saved| serde_json::from_str(&saved).ok())
+        .unwrap_or(now))
 }
 
 /// Has the service read its configuration again, and waits until it has.

@@ -62,7 +62,10 @@ pub fn cell(value: &Value) -> String {
     match value {
         Value::Null => String::new(),
         Value::Bool(value) => if *value { "yes" } else { "no" }.into(),
-        Value::String(text) => one_line(text),
+        Value::String(text) => match text.parse::<jiff::Timestamp>() {
+            Ok(time) => format!("{time:.0}"),
+            Err(_) => one_line(text),
+        },
         Value::Array(items) => items.iter().map(cell).collect::<Vec<_>>().join(", "),
         other => one_line(&other.to_string()),
     }

@@ -1,17 +1,10 @@
 //! Approving and denying held calls.
-//!
-//! These never use a key from the data directory, so an agent with a shell cannot approve its own
-//! call by running the command.
 
 use anyhow::Result;
 use serde_json::{Value, json};
 
-use super::{calls::describe, values::text};
-use crate::{
-    Connection, Exit,
-    api::{Api, ApiError},
-    terminal,
-};
+use super::{calls::describe, person::Person, values::text};
+use crate::{Connection, Exit, api::Api, terminal};
 
 #[derive(clap::Args)]
 pub(crate) struct Approve {
@@ -20,6 +13,8 @@ pub(crate) struct Approve {
     /// Do not ask, even at a terminal
     #[arg(long, short, requires = "call_id")]
     yes: bool,
+    #[command(flatten)]
+    person: Person,
 }
 
 #[derive(clap::Args)]
@@ -28,25 +23,23 @@ pub(crate) struct Deny {
     /// What the agent is told
     #[arg(long)]
     reason: Option<String>,
-}
-
-fn calls_as_person(to: &Connection) -> Result<Api> {
-    let key = to.given_key().ok_or(ApiError::NoKey(
-        "only a person decides a call, with their own password or key; an agent must ask them",
-    ))?;
-    Ok(to.service()?.with_key(key)?.at(["v1", "workspaces", to.workspace_name(), "calls"]))
+    #[command(flatten)]
+    person: Person,
 }
 
 impl Approve {
     pub(crate) async fn run(self, to: &Connection) -> Result<Exit> {
-        let calls = calls_as_person(to)?;
-        let Some(id) = self.call_id else { return each_in_turn(to, &calls).await };
-        terminal::note(&describe(&calls.at([&id]).get().await?));
+        self.person.acts(to, async |calls| self.decide(to, calls).await).await
+    }
+
+    async fn decide(&self, to: &Connection, calls: &Api) -> Result<Exit> {
+        let Some(id) = &self.call_id else { return each_in_turn(to, calls).await };
+        terminal::note(&describe(&calls.at([id]).get().await?));
         if !self.yes && terminal::is_attended() && !terminal::confirm("Approve?")? {
             terminal::note("The call is still held.");
             return Ok(Exit::Waiting);
         }
-        decide(to, &calls, &id, "approve", json!({})).await?;
+        decide(to, calls, id, "approve", json!({})).await?;
         Ok(Exit::Success)
     }
 }
@@ -75,7 +68,9 @@ async fn each_in_turn(to: &Connection, calls: &Api) -> Result<Exit> {
 
 impl Deny {
     pub(crate) async fn run(self, to: &Connection) -> Result<()> {
-        decide(to, &calls_as_person(to)?, &self.call_id, "deny", json!({ "reason": self.reason }))
+        let denial = json!({ "reason": self.reason });
+        self.person
+            .acts(to, async |calls| decide(to, calls, &self.call_id, "deny", denial).await)
             .await
     }
 }

@@ -1,7 +1,7 @@
 //! The people of a workspace.
 
 use anyhow::Result;
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::values;
 use crate::{Connection, terminal};
@@ -16,6 +16,8 @@ pub(crate) enum Members {
         #[arg(long, value_parser = values::ROLES, default_value = "approver")]
         role: String,
     },
+    /// Give a member a new one-time link to choose a password with
+    Link { email: String },
     /// Give a member another role
     SetRole {
         email: String,
@@ -31,7 +33,12 @@ impl Members {
         let (members, output) = (to.workspace()?.at(["members"]), to.output());
         match self {
             Self::List => {
-                let columns = [("EMAIL", "/email"), ("ROLE", "/role"), ("ADDED", "/createdAt")];
+                let columns = [
+                    ("EMAIL", "/email"),
+                    ("ROLE", "/role"),
+                    ("HAS PASSWORD", "/hasPassword"),
+                    ("ADDED", "/createdAt"),
+                ];
                 output.list(
                     "members",
                     &members.list("members", None).await?,
@@ -39,10 +46,11 @@ impl Members {
                     "There are no members.",
                 )
             }
-            Self::Add { email, role } => output.show(
-                &members.post(&json!({ "email": email, "role": role })).await?,
-                terminal::fields,
-            ),
+            Self::Add { email, role } => output
+                .show(&members.post(&json!({ "email": email, "role": role })).await?, invitation),
+            Self::Link { email } => {
+                output.show(&members.at([&email, "link"]).post(&json!({})).await?, invitation)
+            }
             Self::SetRole { email, role } => output.show(
                 &members.at([&email]).patch(&json!({ "role": role })).await?,
                 terminal::fields,
@@ -53,4 +61,9 @@ impl Members {
             }
         }
     }
+}
+
+fn invitation(member: &Value) -> String {
+    let [email, role, link] = ["email", "role", "link"].map(|field| terminal::cell(&member[field]));
+    format!("{email} ({role}) chooses a password at this link, which works once:\n{link}")
 }

@@ -8,6 +8,7 @@ mod drift;
 mod inspect;
 mod keys;
 mod members;
+mod person;
 mod raw;
 mod reports;
 pub(crate) mod tools;

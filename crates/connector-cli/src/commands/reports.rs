@@ -1,10 +1,14 @@
 //! Credits, usage, the ledger and notices.
 
-use anyhow::Result;
+use std::time::Duration;
+
+use anyhow::{Context, Result};
 use serde_json::json;
 
 use super::values::items;
 use crate::{Connection, api::Api, terminal};
+
+const EXPORT_TIMEOUT: Duration = Duration::from_secs(6 * 60 * 60);
 
 #[derive(clap::Args)]
 pub(crate) struct Credits {
@@ -149,7 +153,17 @@ impl Ledger {
 }
 
 async fn print_csv(route: Api) -> Result<()> {
-    route.query("format", Some("csv")).text().await?.lines().try_for_each(terminal::print)
+    let route = route.query("format", Some("csv")).patient(EXPORT_TIMEOUT);
+    let mut export = route.send(route.request(reqwest::Method::GET)).await?;
+    let mut unprinted = Vec::new();
+    while let Some(chunk) = export.chunk().await.context("the export was cut short")? {
+        unprinted.extend(chunk);
+        let whole_lines =
+            unprinted.iter().rposition(|byte| *byte == b'\n').map_or(0, |end| end + 1);
+        str::from_utf8(&unprinted[..whole_lines])?.lines().try_for_each(terminal::print)?;
+        unprinted.drain(..whole_lines);
+    }
+    Ok(())
 }
 
 #[derive(clap::Args)]

@@ -123,11 +123,12 @@ async fn check_workspace(to: &Connection, found: &mut Findings) -> Result<()> {
     );
 
     let members = workspace.at(["members"]).list("members", None).await?;
-    let nobody = members.iter().all(|member| member["role"] == "agent");
+    let nobody =
+        members.iter().all(|member| member["role"] == "agent" || member["hasPassword"] != true);
     found.warn_if(
         nobody,
         "members",
-        "nobody can decide calls in the console: mcp-connector members add EMAIL",
+        "nobody can decide calls in the console: mcp-connector members add EMAIL, or members link EMAIL",
     );
     let held = workspace.at(["calls"]).query("state", Some("held")).list("calls", Some(1)).await?;
     found.warn_if(!held.is_empty(), "calls", "some wait for a person in the console");

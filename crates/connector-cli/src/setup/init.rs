@@ -81,7 +81,7 @@ impl Init {
         let running = background::start(to).await?;
         transfer::carry_out(&mut plan, to, &local).await?;
         let (workspace, our_entry) = (to.workspace()?, our_entry(to)?);
-        let user = self.local_user(&workspace).await?;
+        let (user, password_link) = self.local_user(&workspace).await?;
         agent_key(to, &user).await?;
         let allowed = self.offer_writes(&workspace, &plan).await?;
         let backups = point_clients(to, &plan, &our_entry)?;
@@ -89,24 +89,30 @@ impl Init {
         let report = json!({
             "url": running.url, "user": user, "servers": plan.report(), "allowedNetwork": local,
             "allowedWrites": allowed, "changedFiles": backups, "clientEntry": our_entry,
+            "passwordLink": password_link,
         });
         to.output().show(&report, |report| summary(&plan, report))?;
         Ok(if plan.has_failures() { Exit::Failed } else { Exit::Success })
     }
 
-    /// The owner, who is made if there is none.
-    async fn local_user(&self, workspace: &Api) -> Result<String> {
+    /// The owner, who is made if there is none, and their link if they have no password yet.
+    async fn local_user(&self, workspace: &Api) -> Result<(String, Value)> {
         let members = workspace.at(["members"]);
         let is_wanted = |member: &&Value| match &self.email {
             Some(email) => text(&member["email"]).eq_ignore_ascii_case(email),
             None => member["role"] == "owner",
         };
-        if let Some(member) = members.list("members", None).await?.iter().find(is_wanted) {
-            return Ok(text(&member["email"]).into());
-        }
-        let login = clients::connector_name(&std::env::var("USER").unwrap_or_else(|_| "me".into()));
-        let email = self.email.clone().unwrap_or(format!("{login}@localhost"));
-        Ok(text(&members.post(&json!({ "email": email, "role": "owner" })).await?["email"]).into())
+        let mut member = match members.list("members", None).await?.iter().find(is_wanted) {
+            Some(member) if member["hasPassword"] == true => member.clone(),
+            Some(member) => members.at([text(&member["id"]), "link"]).post(&json!({})).await?,
+            None => {
+                let login =
+                    clients::connector_name(&std::env::var("USER").unwrap_or_else(|_| "me".into()));
+                let email = self.email.clone().unwrap_or(format!("{login}@localhost"));
+                members.post(&json!({ "email": email, "role": "owner" })).await?
+            }
+        };
+        Ok((text(&member["email"]).into(), member["link"].take()))
     }
 
     /// Only for the servers being moved now, so that a second run undoes no one's choices.
@@ -230,6 +236,9 @@ fn summary(plan: &Plan, report: &Value) -> String {
         text(&report["url"]),
         text(&report["user"])
     ));
+    if let Some(link) = report["passwordLink"].as_str() {
+        lines.push(format!("To confirm calls there, first choose a password:\n  {link}"));
+    }
     lines.join("\n")
 }
 

@@ -15,7 +15,7 @@ use connector_adapters::ModelSettings;
 use connector_cli::{Connection, DataDir};
 use connector_service::{Secret, WorkspacePatch};
 use mcp_transport::Allow;
-use metering::Plan;
+use metering::{Plan, Plans};
 use schemars::JsonSchema;
 use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::{Value, json};
@@ -72,6 +72,9 @@ pub(crate) struct Config {
     pub(crate) model: Option<ModelSettings>,
     /// Lets that model classify tools too, which shows it their definitions.
     pub(crate) classify_with_model: bool,
+    /// Whether held calls raise a notification on this machine's desktop. The default is to do so
+    /// if there is one, the service listens on loopback and it has no `publicUrl`.
+    pub(crate) desktop_notifications: Option<bool>,
     /// How long a held call waits for a person. The default is 3600.
     pub(crate) confirmation_ttl_seconds: Option<NonZeroU32>,
     /// How long arguments, results and notices are kept. The default is 30.
@@ -156,6 +159,10 @@ impl Config {
             self.trace_ratio.is_none_or(|ratio| (0.0..=1.0).contains(&ratio)),
             "traceRatio: must be from 0 to 1"
         );
+        if let Some(plan) = &self.workspace_defaults.plan {
+            let exists = self.plans.contains_key(plan) || Plans::default().get(plan).is_some();
+            ensure!(exists, "workspaceDefaults.plan: there is no plan {plan:?}");
+        }
         let mut seen = std::collections::HashSet::new();
         for declared in &self.connectors {
             let name = declared.spec.name();

@@ -5,8 +5,8 @@ use std::time::Duration;
 use anyhow::{Result, bail, ensure};
 use connector_cli::{DEFAULT_WORKSPACE, DataDir, files};
 use connector_service::{
-    CallContext, CallRequest, ConnectorSpec, ConnectorState, NewKey, Role, Service, Workspace,
-    WorkspacePatch,
+    CallContext, CallRequest, ConnectorSpec, ConnectorState, Error, NewKey, NewMember, Role,
+    Secret, Service, Workspace, WorkspacePatch,
 };
 use mcp_testkit::Server;
 use serde_json::json;
@@ -17,6 +17,7 @@ use crate::config::Config;
 
 /// Marks a data directory as the demo's own.
 const MARKER: &str = "demo";
+const MEMBER: &str = "you@localhost";
 const CONNECTOR: &str = "shop";
 
 pub(super) struct Demo {
@@ -66,7 +67,7 @@ impl Demo {
 
         let agent = workspace.create_key(NewKey::new("demo agent", Role::Agent)).await?.key;
         let you = workspace.create_key(NewKey::new("you", Role::Owner)).await?.key;
-        let caller = service.authenticate(you.expose(), None).await?;
+        let caller = service.authenticate(agent.expose(), None).await?;
         let order = json!({ "tool": "shop__create_order", "arguments": { "productId": "mug", "quantity": 2 } });
         let order: CallRequest = serde_json::from_str(&order.to_string())?;
         let held = service
@@ -82,24 +83,41 @@ impl Demo {
         );
 
         let (url, program, id) = (&service.config().public_url, program(), held.call_id);
+        let console = console_link(&workspace, &id).await?;
+        let console = console.expose();
         let (you, agent) = (you.expose(), agent.expose());
         Ok(format!(
             "
 
 The demo has connected a sample shop. Nothing here touches your own data.
-An order for two mugs is waiting for you. In another terminal:
+An agent's order for two mugs is waiting for you. See it in the console:
+
+  {console}
+
+Or, in another terminal:
 
   export MCP_CONNECTOR_URL={url} MCP_CONNECTOR_KEY={you}
+  export AGENT_KEY={agent}
   {program} tools list
   {program} call shop__list_products
   {program} approve {id}
-  {program} calls resume {id}
+  {program} calls resume {id} --key $AGENT_KEY
   {program} ledger
 
-An MCP client connects to {url}/mcp with the header
-  Authorization: Bearer {agent}"
+An MCP client connects to {url}/mcp with the header 'Authorization: Bearer $AGENT_KEY'."
         ))
     }
+}
+
+/// Signs the demo's member in, once, and opens the call.
+async fn console_link(workspace: &Workspace, call_id: &str) -> Result<Secret> {
+    match workspace.add_member(NewMember { email: MEMBER.into(), role: Role::Owner }).await {
+        Ok(_) | Err(Error::Conflict(_)) => {}
+        Err(error) => return Err(error.into()),
+    }
+    Ok(workspace
+        .entry_link(MEMBER, &format!("/console/{DEFAULT_WORKSPACE}/calls/{call_id}"))
+        .await?)
 }
 
 fn claim(config: &Config, data: &DataDir) -> Result<()> {

@@ -34,9 +34,15 @@ impl Instance {
         let outbound = Outbound::new(config, &data)?;
         let public_url =
             config.public_url.clone().map_or_else(|| listener::local_url(socket), Ok)?;
-        let settings = wiring::settings(config, storage::operator_key(config, &data)?, &public_url);
+        let mut settings =
+            wiring::settings(config, storage::operator_key(config, &data)?, &public_url);
+        let mut parts = outbound.parts(config, store);
+        if let Some(desktop) = wiring::desktop(config, socket.local_addr()?) {
+            settings.desktop_notifications = true;
+            parts.notifiers.push(Arc::new(desktop));
+        }
         let socket = tokio::net::TcpListener::from_std(socket.try_clone()?)?;
-        let service = Service::start(outbound.parts(config, store), settings);
+        let service = Service::start(parts, settings);
         let router = connector_http::router(service.clone());
         let opening = Arc::new(Notify::new());
         let server = tokio::spawn({

@@ -91,6 +91,7 @@ async fn serve(mut config: Config, load: impl Fn() -> Result<Config>) -> Result<
     let outcome = until_stopped.await;
 
     drop(socket);
+    tracing::info!("stopping, once the calls in flight have finished");
     tokio::select! {
         () = instance.stop() => {}
         () = async { while signals.next().await != Wish::Stop {} } => tracing::warn!("stopping at once"),

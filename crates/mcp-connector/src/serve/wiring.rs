@@ -1,10 +1,12 @@
 //! Picks the implementation of each of the service's ports.
 
-use std::{sync::Arc, time::Duration};
+use std::{net::SocketAddr, sync::Arc, time::Duration};
 
 use anyhow::{Context, Result};
 use classifier::{Classifier, Offline, WithModel};
-use connector_adapters::{McpUpstream, ModelClient, OtlpTracer, SmtpMailer, StandardWebhooks};
+use connector_adapters::{
+    Desktop, McpUpstream, ModelClient, OtlpTracer, SmtpMailer, StandardWebhooks,
+};
 use connector_cli::DataDir;
 use connector_service::{Parts, Secret, ports::Store};
 use mcp_transport::{Allow, Guard, HttpClient, Proxy};
@@ -43,6 +45,21 @@ impl Outbound {
         parts.tracer = self.tracer.clone().inspect(OtlpTracer::start).map(|tracer| tracer as _);
         parts
     }
+}
+
+/// By default only for a service that is this machine's alone: on a shared one, the calls are others'.
+pub(super) fn desktop(config: &Config, listening: SocketAddr) -> Option<Desktop> {
+    let is_personal = listening.ip().is_loopback() && config.public_url.is_none() && !config.demo;
+    if !config.desktop_notifications.unwrap_or(is_personal) {
+        return None;
+    }
+    let desktop = Desktop::detect();
+    if desktop.is_none() && config.desktop_notifications.is_some() {
+        tracing::warn!(
+            "desktopNotifications needs a desktop session, and notify-send or osascript"
+        );
+    }
+    desktop
 }
 
 fn allowed_network(config: &Config, data: &DataDir) -> Result<Vec<Allow>> {

@@ -1,9 +1,12 @@
 //! The built program, end to end. Each module starts its own service through [`support`].
 #![cfg(test)]
 
+mod cli;
+mod config;
 mod confirmations;
 mod connectors;
 mod credits;
+mod import;
 mod pinning;
 mod questions;
 mod real_servers;

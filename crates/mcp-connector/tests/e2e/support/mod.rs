@@ -11,12 +11,14 @@
 
 mod gateway;
 mod home;
+mod program;
 mod rest;
 
 use std::time::{Duration, Instant};
 
 pub(crate) use gateway::{Builder, Gateway};
 pub(crate) use home::{Home, PROGRAM, Run};
+pub(crate) use program::NOTES_SERVER;
 pub(crate) use rest::{Reply, Rest, http};
 
 /// How long anything may take on a heavily loaded machine.

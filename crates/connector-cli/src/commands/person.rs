@@ -1,0 +1,69 @@
+//! Acting as a person.
+//!
+//! No key is taken from the data directory here, so an agent with a shell cannot approve its own
+//! call just by running the command.
+
+use anyhow::Result;
+use serde_json::json;
+
+use super::values::text;
+use crate::{
+    Connection,
+    api::{Api, ApiError},
+    terminal,
+};
+
+const NOBODY: ApiError = ApiError::NoKey(
+    "only a person decides a call, with their own password or key; an agent must ask them",
+);
+
+#[derive(clap::Args)]
+pub(super) struct Person {
+    /// Sign in as this member, in place of using --key
+    #[arg(long, env = "MCP_CONNECTOR_EMAIL")]
+    email: Option<String>,
+    /// Read the password from the first line of standard input
+    #[arg(long, requires = "email")]
+    password_stdin: bool,
+}
+
+impl Person {
+    /// Runs `act` on the workspace's calls, with the given key or in a session that ends with it.
+    pub(super) async fn acts<T>(
+        &self,
+        to: &Connection,
+        act: impl AsyncFnOnce(&Api) -> Result<T>,
+    ) -> Result<T> {
+        let v1 = to.service()?.at(["v1"]);
+        let calls = v1.at(["workspaces", to.workspace_name(), "calls"]);
+        if let (None, Some(key)) = (&self.email, to.given_key()) {
+            return act(&calls.with_key(key)?).await;
+        }
+        let (email, password) = self.credentials()?;
+        let sign_in =
+            json!({ "email": email, "password": password, "workspace": to.workspace_name() });
+        let session = v1.at(["sessions"]).post(&sign_in).await?;
+        let token = text(&session["token"]);
+        let outcome = act(&calls.with_key(token)?).await;
+        if let Err(error) = v1.at(["sessions", "current"]).with_key(token)?.delete().await {
+            terminal::note(&format!("warning: could not sign out: {error}"));
+        }
+        outcome
+    }
+
+    fn credentials(&self) -> Result<(String, String)> {
+        if !self.password_stdin && !terminal::is_attended() {
+            return Err(NOBODY.into());
+        }
+        let email = match &self.email {
+            Some(email) => email.clone(),
+            None => terminal::ask("Email:")?.ok_or(NOBODY)?,
+        };
+        let password = if self.password_stdin {
+            std::io::stdin().lines().next().transpose()?.ok_or(NOBODY)?
+        } else {
+            terminal::ask_secret("Password")?
+        };
+        Ok((email, password))
+    }
+}
