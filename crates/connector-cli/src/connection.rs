@@ -45,6 +45,10 @@ fn given(option: &Option<String>) -> Option<&str> {
     option.as_deref().map(str::trim).filter(|text| !text.is_empty())
 }
 
+fn workspace_of(key: &str) -> Option<&str> {
+    Some(key.strip_prefix("mcpc_")?.rsplit_once('_')?.0).filter(|name| !name.is_empty())
+}
+
 impl Connection {
     /// The data directory.
     pub fn data(&self) -> Result<DataDir> {
@@ -117,11 +121,18 @@ impl Connection {
         Ok(self.v1()?.at(["workspaces", self.workspace_name()]))
     }
 
+    /// The workspace as this user's agents have it, with their sign-ins, if `init` made them a key.
+    pub(crate) fn workspace_as_agent(&self) -> Result<Api> {
+        match self.key_or(DataDir::agent_key_file) {
+            Ok(key) if workspace_of(&key) == Some(self.workspace_name()) => {
+                Ok(self.service()?.with_key(&key)?.at(["v1", "workspaces", self.workspace_name()]))
+            }
+            _ => self.workspace(),
+        }
+    }
+
     pub(crate) fn workspace_name(&self) -> &str {
-        let of_key = || Some(self.given_key()?.strip_prefix("mcpc_")?.rsplit_once('_')?.0);
-        given(&self.workspace)
-            .or_else(of_key)
-            .filter(|name| !name.is_empty())
-            .unwrap_or(crate::DEFAULT_WORKSPACE)
+        let of_key = || workspace_of(self.given_key()?);
+        given(&self.workspace).or_else(of_key).unwrap_or(crate::DEFAULT_WORKSPACE)
     }
 }

@@ -23,6 +23,8 @@ pub struct Running {
     pub url: String,
     /// Its process.
     pub pid: u32,
+    /// Whether it shows held calls on the desktop.
+    pub notifies: bool,
     /// How often it has been asked to read its configuration again.
     pub reloads: u64,
     /// Why it kept its old configuration the last time.

@@ -36,10 +36,13 @@ pub(crate) struct Entry {
 }
 
 impl Entry {
-    /// Whether it starts this gateway, under whatever name.
+    /// Whether it leads to a gateway, under whatever name.
     pub(crate) fn is_ours(&self) -> bool {
         let program = self.definition["command"].as_str().map(Path::new);
-        self.name == OUR_NAME || program.is_some_and(|program| program.ends_with(OUR_NAME))
+        let has_our_key = self.definition["headers"].to_string().contains("Bearer mcpc_");
+        self.name == OUR_NAME
+            || has_our_key
+            || program.is_some_and(|program| program.ends_with(OUR_NAME))
     }
 }
 
@@ -99,7 +102,13 @@ impl ClientFile {
             let list = keys.iter().map(|key| (*key).to_owned()).collect();
             Some(Entry { list, name, definition, project: project.clone(), disabled })
         });
-        entries.collect()
+        // Of two with one name, a client uses the last.
+        let mut entries: Vec<_> = entries.collect();
+        let mut seen = std::collections::HashSet::new();
+        entries.reverse();
+        entries.retain(|entry| seen.insert(entry.name.clone()));
+        entries.reverse();
+        entries
     }
 
     /// The project that the whole file is for.
@@ -134,7 +143,7 @@ impl ClientFile {
     }
 
     pub(crate) fn remove(&self, entry: &Entry) {
-        if let Some(property) = self.object(&entry.list).and_then(|list| list.get(&entry.name)) {
+        while let Some(property) = self.object(&entry.list).and_then(|list| list.get(&entry.name)) {
             property.remove();
         }
     }

@@ -89,13 +89,15 @@ impl Call {
             wait_seconds: self.wait,
             include_result: self.include_result,
         };
-        send(to, to.workspace()?.at(["calls"]), &request).await
+        send(to, to.workspace_as_agent()?.at(["calls"]), &request).await
     }
 }
 
 impl Calls {
     pub(crate) async fn run(self, to: &Connection) -> Result<Exit> {
-        let (workspace, output) = (to.workspace()?, to.output());
+        let is_overseeing = matches!(self, Self::List { .. } | Self::Show { .. });
+        let workspace = if is_overseeing { to.workspace()? } else { to.workspace_as_agent()? };
+        let output = to.output();
         match self {
             Self::Resume { call_id, wait } => {
                 return send(

@@ -165,7 +165,7 @@ pub(crate) struct Search {
 impl Search {
     pub(crate) async fn run(self, to: &Connection) -> Result<()> {
         let search = to
-            .workspace()?
+            .workspace_as_agent()?
             .at(["tools"])
             .query("query", Some(self.query.join(" ")))
             .query("limit", self.limit);

@@ -72,6 +72,10 @@ pub(crate) async fn doctor(to: &Connection, config: Result<()>) -> Result<Exit> 
 }
 
 fn check_files(data: &DataDir, found: &mut Findings) {
+    let is_silent =
+        data.agent_key_file().exists() && data.running().is_some_and(|running| !running.notifies);
+    let silent = "held calls raise none; install notify-send, then stop and start the service from your desktop";
+    found.warn_if(is_silent, "notifications", silent);
     for file in [data.operator_key_file(), data.sealing_key_file(), data.agent_key_file()] {
         let is_exposed = file.metadata().is_ok_and(|about| about.permissions().mode() & 0o077 != 0);
         found.fault_if(
@@ -158,6 +162,10 @@ async fn check_connector(workspace: &Api, connector: &Value, found: &mut Finding
         name,
         text(&connector["health"]["lastError"]),
     );
+    let sign_in = format!(
+        "its server wants each user to sign in, if you have not: mcp-connector login {name}"
+    );
+    found.warn_if(connector["signInRequired"] == true && tools.is_empty(), name, sign_in);
     let changed = connector["pendingChanges"].as_u64().unwrap_or(0);
     found.warn_if(
         changed > 0,
@@ -206,7 +214,10 @@ fn check_client(file: &ClientFile, found: &mut Findings) {
             found.add(
                 "fault",
                 "client",
-                format!("{path} starts {}, which is gone", program.display()),
+                format!(
+                    "{path} starts {}, which is gone; correct the path there",
+                    program.display()
+                ),
             );
         } else {
             found.ok("client", format!("{path} uses the gateway"));

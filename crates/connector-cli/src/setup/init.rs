@@ -226,6 +226,12 @@ fn summary(plan: &Plan, report: &Value) -> String {
                 .into(),
         );
     }
+    if plan.0.iter().any(|item| matches!(item.fate, Fate::Ready { wants_sign_in: true, .. })) {
+        lines.push(
+            "After a sign-in, `mcp-connector writes allow 'NAME.*'` lists that server's writes."
+                .into(),
+        );
+    }
     if let writes @ 1.. = values::items(&report["allowedWrites"]).len() {
         lines.push(format!(
             "Write tools that agents may now ask for: {writes}. You confirm each call."

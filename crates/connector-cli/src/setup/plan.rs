@@ -31,7 +31,7 @@ pub(super) enum Fate {
     Planned(Server),
     Skipped(String),
     Failed(String),
-    Ready { is_new: bool, tools: u64 },
+    Ready { is_new: bool, tools: u64, wants_sign_in: bool },
 }
 
 pub(super) struct Plan(pub(super) Vec<Item>);
@@ -152,8 +152,12 @@ impl Item {
             Fate::Planned(server) => ("planned", server.summary()),
             Fate::Skipped(reason) => ("skipped", reason.clone()),
             Fate::Failed(cause) => ("failed", cause.clone()),
-            Fate::Ready { is_new, tools } => {
-                (if *is_new { "imported" } else { "present" }, format!("tools: {tools}"))
+            Fate::Ready { is_new, tools, wants_sign_in } => {
+                let detail = match wants_sign_in {
+                    true => format!("sign in with: mcp-connector login {}", self.name),
+                    false => format!("tools: {tools}"),
+                };
+                (if *is_new { "imported" } else { "present" }, detail)
             }
         };
         let connector = (!matches!(self.fate, Fate::Skipped(_))).then_some(&self.name);

@@ -55,12 +55,21 @@ pub(super) async fn carry_out(plan: &mut Plan, to: &Connection, allow: &[String]
             submitted => submitted?,
         }
     }
-    for (name, _) in plan.servers() {
-        let connector = built(&workspace, &name).await?;
+    for (name, server) in plan.servers() {
+        let mut connector = built(&workspace, &name).await?;
+        // OAuth is turned on only where it is asked for, as it shuts out keys that stand for no user.
+        if could_sign_in(&server)
+            && values::text(&connector["error"]).contains("HTTP 401")
+            && connector["auth"].is_null()
+        {
+            workspace.at(["connectors", &name]).patch(&json!({ "auth": {} })).await?;
+            connector = built(&workspace, &name).await?;
+        }
         plan.settle(&name, || match connector["error"].as_str() {
             Some(cause) if connector["state"] == "failed" => Fate::Failed(cause.into()),
             _ => Fate::Ready {
                 is_new: is_wanted(&name),
+                wants_sign_in: connector["signInRequired"] == true,
                 tools: connector["toolCount"].as_u64().unwrap_or(0),
             },
         });
@@ -117,5 +126,16 @@ async fn submit(
 }
 
 fn options(name: &str, remote: &Remote) -> Value {
-    json!({ "name": name, "url": remote.url, "headers": remote.headers })
+    let mut options = json!({ "name": name, "url": remote.url, "headers": remote.headers });
+    if let Some(id) = &remote.client_id {
+        options["auth"] = json!({ "clientId": id, "clientSecret": remote.client_secret });
+    }
+    options
+}
+
+fn could_sign_in(server: &Server) -> bool {
+    let is_credential = |header: &String| {
+        ["auth", "key", "token"].iter().any(|word| header.to_lowercase().contains(word))
+    };
+    matches!(server, Server::Remote(remote) if !remote.headers.keys().any(is_credential))
 }

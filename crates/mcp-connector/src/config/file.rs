@@ -46,9 +46,22 @@ fn parse(path: &Path) -> Result<toml::Table> {
     let text = files::read_text(path)?;
     // The parser's own message would quote the line, secrets and all.
     text.parse().map_err(|error: toml::de::Error| {
-        let before = error.span().and_then(|span| text.get(..span.start)).unwrap_or_default();
-        anyhow!("line {}: {}", before.matches('\n').count() + 1, error.message())
+        let (before, rest) =
+            text.split_at_checked(error.span().map_or(0, |span| span.start)).unwrap_or_default();
+        let line =
+            before.rsplit('\n').next().into_iter().chain(rest.lines().next()).flat_map(str::chars);
+        let hint = line.filter_map(lookalike).next().unwrap_or_default();
+        anyhow!("line {}: {}{hint}", before.matches('\n').count() + 1, error.message())
     })
+}
+
+/// What web pages and word processors put in place of plain characters.
+fn lookalike(c: char) -> Option<&'static str> {
+    match c {
+        '\u{a0}' => Some("; the line has a no-break space"),
+        '‘' | '’' | '“' | '”' => Some("; the line has curly quotes"),
+        _ => None,
+    }
 }
 
 fn settle(table: toml::Table, file: &Path) -> Result<Keys> {

@@ -52,7 +52,8 @@ async fn serve(mut config: Config, load: impl Fn() -> Result<Config>) -> Result<
     let store = Arc::new(storage::open(&config, &data).await?);
     let mut instance = Instance::start(&config, store.clone(), &socket)?;
     let url = listener::local_url(&socket)?;
-    let mut running = Running { url, pid: std::process::id(), reloads: 0, problem: None };
+    let mut running =
+        Running { url, pid: std::process::id(), notifies: false, reloads: 0, problem: None };
     let mut presence = None;
 
     let until_stopped = async {
@@ -63,7 +64,7 @@ async fn serve(mut config: Config, load: impl Fn() -> Result<Config>) -> Result<
             None => demo::disclaim(&data),
         }
         instance.open();
-        presence = announce(&data, &running);
+        presence = announce(&data, &mut running, &instance);
         terminal::print(&format!("mcp-connector is listening on {}{tour}", running.url))?;
 
         while signals.next().await == Wish::Reload {
@@ -84,7 +85,7 @@ async fn serve(mut config: Config, load: impl Fn() -> Result<Config>) -> Result<
             running.problem = reloaded.await.err().map(|error| format!("{error:#}"));
             running.reloads += 1;
             tracing::info!(problem = running.problem, "read the configuration again");
-            presence = announce(&data, &running);
+            presence = announce(&data, &mut running, &instance);
         }
         anyhow::Ok(())
     };
@@ -100,7 +101,8 @@ async fn serve(mut config: Config, load: impl Fn() -> Result<Config>) -> Result<
 }
 
 /// With its keys and database elsewhere, a replica may have nowhere to write, and need not.
-fn announce(data: &DataDir, running: &Running) -> Option<Presence> {
+fn announce(data: &DataDir, running: &mut Running, instance: &Instance) -> Option<Presence> {
+    running.notifies = instance.service().config().desktop_notifications;
     data.announce(running)
         .inspect_err(|error| tracing::warn!("commands will need --url: {error:#}"))
         .ok()

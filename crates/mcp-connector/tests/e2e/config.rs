@@ -73,6 +73,8 @@ async fn a_mistake_is_named_and_no_secret_is_quoted() {
         ("operatorKey = \"s3cret", "line 1"),
         ("\nlisten = 'a'\nlisten = 'b'", "line 3"),
         ("data_dir = 'a'\ndataDir = 'b'", "dataDir is given twice"),
+        ("listen = “a”", "curly quotes"),
+        ("listen\u{a0}= 'a'", "no-break space"),
         ("alowNetwork = []", "unknown field `alowNetwork`"),
         ("allowNetwork = ['localhost']", "allowNetwork[0]"),
         ("listen = 'localhost'", "should look like 127.0.0.1:7411"),
