@@ -41,9 +41,7 @@ const PURE: &[&str] = &[
 const IO: &[&str] = &["axum", "hyper", "hyper-util", "lettre", "reqwest", "rustls", "sqlx"];
 
 pub(crate) fn check() -> Result<()> {
-    let metadata =
-        shell::output(shell::cargo().args(["metadata", "--no-deps", "--format-version=1"]))?;
-    let faults = faults(&serde_json::from_str(&metadata)?).context("unexpected cargo metadata")?;
+    let faults = faults(&shell::metadata()?).context("unexpected cargo metadata")?;
     ensure!(faults.is_empty(), "the crate graph breaks its rules:\n{}", faults.join("\n"));
     Ok(())
 }

@@ -8,6 +8,7 @@ mod graph;
 mod interop;
 mod peers;
 mod postgres;
+mod release;
 mod shell;
 
 use clap::Parser;
@@ -20,6 +21,8 @@ enum Task {
     Ci(ci::Options),
     /// Measure the gateway beside nginx, and its client beside rmcp.
     Bench(bench::Options),
+    /// Package the crates, and build the program's archive.
+    Release(release::Options),
     /// Install the real MCP servers, clients and tools that tests run against.
     Peers,
     /// Run the tests that need those peers.
@@ -36,6 +39,7 @@ fn main() -> anyhow::Result<()> {
     match Task::parse() {
         Task::Ci(options) => ci::run(&options),
         Task::Bench(options) => bench::run(&options),
+        Task::Release(options) => release::run(&options),
         Task::Peers => peers::install().map(|peers| println!("{}", peers.dir().display())),
         Task::Interop(options) => interop::run(&options),
         Task::Conformance(options) => conformance::run(&options),

@@ -41,6 +41,15 @@ pub(crate) fn output(command: &mut Command) -> Result<String> {
     Ok(String::from_utf8(output.stdout)?.trim().to_owned())
 }
 
+/// What Cargo knows of the workspace's own packages.
+pub(crate) fn metadata() -> Result<serde_json::Value> {
+    Ok(serde_json::from_str(&output(cargo().args([
+        "metadata",
+        "--no-deps",
+        "--format-version=1",
+    ]))?)?)
+}
+
 /// Installs a conda-forge package under `prefix`.
 pub(crate) fn conda_install(prefix: &Path, package: &str) -> Result<()> {
     let mut micromamba = Command::new("micromamba");
