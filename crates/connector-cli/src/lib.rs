@@ -9,6 +9,7 @@ mod data_dir;
 mod exit;
 pub mod files;
 mod setup;
+mod stdio;
 pub mod terminal;
 pub mod variables;
 

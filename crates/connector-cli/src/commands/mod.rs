@@ -19,7 +19,7 @@ pub(crate) mod writes;
 
 use anyhow::Result;
 
-use crate::{Connection, Exit, background, setup, terminal};
+use crate::{Connection, Exit, background, setup, stdio, terminal};
 
 /// A command that is a client of the service.
 #[derive(clap::Subcommand)]
@@ -29,6 +29,8 @@ pub enum Command {
     Init(setup::Init),
     /// Add the servers in an MCP client's file as connectors
     Import(setup::Import),
+    /// Speak MCP on standard input and output, for a client that takes no URL
+    Stdio(stdio::Stdio),
     /// Look for the usual faults
     Doctor,
     /// Start the service in the background
@@ -98,6 +100,7 @@ impl Command {
         match self {
             Self::Init(command) => command.run(to).await,
             Self::Import(command) => command.run(to).await,
+            Self::Stdio(command) => command.run(to).await.map(done),
             Self::Doctor => setup::doctor(to, check_config()).await,
             Self::Start => {
                 let running = background::start(to).await?;

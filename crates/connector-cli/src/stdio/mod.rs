@@ -1,0 +1,109 @@
+//! `stdio`: the MCP endpoint, for a client that can only start a program.
+//!
+//! Messages cross as they were written. Every decision stays with the service.
+
+mod bridge;
+
+use std::{collections::HashMap, sync::Arc, time::Duration};
+
+use anyhow::Result;
+use bytes::Bytes;
+use mcp_proto::{Message, RequestId, RpcError, method};
+use tokio::{
+    io::{AsyncBufRead, AsyncBufReadExt, AsyncReadExt, BufReader},
+    task::{AbortHandle, JoinSet},
+};
+
+use self::bridge::{Bridge, Outgoing};
+use crate::{Connection, api::ApiError, background};
+
+/// As much as the service takes.
+const MAX_LINE_BYTES: usize = 16 << 20;
+/// How long answers may still arrive once the client has closed its end.
+const GRACE: Duration = Duration::from_secs(30);
+
+#[derive(Clone, clap::Args)]
+pub(crate) struct Stdio {
+    /// List every tool, in place of search_tools and call_tool
+    #[arg(long)]
+    all_tools: bool,
+    /// How long a held call waits for a person; 0 returns its link at once
+    #[arg(long, value_name = "SECONDS")]
+    wait: Option<u32>,
+    /// The session that policies and expressions see
+    #[arg(long, value_name = "ID")]
+    session: Option<String>,
+}
+
+impl Stdio {
+    pub(crate) async fn run(self, to: &Connection) -> Result<()> {
+        if to
+            .service()
+            .is_err_and(|error| matches!(error.downcast_ref(), Some(ApiError::NotRunning(_))))
+        {
+            background::start(to).await?;
+        }
+        let bridge = Arc::new(Bridge::new(to.clone(), self)?);
+        let mut input = BufReader::new(tokio::io::stdin());
+        // Those that end by themselves, and those that end with the client.
+        let (mut exchanges, mut streams) = (JoinSet::new(), JoinSet::new());
+        let mut open = HashMap::<RequestId, AbortHandle>::new();
+        while let Some(line) = next_line(&mut input).await? {
+            while exchanges.try_join_next().or_else(|| streams.try_join_next()).is_some() {}
+            open.retain(|_, task| !task.is_finished());
+            let line = match line {
+                Ok(line) if line.is_empty() => continue,
+                Ok(line) => line,
+                Err(error) => {
+                    bridge.print(&error.reply(None)).await;
+                    continue;
+                }
+            };
+            match Message::parse(&line) {
+                Err(error) => bridge.print(&RpcError::from(error).reply(None)).await,
+                Ok(Message::Request { id, method, params }) => {
+                    let sending =
+                        bridge.clone().send(Outgoing::request(&line, &id, &method, &params));
+                    match &*method {
+                        // What follows needs the session that this opens.
+                        method::INITIALIZE => sending.await,
+                        method::LISTEN => _ = open.insert(id, streams.spawn(sending)),
+                        _ => _ = open.insert(id, exchanges.spawn(sending)),
+                    }
+                }
+                Ok(Message::Notification { method, params }) if method == method::CANCELLED => {
+                    // Hanging up cancels in either era, and on any replica.
+                    let id = params.raw("requestId").and_then(RequestId::from_raw);
+                    id.and_then(|id| open.remove(&id)).inspect(|task| task.abort());
+                }
+                Ok(Message::Notification { method, .. }) if method == method::INITIALIZED => {
+                    streams.abort_all();
+                    streams.spawn(bridge.clone().listen());
+                }
+                Ok(_) => _ = exchanges.spawn(bridge.clone().send(Outgoing::one_way(&line))),
+            }
+        }
+        let answered = async { while exchanges.join_next().await.is_some() {} };
+        let _ = tokio::time::timeout(GRACE, answered).await;
+        Ok(())
+    }
+}
+
+/// The next message, or why its line is refused. None at the end of the input.
+async fn next_line(
+    input: &mut (impl AsyncBufRead + Unpin),
+) -> std::io::Result<Option<Result<Bytes, RpcError>>> {
+    let (mut line, mut is_too_long) = (Vec::new(), false);
+    while input.take(MAX_LINE_BYTES as u64).read_until(b'\n', &mut line).await? == MAX_LINE_BYTES
+        && !line.ends_with(b"\n")
+    {
+        is_too_long = true;
+        line.clear();
+    }
+    if is_too_long {
+        let message = format!("the message is over the limit of {} MiB", MAX_LINE_BYTES >> 20);
+        return Ok(Some(Err(RpcError::new(RpcError::INVALID_REQUEST, message))));
+    }
+    let message = line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&line).trim_ascii();
+    Ok((!line.is_empty()).then(|| Ok(Bytes::copy_from_slice(message))))
+}
