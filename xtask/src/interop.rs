@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 
-use crate::{peers, postgres, shell};
+use crate::{conformance, peers, postgres, shell};
 
 #[derive(clap::Args, Default)]
 pub(crate) struct Options {
@@ -15,5 +15,6 @@ pub(crate) fn run(options: &Options) -> Result<()> {
     peers.lint()?;
     let mut cargo = shell::cargo();
     cargo.args(["test", "--workspace", "--tests", "--", "--ignored"]).args(&options.filter);
+    cargo.args(["--skip", conformance::SERVER_TESTS]);
     postgres::run_beside(cargo.env(peers::DIR_VARIABLE, peers.dir()))
 }

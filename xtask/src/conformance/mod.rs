@@ -1,4 +1,4 @@
-//! `cargo xtask conformance`: the official suite, run on our client.
+//! `cargo xtask conformance`: the official suite, run on our client and on our endpoint.
 //!
 //! A client that does nothing passes some scenarios, so successful checks are counted too.
 
@@ -16,29 +16,46 @@ use crate::{
 };
 
 const SUITE: &str = "node_modules/@modelcontextprotocol/conformance/dist/index.js";
+/// The server scenarios need the whole program, so they are among its end-to-end tests.
+pub(crate) const SERVER_TESTS: &str = "mcp::conformance";
 const TIMED_SCENARIO: &str = "sse-retry";
 const TIMED_RETRIES: usize = 2;
 
 #[derive(clap::Args, Default)]
 pub(crate) struct Options {
-    /// Run only the scenarios whose names contain this.
+    /// Run only the client scenarios whose names contain this.
     filter: Option<String>,
+    /// Run only the server scenarios.
+    #[arg(long, conflicts_with = "filter")]
+    server: bool,
 }
 
 pub(crate) fn run(options: &Options) -> Result<()> {
     let peers = peers::install()?;
+    if !options.server {
+        run_client_scenarios(&peers, options.filter.as_deref().unwrap_or_default())?;
+    }
+    if options.filter.is_none() {
+        let mut cargo = shell::cargo();
+        cargo.args(["test", "--quiet", "--package", "mcp-connector", "--test", "e2e", "--"]);
+        cargo.args(["--ignored", "--nocapture", SERVER_TESTS]);
+        shell::run(cargo.env(peers::DIR_VARIABLE, peers.dir()))?;
+    }
+    Ok(())
+}
+
+fn run_client_scenarios(peers: &Peers, filter: &str) -> Result<()> {
     shell::run(shell::cargo().args(["build", "--quiet", "--package", "conformance-client"]))?;
-    let filter = options.filter.as_deref().unwrap_or_default();
     let chosen: Vec<_> = CLIENT.iter().filter(|scenario| scenario.name.contains(filter)).collect();
     ensure!(!chosen.is_empty(), "no scenario's name contains {filter:?}");
     let (mut failures, mut checks) = (0, 0);
     for scenario in &chosen {
         let Scenario { revision, name, successes } = scenario;
-        let mut outcome = run_client(&peers, scenario);
+        let mut outcome = run_client(peers, scenario);
         for _ in 0..TIMED_RETRIES {
             if outcome.is_err() && *name == TIMED_SCENARIO {
                 println!("again  {revision} {name}: it measures time, and the machine may be busy");
-                outcome = run_client(&peers, scenario);
+                outcome = run_client(peers, scenario);
             }
         }
         match outcome {

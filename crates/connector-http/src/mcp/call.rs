@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use axum::response::Response;
-use connector_service::{CallContext, CallRequest, Error};
+use connector_service::{CallContext, CallRequest, Error, Status};
 use mcp_proto::{Progress, method, text::clean};
 use parking_lot::Mutex;
 use serde_json::{Value, value::RawValue};
@@ -11,7 +11,7 @@ use serde_json::{Value, value::RawValue};
 use super::{
     Exchange,
     interrupts::Asker,
-    questions::{Retry, fingerprint},
+    questions::{Retry, Ticket, fingerprint},
     reply::Reply,
     stream::{Event, Outbox, respond},
     waiting::Conversation,
@@ -60,14 +60,18 @@ impl Exchange {
         let can_be_asked = self.client.elicitation.form || self.client.elicitation.url;
         let asked = (self.client.is_modern && can_be_asked).then(|| fingerprint(&request));
         let conversation = Conversation { exchange: self, outbox, context, asked };
-        if let Some(retry) = retry {
-            return Box::pin(conversation.take_up(*retry)).await;
+        let (ticket, responses) = retry.map(|retry| (retry.ticket, retry.responses)).unzip();
+        if let (Some(Some(ticket)), Some(responses)) = (ticket, &responses) {
+            return Box::pin(conversation.take_up(ticket, responses)).await;
         }
         let answer = self.workspace.call(request, conversation.context.clone()).await?;
         if answer.call.confirmation.is_none() {
             return Ok(self.present(&answer));
         }
-        Box::pin(conversation.see_through(answer, None)).await
+        match responses.filter(|_| answer.call.status == Status::InputRequired) {
+            Some(early) => Box::pin(conversation.take_up(Ticket::question(&answer), &early)).await,
+            None => Box::pin(conversation.see_through(answer, None)).await,
+        }
     }
 }
 

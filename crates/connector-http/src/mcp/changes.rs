@@ -1,7 +1,5 @@
 //! Telling a client that its tools have changed.
 
-use std::time::Duration;
-
 use axum::response::Response;
 use connector_service::{Error, Service, Workspace};
 use mcp_proto::{Object, meta, method, notification};
@@ -11,8 +9,6 @@ use super::{
     Exchange,
     stream::{Event, Outbox, respond},
 };
-
-const CHECK_EVERY: Duration = Duration::from_secs(1);
 
 /// The GET stream of a session.
 pub(super) async fn legacy(service: Service, workspace: Workspace) -> Response {
@@ -56,7 +52,11 @@ async fn watch(
     changed: Option<Vec<u8>>,
 ) {
     let mut known = workspace.tools_stamp();
-    while tokio::time::timeout(CHECK_EVERY, service.stopping()).await.is_err() {
+    loop {
+        tokio::select! {
+            () = service.stopping() => return,
+            () = workspace.activity() => {}
+        }
         let stamp = match workspace.refreshed().await {
             Ok(latest) => latest.tools_stamp(),
             Err(Error::Store(_)) => continue,

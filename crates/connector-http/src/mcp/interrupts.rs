@@ -1,8 +1,8 @@
 //! Letting one POST of a legacy client end what another is doing on this replica.
 
-use std::{collections::HashMap, future::pending, sync::Arc};
+use std::{collections::HashMap, future::pending};
 
-use connector_service::Workspace;
+use connector_service::{Caller, Workspace};
 use mcp_proto::RequestId;
 use parking_lot::Mutex;
 use tokio::sync::oneshot;
@@ -18,8 +18,7 @@ pub(super) enum Asker {
 #[derive(Clone, PartialEq, Eq, Hash)]
 struct Key {
     workspace: Box<str>,
-    caller: Arc<str>,
-    user: Option<Arc<str>>,
+    caller: Caller,
     session: Box<str>,
     asker: Asker,
     id: RequestId,
@@ -27,16 +26,8 @@ struct Key {
 
 impl Key {
     fn new(workspace: &Workspace, session: &str, asker: Asker, id: RequestId) -> Self {
-        let (caller, user) =
-            (workspace.caller().label().clone(), workspace.caller().user().cloned());
-        Self {
-            workspace: workspace.name().into(),
-            caller,
-            user,
-            session: session.into(),
-            asker,
-            id,
-        }
+        let caller = workspace.caller().clone();
+        Self { workspace: workspace.name().into(), caller, session: session.into(), asker, id }
     }
 }
 

@@ -51,13 +51,14 @@ pub(super) fn of(call: &CallView, surface: Surface) -> String {
                 call,
             )
         }
-        Status::SignInRequired => match &call.sign_in_url {
-            Some(url) => format!(
-                "This connector needs the person to sign in. Ask them to open {url} and sign in. \
-                 Once they say that they have, make the call again."
+        Status::SignInRequired => with_details(
+            &format!(
+                "This connector needs a sign-in. Ask the person to open {} and sign in. Once they \
+                 say that they have, make the call again.",
+                call.sign_in_url.as_deref().unwrap_or("the console")
             ),
-            None => with_details("This connector needs a sign-in. Tell the person.", call),
-        },
+            call,
+        ),
         Status::OutcomeUnknown => with_details(
             &format!(
                 "The call to {tool} was sent and not answered, so it may or may not have run. Do \

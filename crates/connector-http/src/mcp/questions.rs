@@ -38,6 +38,10 @@ impl Ticket {
         Self { about: about.into(), round: answer.rounds, call_id: answer.call.call_id.to_string() }
     }
 
+    pub(super) fn question(answer: &Answer) -> Self {
+        Self::new(QUESTION, answer)
+    }
+
     pub(super) fn link(answer: &Answer) -> Self {
         Self::new(LINK, answer)
     }
@@ -65,20 +69,23 @@ pub(super) fn fingerprint(request: &CallRequest) -> Digest {
 
 /// A modern client's second go at a request.
 pub(super) struct Retry {
-    ticket: Ticket,
-    responses: Arguments,
+    /// None if it brought answers, but no state.
+    pub(super) ticket: Option<Ticket>,
+    pub(super) responses: Arguments,
 }
 
 impl Retry {
     pub(super) fn read(params: &Object<'_>, request: &CallRequest) -> Result<Option<Self>, Fault> {
-        let Some(state) = params.text("requestState") else { return Ok(None) };
-        let ticket =
-            Ticket::parse(&state).filter(|ticket| ticket.about == fingerprint(request).to_string());
+        let ticket = params.text("requestState").map(|state| {
+            let is_ours = |ticket: &Ticket| ticket.about == fingerprint(request).to_string();
+            Ticket::parse(&state).filter(is_ours).ok_or_else(foreign_state)
+        });
+        let ticket = ticket.transpose()?;
         let responses = params.raw("inputResponses").map(Arguments::from_raw).transpose();
         let responses =
             responses.map_err(|error| Fault::invalid(format!("inputResponses: {error}")))?;
-        let ticket = ticket.ok_or_else(foreign_state)?;
-        Ok(Some(Self { ticket, responses: responses.unwrap_or_default() }))
+        let is_retry = ticket.is_some() || responses.is_some();
+        Ok(is_retry.then(|| Self { ticket, responses: responses.unwrap_or_default() }))
     }
 }
 
@@ -101,7 +108,11 @@ async fn leave(workspace: &Workspace, ticket: &Ticket, responses: &Arguments) ->
 }
 
 impl Conversation<'_> {
-    pub(super) async fn take_up(&self, Retry { ticket, responses }: Retry) -> Result<Reply, Error> {
+    pub(super) async fn take_up(
+        &self,
+        ticket: Ticket,
+        responses: &Arguments,
+    ) -> Result<Reply, Error> {
         let workspace = &self.exchange.workspace;
         let stored = match workspace.get_call(&ticket.call_id).await {
             Err(Error::NotFound(_)) => return Ok(foreign_state().reply(Some(&self.exchange.id))),
@@ -163,7 +174,7 @@ impl Conversation<'_> {
         asking: &Answer,
         questions: Map<String, Value>,
     ) -> Result<Answer, Error> {
-        let (workspace, ticket) = (&self.exchange.workspace, Ticket::new(QUESTION, asking));
+        let (workspace, ticket) = (&self.exchange.workspace, Ticket::question(asking));
         match questions.values().next() {
             Some(question) => self.elicit(&ticket.request_id(), &question["params"]).await,
             // The server wants only its state back.

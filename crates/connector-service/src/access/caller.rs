@@ -16,7 +16,7 @@ use crate::{
 };
 
 /// What a caller has proved to be.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 enum Actor {
     Operator,
@@ -27,6 +27,21 @@ enum Actor {
 /// A key, a signed-in member or the operator, and the user that it acts for.
 #[derive(Debug, Clone)]
 pub struct Caller(Arc<Identity>);
+
+/// Callers are equal if they are the same key or member, acting for the same user.
+impl PartialEq for Caller {
+    fn eq(&self, other: &Self) -> bool {
+        (&self.0.actor, &self.0.user) == (&other.0.actor, &other.0.user)
+    }
+}
+
+impl Eq for Caller {}
+
+impl std::hash::Hash for Caller {
+    fn hash<H: std::hash::Hasher>(&self, state: &mut H) {
+        (&self.0.actor, &self.0.user).hash(state);
+    }
+}
 
 /// A [`Caller`] as it is stored with a call. It is not a proof of anything until it is checked.
 #[derive(Debug, Clone, Serialize, Deserialize)]

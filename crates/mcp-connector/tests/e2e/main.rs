@@ -7,6 +7,7 @@ mod confirmations;
 mod connectors;
 mod credits;
 mod import;
+mod mcp;
 mod pinning;
 mod questions;
 mod real_servers;

@@ -1,0 +1,106 @@
+//! The scenarios that apply, how many checks each must pass, and why the others do not apply.
+
+pub(super) struct Scenario {
+    pub(super) revision: &'static str,
+    pub(super) name: &'static str,
+    pub(super) successes: usize,
+    /// The checks that do not apply, and why.
+    pub(super) excused: &'static [(&'static str, &'static str)],
+}
+
+const fn legacy(name: &'static str, successes: usize) -> Scenario {
+    Scenario { revision: "2025-11-25", name, successes, excused: &[] }
+}
+
+const fn modern(name: &'static str, successes: usize) -> Scenario {
+    Scenario { revision: "2026-07-28", name, successes, excused: &[] }
+}
+
+const TOOLS_ONLY: &str = "the gateway has tools only";
+const NO_SAMPLING: &str = "it needs sampling or roots, which are never lent to a server";
+
+pub(super) const APPLICABLE: &[Scenario] = &[
+    legacy("server-initialize", 3),
+    legacy("server-session-lifecycle", 1),
+    legacy("ping", 2),
+    legacy("tools-list", 3),
+    legacy("tools-call-simple-text", 2),
+    legacy("tools-call-image", 2),
+    legacy("tools-call-audio", 2),
+    legacy("tools-call-embedded-resource", 2),
+    legacy("tools-call-mixed-content", 2),
+    legacy("tools-call-error", 2),
+    legacy("tools-call-with-progress", 2),
+    legacy("tools-call-elicitation", 2),
+    legacy("elicitation-sep1034-defaults", 6),
+    legacy("elicitation-sep1330-enums", 6),
+    legacy("json-schema-2020-12", 8),
+    legacy("server-sse-multiple-streams", 1),
+    legacy("dns-rebinding-protection", 2),
+    Scenario {
+        excused: &[
+            ("sep-2575-server-rejects-undeclared-capability", NO_SAMPLING),
+            ("sep-2575-missing-capability-http-400", NO_SAMPLING),
+        ],
+        ..modern("server-stateless", 27)
+    },
+    modern("tools-list", 4),
+    modern("tools-call-simple-text", 2),
+    modern("tools-call-image", 2),
+    modern("tools-call-audio", 2),
+    modern("tools-call-embedded-resource", 2),
+    modern("tools-call-mixed-content", 2),
+    modern("tools-call-error", 2),
+    modern("tools-call-with-progress", 2),
+    modern("json-schema-2020-12", 8),
+    modern("server-sse-multiple-streams", 1),
+    modern("dns-rebinding-protection", 2),
+    Scenario {
+        excused: &[
+            ("sep-2549-prompts-list-caching-hints", TOOLS_ONLY),
+            ("sep-2549-resources-list-caching-hints", TOOLS_ONLY),
+            ("sep-2549-resources-templates-list-caching-hints", TOOLS_ONLY),
+        ],
+        ..modern("caching", 4)
+    },
+    modern("http-header-validation", 14),
+    modern("input-required-result-basic-elicitation", 3),
+    modern("input-required-result-request-state", 3),
+    modern("input-required-result-multi-round", 4),
+    modern("input-required-result-missing-input-response", 2),
+    modern("input-required-result-result-type", 2),
+    modern("input-required-result-unsupported-methods", 2),
+    modern("input-required-result-tampered-state", 2),
+    modern("input-required-result-ignore-extra-params", 2),
+    modern("input-required-result-validate-input", 3),
+];
+
+pub(super) const LEFT_OUT: &[(&[&str], &str)] = &[
+    (
+        &[
+            "resources-*",
+            "sep-2164-resource-not-found",
+            "prompts-*",
+            "input-required-result-non-tool-request",
+            "completion-complete",
+        ],
+        TOOLS_ONLY,
+    ),
+    (&["logging-set-level", "tools-call-with-logging"], "a server's log is not passed on"),
+    (
+        &[
+            "tools-call-sampling",
+            "input-required-result-basic-sampling",
+            "input-required-result-basic-list-roots",
+            "input-required-result-multiple-input-requests",
+            "input-required-result-capability-check",
+        ],
+        NO_SAMPLING,
+    ),
+    (&["server-sse-polling"], "resuming a stream would tie a client to one replica"),
+    (
+        &["http-custom-header-server-validation"],
+        "no listed tool has x-mcp-header; the gateway sets those headers itself",
+    ),
+    (&["tasks-*", "sep-2640-*"], "they are for extensions that the gateway does not offer"),
+];
