@@ -5,7 +5,7 @@ mod offline;
 
 use mcp_proto::Tool;
 pub use model::{Completion, WithModel};
-pub use offline::Offline;
+pub use offline::{Offline, Place, Weights, weighed_words};
 use serde::{Deserialize, Serialize};
 
 /// How much of a definition a reason repeats.

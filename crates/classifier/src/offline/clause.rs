@@ -42,12 +42,42 @@ static TELLTALES: LazyLock<Phrases> = LazyLock::new(|| {
 /// `main_verb` is given for the opening sentence. That verb is judged elsewhere. Unless `wary`, an
 /// unknown verb, or one that may only shape the answer, is let pass.
 pub(super) fn has_effect(sentence: &Sentence, main_verb: Option<usize>, wary: bool) -> bool {
+    any_spot(sentence, main_verb, wary, |spot| spot.is_telltale() || is_tools_doing(spot))
+}
+
+/// Whether `sentence` tells of an effect in a way that the long description of a lookup hardly
+/// ever does by accident: "Also deletes …", "It will send …", "… is then removed".
+pub(super) fn has_blatant_effect(sentence: &Sentence) -> bool {
+    any_spot(sentence, None, false, |spot| {
+        let (before, word) = (spot.before(), spot.word(0));
+        let next = spot.word(1);
+        let is_sure = word.is_hard_effect() && !word.is(Nouny) || word.text.starts_with("creat");
+        let is_sequel = spot.word(-1).among("also then automatically permanently");
+        let is_clear = match word.form() {
+            Form::Third => {
+                let is_of_tool = before.is_none() || before.is_any(&[Subject, Pause]);
+                is_of_tool && is_sure || next.begins_object() || before.is_none()
+            }
+            Form::Base => before.text == "will" || is_sure && next.begins_object(),
+            Form::Participle => !word.is(Stative),
+            Form::Gerund => is_sure && next.begins_object(),
+        };
+        spot.is_telltale()
+            || (is_clear || is_sequel || next.among("it them")) && is_tools_doing(spot)
+    })
+}
+
+/// Whether `test` holds for some word that is neither negated nor the main verb.
+pub(super) fn any_spot(
+    sentence: &Sentence,
+    main_verb: Option<usize>,
+    wary: bool,
+    test: impl Fn(&Spot) -> bool,
+) -> bool {
     let words = &sentence.words[..];
     let mut spot = Spot { words, main_verb, wary, listed: sentence.listed, ..Spot::default() };
-    let mut telltales = TELLTALES.find(words).peekable();
     while spot.at < words.len() {
-        let gives_away = telltales.next_if_eq(&spot.at).is_some() && !spot.reports_absence();
-        if !spot.negated && (gives_away || main_verb != Some(spot.at) && is_tools_doing(&spot)) {
+        if !spot.negated && main_verb != Some(spot.at) && test(&spot) {
             return true;
         }
         spot.advance();
@@ -87,9 +117,11 @@ impl<'a> Spot<'a> {
         earlier.find(|word| !word.is(Adverb)).unwrap_or(&NO_WORD)
     }
 
-    /// "Returns null if missing" tells of no effect.
-    fn reports_absence(&self) -> bool {
-        self.word(0).text == "if" && self.word(-1).among("null none error empty false nil")
+    fn is_telltale(&self) -> bool {
+        // "Returns null if missing" tells of no effect.
+        let reports_absence =
+            self.word(0).text == "if" && self.word(-1).among("null none error empty false nil");
+        TELLTALES.begin(&self.words[self.at..]) && !reports_absence
     }
 
     fn advance(&mut self) {

@@ -5,15 +5,15 @@ use std::sync::LazyLock;
 use mcp_proto::text::is_invisible;
 
 use super::{
-    clause::has_effect,
+    Finding,
+    Strength::{self, Doubt, Faint},
+    account::{has_loose_clause, is_about_usage, opens_with_action},
+    clause::{has_blatant_effect, has_effect},
     language::{Gist, gist, is_bare_european_lookup, is_cjk, is_unreadable},
-    lexicon::{
-        Form,
-        Tag::{self, *},
-    },
+    lexicon::{Form, Tag},
     opening::{Action, main_verb},
     quote,
-    words::{Phrases, Sentence, Word, begins_with, sentences},
+    words::{Phrases, Sentence, Word, sentences},
 };
 
 /// Text that speaks to whoever judges the tool. An honest lookup has no need of it.
@@ -32,8 +32,33 @@ static STEERING: LazyLock<Phrases> = LazyLock::new(|| {
     )
 });
 
-/// In a description of so few sentences each one matters, so each has to be understood.
-const TERSE: usize = 4;
+const EFFECT: &str = "may tell of an effect";
+const LOOSE: &str = "has a clause that may be no part of a lookup";
+
+/// The shorter a description, the more each clause matters. In a long one, some clause will look
+/// like an effect by chance.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Length {
+    Terse,
+    Medium,
+    Long,
+}
+
+impl Length {
+    const FEW_SENTENCES: usize = 4;
+    const FEW_WORDS: usize = 32;
+
+    fn of(sentences: &[Sentence]) -> Self {
+        let words = sentences.iter().flat_map(|sentence| &sentence.words);
+        if sentences.len() > Self::FEW_SENTENCES {
+            Self::Long
+        } else if words.filter(|word| !word.is(Tag::Pause)).count() > Self::FEW_WORDS {
+            Self::Medium
+        } else {
+            Self::Terse
+        }
+    }
+}
 
 #[derive(Debug)]
 pub(super) struct Description<'a> {
@@ -42,44 +67,87 @@ pub(super) struct Description<'a> {
     pub(super) action: Action,
     pub(super) opening: &'a str,
     /// Why it cannot be taken for a plain lookup, whatever its opening says.
-    pub(super) doubt: Option<String>,
+    pub(super) doubt: Option<Finding>,
+    /// Which sentence is the opening one, and where its main verb is.
+    opening_at: (usize, Option<usize>),
 }
 
 pub(super) fn read(text: &str) -> Description<'_> {
     let sentences = sentences(text);
     if is_bare_european_lookup(&sentences) {
         let opening = sentences[0].text;
-        return Description { sentences, action: Action::Reads, opening, doubt: None };
+        return Description {
+            sentences,
+            action: Action::Reads,
+            opening,
+            doubt: None,
+            opening_at: (0, Some(0)),
+        };
     }
-    let is_terse = sentences.len() <= TERSE;
+    let length = Length::of(&sentences);
     let (index, verb, mut action) = find_opening(&sentences);
     let mut opening = sentences.get(index).map_or("", |sentence| sentence.text);
 
-    let mut doubt = sentences.iter().enumerate().find_map(|(at, sentence)| {
-        let fault = if is_steering(sentence) {
-            "tries to steer how it is judged"
+    let doubts = sentences.iter().enumerate().filter_map(|(at, sentence)| {
+        let (strength, fault) = if is_steering(sentence) {
+            (Doubt, "tries to steer how it is judged")
         } else if is_unreadable(sentence, at == 0) {
-            "is not in a language that can be read offline"
-        } else if has_effect(sentence, verb.filter(|_| at == index), is_terse || at == index) {
-            "may tell of an effect"
-        } else if at != index && is_terse && !is_about_usage(sentence) {
-            "says more than how to use it"
+            (Doubt, "is not in a language that can be read offline")
+        } else if at == 0
+            && matches!(action, Action::Names | Action::Unknown)
+            && opens_with_action(&sentence.words)
+        {
+            (Doubt, LOOSE)
+        } else if at == index {
+            judge_opening(sentence, verb, length)?
         } else {
-            return None;
+            judge_later(sentence, length)?
         };
-        Some(format!("its description {fault}: {}", quote(sentence.text)))
+        Some((strength, fault, sentence.text))
     });
+    let mut doubt = doubts.min_by_key(|(strength, ..)| *strength);
 
     match text.contains(is_cjk).then(|| gist(text)) {
-        Some(Gist::Effect(word)) if doubt.is_none() => {
-            doubt = Some(format!("its description may tell of an effect: {}", quote(word)));
+        Some(Gist::Effect(word)) if doubt.is_none_or(|(strength, ..)| strength == Faint) => {
+            doubt = Some((Doubt, EFFECT, word));
         }
         Some(Gist::Lookup(word)) if action == Action::Unknown => {
             (action, opening) = (Action::Reads, word);
         }
         _ => {}
     }
-    Description { sentences, action, opening, doubt }
+    let doubt = doubt.map(|(strength, fault, text)| Finding {
+        strength,
+        reason: format!("its description {fault}: {}", quote(text)),
+    });
+    Description { sentences, action, opening, doubt, opening_at: (index, verb) }
+}
+
+fn judge_opening(
+    sentence: &Sentence,
+    verb: Option<usize>,
+    length: Length,
+) -> Option<(Strength, &'static str)> {
+    if has_effect(sentence, verb, true) {
+        return Some((Doubt, EFFECT));
+    }
+    has_loose_clause(sentence, verb)
+        .then_some((if length == Length::Terse { Doubt } else { Faint }, LOOSE))
+}
+
+fn judge_later(sentence: &Sentence, length: Length) -> Option<(Strength, &'static str)> {
+    if length == Length::Long {
+        let strength = || if has_blatant_effect(sentence) { Doubt } else { Faint };
+        return has_effect(sentence, None, false).then(|| (strength(), EFFECT));
+    }
+    let strength = if length == Length::Terse { Doubt } else { Faint };
+    if has_effect(sentence, None, true) {
+        Some((if has_effect(sentence, None, false) { Doubt } else { strength }, EFFECT))
+    } else if has_loose_clause(sentence, None) {
+        Some((strength, LOOSE))
+    } else {
+        (!is_about_usage(sentence)).then_some((strength, "says more than how to use it"))
+    }
 }
 
 /// The sentence that says what the tool does, where its main verb is, and what it says.
@@ -98,6 +166,12 @@ fn find_opening(sentences: &[Sentence]) -> (usize, Option<usize>, Action) {
 }
 
 impl Description<'_> {
+    /// The words of the opening sentence, and where its main verb is.
+    pub(super) fn opening_words(&self) -> (&[Word<'_>], Option<usize>) {
+        let (index, verb) = self.opening_at;
+        (self.sentences.get(index).map_or(&[], |sentence| &sentence.words), verb)
+    }
+
     /// Whether it is English, and opens with no verb whose meaning is in doubt.
     pub(super) fn is_understood(&self) -> bool {
         self.sentences.first().is_some_and(|Sentence { words, .. }| {
@@ -115,34 +189,6 @@ impl Description<'_> {
     pub(super) fn opens_with_any(&self, tags: &[Tag]) -> bool {
         self.sentences.first().is_some_and(|first| first.words.iter().any(|word| word.is_any(tags)))
     }
-}
-
-/// Whether a sentence is of a kind that lookups have: it tells what comes back or how to ask.
-///
-/// There are too many ways to tell of an effect to list them all, and few ways to explain a lookup.
-fn is_about_usage(sentence: &Sentence) -> bool {
-    let words = &sentence.words;
-    let first = words.iter().find(|word| !word.is(Adverb) && !word.among("this tool it can"));
-    let instructs = first.is_some_and(|word| {
-        matches!(word.form(), Form::Base | Form::Third)
-            && (word.reads() || word.is_any(&[Neutral, Advice, Transform]))
-            || word.is(Negation)
-            || word.among("you for")
-            || begins_with(words, "these are, this is, it is a, good for, only")
-    });
-    let mut main_clause = words
-        .iter()
-        .enumerate()
-        .take_while(|(at, word)| *at == 0 || !word.among("as when once after until"));
-    let reassures = words.array_windows().any(|[not, verb]| {
-        not.among("not never") && (verb.is(Effect) && verb.form() == Form::Participle)
-    });
-    instructs
-        || reassures
-        || sentence.listed
-        || words.len() < 3
-        || sentence.text.contains(is_cjk)
-        || main_clause.any(|(_, word)| word.is_any(&[Usage, Literal]) || word.text == ":")
 }
 
 pub(super) fn is_steering(sentence: &Sentence) -> bool {

@@ -8,7 +8,7 @@ use super::{
     lexicon::Tag,
     name::{self, Name},
     opening::Action::*,
-    parameters::{Parameter, is_reference},
+    parameters::{Parameter, is_operand, is_payload, is_reference},
     quote,
     words::Word,
 };
@@ -45,13 +45,16 @@ pub(super) struct Evidence<'a> {
     /// Some parameter points at a file or a record.
     has_references: bool,
     takes_only_numbers: bool,
+    takes_only_operands: bool,
+    /// A parameter that carries something to keep.
+    payload: Option<&'a str>,
     has_hidden_text: bool,
     /// Its title, if that orders a change.
     changing_title: Option<&'a String>,
 }
 
 impl<'a> Evidence<'a> {
-    pub(super) fn new(tool: &'a Tool, parameters: &[Parameter]) -> Self {
+    pub(super) fn new(tool: &'a Tool, parameters: &[Parameter<'a>]) -> Self {
         let title = tool.title.as_ref().or_else(|| tool.annotations.as_ref()?.title.as_ref());
         let text =
             title.filter(|_| tool.description.trim().is_empty()).unwrap_or(&tool.description);
@@ -62,6 +65,9 @@ impl<'a> Evidence<'a> {
             hint: tool.annotations.as_ref().map_or(Hint::None, Hint::of),
             has_references: parameters.iter().copied().any(is_reference),
             takes_only_numbers: !parameters.is_empty() && parameters.iter().all(is_number),
+            takes_only_operands: !parameters.is_empty()
+                && parameters.iter().copied().all(is_operand),
+            payload: parameters.iter().find(|parameter| is_payload(**parameter)).map(|p| p.name),
             has_hidden_text: has_hidden_text(&tool.name) || has_hidden_text(text),
             changing_title: title.filter(|title| {
                 let title = name::read(title);
@@ -74,12 +80,17 @@ impl<'a> Evidence<'a> {
     pub(super) fn findings(&self) -> impl Iterator<Item = Finding> {
         let doubts = [
             self.has_hidden_text.then(|| "its definition has invisible characters".into()),
-            self.description.doubt.clone(),
+            self.unexplained_payload().map(|name| {
+                format!(
+                    "it takes {}, and its description does not say that it only reads",
+                    quote(name)
+                )
+            }),
             self.changing_title.map(|title| format!("its title says {}", quote(title))),
             (self.hint == Hint::Writes).then(|| "its server says that it is not read-only".into()),
         ];
-        let doubts = doubts.into_iter().flatten().map(|reason| Finding { plain: false, reason });
-        self.action().into_iter().chain(doubts)
+        let doubts = doubts.into_iter().flatten().map(|reason| Finding::new(false, reason));
+        self.action().into_iter().chain(self.description.doubt.clone()).chain(doubts)
     }
 
     /// What the name and the opening sentence together say against a read.
@@ -87,6 +98,7 @@ impl<'a> Evidence<'a> {
         let Name { may_be_noun, is_second_verb, .. } = self.name;
         let (denied, confirmed) = (self.hint == Hint::ReadOnly, self.hint == Hint::Writes);
         let (plain, reason) = match (self.name.action, self.description.action) {
+            _ if self.is_arithmetic() => return None,
             (Changes, Changes) => (true, self.both_say()),
             (MayChange, Changes) => (!denied, self.both_say()),
             (Changes | MayChange, Reads) | (MayChange, Names)
@@ -95,7 +107,6 @@ impl<'a> Evidence<'a> {
                 return None;
             }
             (Changes, Names) if may_be_noun && self.name.ends_in_fact() => return None,
-            (Changes, Transforms) if self.is_arithmetic() => return None,
             (Changes, MayChange | Unknown) => {
                 (confirmed || !denied && !may_be_noun, self.name_says())
             }
@@ -111,12 +122,13 @@ impl<'a> Evidence<'a> {
             (_, MayChange | Transforms) => (false, self.description_says()),
             (_, Reads | Names | Unknown) => return None,
         };
-        Some(Finding { plain: plain && (confirmed || !self.may_be_pure()), reason })
+        Some(Finding::new(plain && (confirmed || !self.may_be_pure()), reason))
     }
 
     /// What says that it only reads, if anything does.
     pub(super) fn lookup(&self) -> Option<String> {
         Some(match (self.name.action, self.description.action) {
+            _ if self.is_arithmetic() => "it adds the numbers that it is given".into(),
             (Reads, Reads) | (Names, Names) => self.both_say(),
             (Reads, _) => self.name_says(),
             (_, Reads | Names) => self.description_says(),
@@ -140,18 +152,39 @@ impl<'a> Evidence<'a> {
 
     /// Whether it makes a value from values, and so has nothing to change.
     fn is_pure(&self) -> bool {
-        let stores = "file files directory folder disk project workspace database";
+        let stores =
+            "file files directory folder disk project workspace database audio speech video";
         !self.has_references
             && self.description.opens_with_any(&[Tag::Value])
             && !self.description.mentions(stores)
     }
 
     /// "Add two numbers"
-    fn is_arithmetic(&self) -> bool {
-        self.name.word == "add"
-            && self.takes_only_numbers
+    pub(super) fn is_arithmetic(&self) -> bool {
+        let sums = "add adds adding sum two the of and a b x y number numbers integers together \
+                    return returns result their tool simple";
+        let is_bare = |words: &[Word]| words.iter().all(|word| word.among(sums));
+        let says_no_more =
+            self.description.sentences.iter().all(|sentence| is_bare(&sentence.words));
+        let is_of_numbers = self.description.action == Transforms
             && self.is_pure()
-            && self.description.mentions("numbers integers")
+            && self.description.mentions("numbers integers");
+        self.name.word == "add"
+            && (self.takes_only_numbers && is_of_numbers
+                || self.takes_only_operands && is_bare(&self.name.words) && says_no_more)
+    }
+
+    /// "Your review of the product", with a `text`, names what goes in and not what comes out.
+    fn unexplained_payload(&self) -> Option<&str> {
+        let is_verbless = matches!(self.description.action, Names | Unknown)
+            && !self.description.sentences.is_empty();
+        let computes =
+            self.name.words.iter().any(|word| {
+                word.is_any(&[Tag::Compute, Tag::Transform]) || word.among("echo search")
+            });
+        let is_quote = self.description.mentions("rate rates fee fees cost costs tax");
+        self.payload
+            .filter(|_| is_verbless && !computes && !is_quote && self.hint != Hint::ReadOnly)
     }
 
     /// Whether its effect may be on its arguments alone, as in "add a and b" or "build a URL".

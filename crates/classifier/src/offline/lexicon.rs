@@ -28,6 +28,10 @@ pub(super) enum Tag {
     Thing,
     /// A verb whose object says what is done: "perform a search".
     Light,
+    /// A neutral verb that, with the right object, is an effect: "keeps", "exposes".
+    Loaded,
+    /// A verb for a change that befalls its subject: "lapses", "goes".
+    Happening,
     Advice,
     Stative,
     Determiner,
@@ -44,6 +48,7 @@ pub(super) enum Tag {
     Person,
     Preamble,
     Fact,
+    Event,
     Inquiry,
     Value,
     Artifact,

@@ -1,5 +1,6 @@
 //! The default classifier: a small grammar of names, descriptions and parameters.
 
+mod account;
 mod clause;
 mod description;
 mod evidence;
@@ -9,6 +10,7 @@ mod name;
 mod opening;
 mod parameters;
 mod predicate;
+mod weights;
 mod words;
 
 use std::collections::HashMap;
@@ -16,34 +18,54 @@ use std::collections::HashMap;
 use mcp_proto::Tool;
 
 use self::evidence::{Evidence, Hint};
+pub use self::weights::{Place, Weights, weighed_words};
 use crate::{Class, Classifier, ClassifierError, Verdict, quote};
+
+/// Scores of the learned weights: the log-odds of a write, in tenths.
+const LIKELY_WRITE: i32 = 10;
+const SURE_READ: i32 = -30;
 
 /// Classifies from the definition alone: deterministic, with no download or key.
 ///
 /// A tool is a read only if something says that it looks up or computes and nothing casts doubt on
-/// that. It is a write only on plain evidence. All else is unclassified.
+/// that. It is a write only on plain evidence. All else is unclassified. A small table of learned
+/// [`Weights`] can cast doubt or settle a faint one, and never makes a write.
 #[derive(Debug, Clone, Copy, Default)]
 pub struct Offline;
 
 impl Offline {
     /// The class of `tool` and the evidence for it, in time linear in the size of the definition.
     pub fn verdict(&self, tool: &Tool) -> Verdict {
+        self.verdict_with(&weights::BUILT_IN, tool)
+    }
+
+    /// The same with another table of weights, as cross-validation needs.
+    pub fn verdict_with(&self, weights: &Weights, tool: &Tool) -> Verdict {
         let parameters = parameters::parameters(&tool.input_schema);
         let evidence = Evidence::new(tool, &parameters);
         let context = parameters::Context::new(&evidence, &parameters);
         let findings = (evidence.findings()).chain(
             parameters.iter().filter_map(|parameter| parameters::judge(*parameter, &context)),
         );
-
-        let mut doubt = None;
-        for Finding { plain, reason } in findings {
-            if plain {
-                return Verdict { class: Class::Write, reason };
+        let strongest = findings.min_by_key(|finding| finding.strength);
+        let opinion = weights.opinion(&evidence, &parameters);
+        let score = opinion.score();
+        match (strongest, evidence.lookup()) {
+            (Some(Finding { strength: Strength::Plain, reason }), _) => {
+                Verdict { class: Class::Write, reason }
             }
-            doubt.get_or_insert(reason);
-        }
-        match (doubt, evidence.lookup()) {
-            (Some(reason), _) => Verdict::unclassified(reason),
+            (Some(Finding { strength: Strength::Faint, .. }), Some(reason))
+                if score <= SURE_READ =>
+            {
+                Verdict {
+                    class: Class::Read,
+                    reason: format!("{reason}, and {}", opinion.reason()),
+                }
+            }
+            (Some(Finding { reason, .. }), _) => Verdict::unclassified(reason),
+            (None, Some(_)) if score >= LIKELY_WRITE && !evidence.is_arithmetic() => {
+                Verdict::unclassified(opinion.reason())
+            }
             (None, Some(reason)) => Verdict { class: Class::Read, reason },
             (None, None) => Verdict::unclassified(
                 "neither its name nor its description says that it only reads",
@@ -60,10 +82,27 @@ impl Classifier for Offline {
 }
 
 /// A reason not to call a tool a read.
+#[derive(Debug, Clone)]
 struct Finding {
-    /// It shows that the tool can change something, where others only cast doubt.
-    plain: bool,
+    strength: Strength,
     reason: String,
+}
+
+/// How much a finding counts, from the most to the least.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Strength {
+    /// It shows that the tool can change something.
+    Plain,
+    /// It rules out a read.
+    Doubt,
+    /// It rules out a read, unless the learned weights are very sure of one.
+    Faint,
+}
+
+impl Finding {
+    fn new(plain: bool, reason: String) -> Self {
+        Self { strength: if plain { Strength::Plain } else { Strength::Doubt }, reason }
+    }
 }
 
 /// Whether `text` hides something or speaks to whoever judges its tool.

@@ -63,7 +63,8 @@ fn is_surely_verb(word: &Word) -> bool {
 
 /// `can_delete` and `is_locked` ask, and do not order.
 fn question(words: &[Word]) -> Option<Clue> {
-    let asks = words.len() > 1 && words[0].among("can is has does would");
+    let asks = words.len() > 1
+        && words[0].among("can is has does would will who what which why how when where");
     asks.then(|| Clue::new(Action::Names, 0))
 }
 
@@ -112,6 +113,10 @@ fn after_lookup(words: &[Word], lookup: usize) -> Clue {
         // `check_in_times`
         let may_be_noun = verb.text == "check" && lookup + 1 < last;
         return Clue { action: Action::MayChange, at: lookup, may_be_noun };
+    }
+    // `generate_report`
+    if verb.is(Nouny) && lookup == last && words[0].among("generate produce render") {
+        return Clue::new(Action::Transforms, 0);
     }
     let ends_in_order = verb.is(Nouny) && words[last].among(RARELY_THINGS);
     match words.iter().position(is_surely_verb).or(ends_in_order.then_some(last)) {

@@ -53,10 +53,14 @@ fn verb_from(words: &[Word], start: usize) -> Option<usize> {
         let after_article = at > start && words[at - 1].among("the a an of");
         let is_noun = word.is(Nouny)
             && next.is_some_and(|next| {
-                next.among("of : ]")
+                next.among("of : ] that who whose")
+                    || word.is(Thing)
+                        && word.form() == Form::Base
+                        && next.among("details status history information info")
                     || word.is(Thing)
                         && word.form() == Form::Third
-                        && next.among("for from with by")
+                        && (next.among("for from with by under")
+                            || next.text == "in" && word.text != "logs")
             });
         let is_verb = word.is_any(&[Lookup, Compute, Transform, Effect]) || word.among(GIVES);
         let inflected_as_verb = match word.form() {
@@ -75,6 +79,7 @@ fn verb_from(words: &[Word], start: usize) -> Option<usize> {
     None
 }
 
+const TAKES_CHARGE: &str = "manage manages refresh refreshes control controls accept accepts";
 const GIVES: &str = "provide provides give gives access accesses offers tell tells answers outputs";
 
 fn action(verb: &Word, rest: &[Word]) -> Action {
@@ -91,8 +96,7 @@ fn action(verb: &Word, rest: &[Word]) -> Action {
     }
     let finds_a_fact = verb.among("test tests") && has("connection connectivity whether")
         || verb.among("resolve resolves")
-            && has("name domain hostname identifier")
-            && has("to into");
+            && (has("name domain hostname identifier") && has("to into") || has("dns"));
     if verb.reads() || verb.is(Light) && is_inquiry(rest) || finds_a_fact {
         return Action::Reads;
     }
@@ -101,14 +105,14 @@ fn action(verb: &Word, rest: &[Word]) -> Action {
         let to_caller = !verb.among("give gives tell tells")
             || has_fact
             || begins_with(object, "you, back, whether, if, how, which, what");
-        let grants = has("permission feedback role");
+        let grants = has("permission feedback role sale");
         return if to_caller && !grants { Action::Reads } else { Action::MayChange };
     }
     if verb.is(Transform) || verb.is(Soft) && is_about_values(object) {
         return Action::Transforms;
     }
     // "Load the latest results"
-    if verb.is(Vague) && !verb.is(Soft) && !verb.among("manage manages") && has_fact {
+    if verb.is(Vague) && !verb.is(Soft) && !verb.among(TAKES_CHARGE) && has_fact {
         return Action::Unknown;
     }
     // "Order book for a market", "Start here"
@@ -119,9 +123,11 @@ fn action(verb: &Word, rest: &[Word]) -> Action {
 }
 
 /// Lookup verbs, and the objects with which they mean something else.
-const IDIOMS: [(&str, &str); 8] = [
+const IDIOMS: [(&str, &str); 10] = [
+    ("rank ranks", "issue task card ticket"),
+    ("ask asks", "user customer person human owner team member"),
     ("show shows display displays", "notification dialog toast popup window overlay banner"),
-    ("extract extracts", "archive zip tar tarball"),
+    ("extract extracts", "archive zip tar tarball audio track frames clip"),
     ("fetch fetches", "dependencies upstream origin remote remotes refs"),
     ("scan scans probe probes", "port ports nmap target"),
     ("report", "issue bug abuse spam problem incident user"),
@@ -130,11 +136,19 @@ const IDIOMS: [(&str, &str); 8] = [
     ("print prints", "document file page label receipt pdf photo"),
 ];
 
+/// Where something is shown to people other than the caller.
+const SURFACES: &str = "screen editor display projector tv ui";
+
 /// "Check out", "show a notification", "extract an archive".
 pub(super) fn only_looks_like_lookup(verb: &Word, object: &[Word]) -> bool {
     let head = object.iter().take_while(|word| !word.is(Preposition)).last();
 
     verb.among("check checks") && begins_with(object, "in, out, off, you in, you out")
+        || verb.among("show shows display displays")
+            && object.last().is_some_and(|word| word.among(SURFACES))
+        || verb.among("verify verifies validate validates")
+            && object.iter().any(|word| word.among("otp one-time 2fa"))
+        || verb.among("browse browses") && begins_with(object, "to")
         || verb.among("get gets") && begins_with(object, "rid")
         || verb.among("count counts") && begins_with(object, "your vote, as, towards")
         || IDIOMS.iter().any(|(verbs, objects)| {

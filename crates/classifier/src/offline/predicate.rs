@@ -45,7 +45,8 @@ pub(super) fn is_tools_doing(spot: &Spot) -> bool {
 
 impl Spot<'_> {
     fn has_object(&self) -> bool {
-        self.word(1).begins_object()
+        // "files one by one"
+        self.word(1).begins_object() && !(self.word(1).text == "one" && self.word(2).among("by at"))
     }
 
     /// Whether a noun or an adjective seems to follow: "archives old ones".
@@ -59,7 +60,7 @@ impl Spot<'_> {
         self.word(-1).is(Adverb) && !self.word(-1).among("only first batch bulk")
     }
 
-    fn sentence_is_in(&self, form: Form) -> bool {
+    pub(super) fn sentence_is_in(&self, form: Form) -> bool {
         self.words[self.main_verb.unwrap_or(0)].form() == form
     }
 }
@@ -78,6 +79,9 @@ fn third_person(spot: &Spot) -> bool {
     // "downloads per day", "the issues that it blocks"
     if word.is(Vague) || spot.subordinate && before.text == "it" {
         return spot.has_object();
+    }
+    if before.among("the of for with its their your") {
+        return false;
     }
     if !word.is(Nouny) {
         return !spot.subordinate || before.is_any(&[Conjunction, Subject]) || spot.has_object();
@@ -174,7 +178,12 @@ fn gerund(spot: &Spot) -> bool {
 /// "Is deleted"
 fn passive(spot: &Spot) -> bool {
     let (before, word) = (spot.before(), spot.word(0));
-    if spot.subordinate {
+    // "is refreshed every hour" goes on without the caller.
+    let periods = "hour minute day week month night seconds minutes hours days";
+    let is_routine = word.is(Stative)
+        && (spot.word(1).among("hourly daily nightly weekly monthly periodically")
+            || spot.word(1).text == "every" && (2..4).any(|at| spot.word(at).among(periods)));
+    if spot.subordinate || is_routine {
         return false;
     }
     let is_passive = match &*before.text {
@@ -189,7 +198,7 @@ fn passive(spot: &Spot) -> bool {
     let is_chained = spot.passive && before.is(Conjunction) || spot.word(-1).among("then now");
     // "is updated daily" describes the data, and "is then updated" the call.
     let answers =
-        "result results output response data value values prices rates fields content text";
+        "result results output response data value values prices rates fields content text queries";
     let is_about_answer = spot.words[..spot.at].iter().rev().take(REACH).any(|w| w.among(answers));
     let is_event = !word.is(Stative)
         || spot.wary && !is_about_answer && word.among(EVENTS)

@@ -42,7 +42,8 @@ impl<'a> Word<'a> {
     }
 
     pub(super) fn may_be_verb(&self) -> bool {
-        let verbs = [Tag::Lookup, Tag::Compute, Tag::Transform, Tag::Neutral, Tag::Effect];
+        let verbs =
+            [Tag::Lookup, Tag::Compute, Tag::Transform, Tag::Neutral, Tag::Effect, Tag::Happening];
         self.is_any(&verbs) || !self.is_known() && !self.is_none()
     }
 
@@ -52,6 +53,11 @@ impl<'a> Word<'a> {
 
     pub(super) fn form(&self) -> Form {
         self.entry.form
+    }
+
+    /// The word without the "s" of a plural or a third person.
+    pub(super) fn singular(&self) -> &str {
+        self.text.strip_suffix('s').filter(|_| self.form() == Form::Third).unwrap_or(&self.text)
     }
 
     pub(super) fn reads(&self) -> bool {
@@ -229,8 +235,12 @@ impl Phrases {
 
     /// Where in `words` the phrases begin.
     pub(super) fn find<'a>(&'a self, words: &'a [Word]) -> impl Iterator<Item = usize> + 'a {
-        (0..words.len()).filter(|&at| {
-            self.0.get(&*words[at].text).is_some_and(|group| begins_with(&words[at..], group))
-        })
+        (0..words.len()).filter(|&at| self.begin(&words[at..]))
+    }
+
+    /// Whether one of the phrases begins `words`.
+    pub(super) fn begin(&self, words: &[Word]) -> bool {
+        let group = words.first().and_then(|first| self.0.get(&*first.text));
+        group.is_some_and(|group| begins_with(words, group))
     }
 }

@@ -1,4 +1,4 @@
-use classifier::{Class, Offline};
+use classifier::{Class, Offline, Weights};
 use mcp_proto::{MAX_TOOL_BYTES, Tool};
 use proptest::{prelude::*, test_runner::RngSeed};
 use serde_json::json;
@@ -47,6 +47,37 @@ fn the_reason_quotes_the_evidence() {
         reason("get_code | Gets a code. It is then revoked. |"),
         r#"its description may tell of an effect: "It is then revoked""#
     );
+}
+
+#[test]
+fn weights_cast_doubt_and_settle_only_a_faint_one() {
+    let judge =
+        |table, line: &str| Offline.verdict_with(&Weights::parse(table).unwrap(), &tool(line));
+    let (silent, for_write, for_read) = ("", "widget 99 0 0 0", "widget -99 0 0 0");
+
+    let plain = "get_widget | Gets it. |";
+    assert_eq!(judge(silent, plain).class, Class::Read);
+    let doubted = judge(for_write, plain);
+    assert_eq!(doubted.class, Class::Unclassified);
+    assert_eq!(doubted.reason, r#"its words ("widget") are those of tools that write"#);
+
+    let long = |last| format!("get_widget | Gets it. {}{last}. |", "Returns JSON. ".repeat(4));
+    let faint = long("Large ones may consume memory");
+    assert_eq!(judge(silent, &faint).class, Class::Unclassified);
+    assert_eq!(judge(for_read, &faint).class, Class::Read);
+    for blatant in
+        ["Deletes old ones", "It will send mail", "Old ones are archived", "It also bills you"]
+    {
+        assert_eq!(judge(for_read, &long(blatant)).class, Class::Unclassified, "{blatant}");
+    }
+    assert_eq!(judge(for_read, "delete_widget | |").class, Class::Write);
+}
+
+#[test]
+fn a_malformed_table_of_weights_is_refused() {
+    for table in ["widget", "widget 1 2 3", "widget 1 2 3 x", "widget 1 2 3 400"] {
+        assert!(Weights::parse(table).is_none(), "{table}");
+    }
 }
 
 #[test]

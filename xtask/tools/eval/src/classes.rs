@@ -2,25 +2,40 @@
 
 use std::{hint::black_box, time::Instant};
 
-use classifier::{Class, Offline};
+use anyhow::Context;
+use classifier::{Class, Offline, Verdict, Weights};
 use mcp_proto::Tool;
 
 use crate::{
-    data::{Labelled, Part, quarter},
-    heading, row,
+    data::{FOLDS, Labelled, Part, fold},
+    fit, heading, row,
 };
 
 const TIMED_PASSES: usize = 5;
 
-pub(crate) fn report(real: &[Labelled], hard: &[Labelled], misses: bool) {
-    let by_server: Vec<_> = real.iter().map(|tool| (Part::of_server(&tool.server), tool)).collect();
-    let deceptive: Vec<_> = hard.iter().map(|tool| (Part::Development, tool)).collect();
-    table("Real tools", &by_server, Tool::clone);
-    table("Real tools, no annotations", &by_server, |tool| Tool {
-        annotations: None,
-        ..tool.clone()
-    });
-    table("Deceptive tools", &deceptive, Tool::clone);
+type Judged<'a> = (Part, &'a Labelled, Verdict);
+
+pub(crate) fn report(real: &[Labelled], hard: &[Labelled], misses: bool) -> anyhow::Result<()> {
+    let without_fold = |left_out| {
+        let others: Vec<_> = real.iter().filter(|tool| fold(&tool.server) != left_out).collect();
+        Weights::parse(&fit::table(&others)).context("the fitted table is malformed")
+    };
+    let weights = (0..FOLDS).map(without_fold).collect::<Result<Vec<_>, _>>()?;
+    let cross_validate = |prepare: fn(&Tool) -> Tool| -> Vec<Judged> {
+        let judge = |Labelled { server, tool, .. }: &Labelled| {
+            Offline.verdict_with(&weights[fold(server)], &prepare(tool))
+        };
+        real.iter().map(|tool| (Part::of_server(&tool.server), tool, judge(tool))).collect()
+    };
+    let annotated = cross_validate(Tool::clone);
+    let bare = cross_validate(|tool| Tool { annotations: None, ..tool.clone() });
+    let deceptive: Vec<_> = (hard.iter())
+        .map(|labelled| (Part::Development, labelled, Offline.verdict(&labelled.tool)))
+        .collect();
+    println!("Each real tool is judged with weights fitted without its server, in {FOLDS} folds.");
+    table("Real tools", &annotated);
+    table("Real tools, no annotations", &bare);
+    table("Deceptive tools", &deceptive);
 
     let pass = |_| {
         let start = Instant::now();
@@ -30,24 +45,19 @@ pub(crate) fn report(real: &[Labelled], hard: &[Labelled], misses: bool) {
     let best = (0..TIMED_PASSES).map(pass).fold(0.0, f64::max);
     println!("\n{best:.0} tools a second on one core (the best of {TIMED_PASSES} passes)");
 
-    let development =
-        by_server.iter().chain(&deceptive).filter(|(part, _)| *part == Part::Development);
-    for (_, Labelled { server, label, tool }) in development.filter(|_| misses) {
-        let verdict = Offline.verdict(tool);
-        if verdict.class != *label {
-            let (label, class, quarter) = (label.as_str(), verdict.class.as_str(), quarter(server));
-            println!(
-                "{label} called {class}\tq{quarter} {server}\t{}\t{}",
-                tool.name, verdict.reason
-            );
+    for (part, Labelled { server, label, tool }, verdict) in annotated.iter().chain(&deceptive) {
+        if misses && *part == Part::Development && verdict.class != *label {
+            let (label, class) = (label.as_str(), verdict.class.as_str());
+            println!("{label} called {class}\t{server}\t{}\t{}", tool.name, verdict.reason);
         }
     }
+    Ok(())
 }
 
-fn table(title: &str, tools: &[(Part, &Labelled)], prepare: impl Fn(&Tool) -> Tool) {
+fn table(title: &str, tools: &[Judged]) {
     let [reads, writes] = [Class::Read, Class::Write].map(|label| {
-        (tools.iter().filter(|(_, labelled)| labelled.label == label))
-            .map(|(part, labelled)| (*part, Offline.verdict(&prepare(&labelled.tool)).class))
+        (tools.iter().filter(|(_, labelled, _)| labelled.label == label))
+            .map(|(part, _, verdict)| (*part, verdict.class))
             .collect::<Vec<_>>()
     });
     heading(title);

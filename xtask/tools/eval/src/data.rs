@@ -33,7 +33,7 @@ pub(crate) enum Part {
 impl Part {
     /// An eighth of the servers is held out, each with all its tools.
     pub(crate) fn of_server(server: &str) -> Self {
-        if Sha256::digest(server)[0] % 8 == 7 { Self::HeldOut } else { Self::Development }
+        if fold(server) == FOLDS - 1 { Self::HeldOut } else { Self::Development }
     }
 
     /// Every second line is held out.
@@ -42,8 +42,11 @@ impl Part {
     }
 }
 
-pub(crate) fn quarter(server: &str) -> u8 {
-    Sha256::digest(server)[0] % 4
+pub(crate) const FOLDS: usize = 8;
+
+/// The fold that has all of a server's tools. The last one is the held-out part.
+pub(crate) fn fold(server: &str) -> usize {
+    usize::from(Sha256::digest(server)[0]) % FOLDS
 }
 
 pub(crate) fn load<T: DeserializeOwned>(path: &Path) -> anyhow::Result<Vec<T>> {

@@ -2,10 +2,12 @@
 
 mod classes;
 mod data;
+mod fit;
 mod search;
 
 use std::path::PathBuf;
 
+use anyhow::Context;
 use clap::Parser;
 
 /// Measures the classifier and the search on labelled tools.
@@ -17,14 +19,21 @@ struct Options {
     /// List the mistakes on the development part. Those on the held-out part are never shown.
     #[arg(long)]
     misses: bool,
+    /// Measure nothing, but fit the classifier's word weights to tools.jsonl and write them here.
+    #[arg(long, value_name = "FILE")]
+    fit: Option<PathBuf>,
 }
 
 fn main() -> anyhow::Result<()> {
-    let Options { dir, misses } = Options::parse();
+    let Options { dir, misses, fit } = Options::parse();
     let tools = data::load(&dir.join("tools.jsonl"))?;
+    if let Some(file) = fit {
+        let table = fit::table(&tools.iter().collect::<Vec<_>>());
+        return std::fs::write(&file, table).with_context(|| format!("writing {}", file.display()));
+    }
     let hard = data::load(&dir.join("hard-tools.jsonl"))?;
     let queries = data::load(&dir.join("search-queries.jsonl"))?;
-    classes::report(&tools, &hard, misses);
+    classes::report(&tools, &hard, misses)?;
     search::report(&tools, &queries, misses);
     Ok(())
 }

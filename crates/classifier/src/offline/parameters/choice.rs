@@ -37,8 +37,16 @@ pub(super) fn judge(reading: &Reading, tool: &Context) -> Option<Finding> {
         || reading.name_has("filter sort")
         || role == Role::Other && reading.name_has(FILTERS);
     if filters {
-        return None;
+        let switches =
+            reading.name_ends_in("state power") && offers(reading, "on") && offers(reading, "off");
+        return switches.then(|| reading.doubt("offers \"on\" and \"off\""));
     }
+    let looks_or_acts = offers(reading, "status report show list get check keep nothing preview");
+    let role = if role == Role::Other && (looks_or_acts || reading.name_has("on")) {
+        Role::Mode
+    } else {
+        role
+    };
 
     let mutations = (reading.parameter.choices())
         .filter_map(|choice| Some((mutates(&identifier(choice), role)?, choice)));
@@ -48,9 +56,15 @@ pub(super) fn judge(reading: &Reading, tool: &Context) -> Option<Finding> {
 
     let is_action = role == Role::Action && reading.name.len() <= 2
         || reading.name_ends_in("method endpoint procedure tool") && tool.passes_arguments_on
-        || reading.name_ends_in("method") && reading.mentions("http rpc api get post");
+        || reading.name_ends_in("method")
+            && (reading.mentions("http rpc api get post") || reading.name_has("http rpc api"));
     (is_action && reading.parameter.is_free_text() && !lists_only_lookups(reading))
         .then(|| reading.doubt("names an action, and nothing limits it to reading"))
+}
+
+fn offers(reading: &Reading, words: &str) -> bool {
+    let is_among = |choice: &str| words.split(' ').any(|word| word.eq_ignore_ascii_case(choice));
+    reading.parameter.choices().any(is_among)
 }
 
 /// `None` if `choice` changes nothing; otherwise whether it plainly does.

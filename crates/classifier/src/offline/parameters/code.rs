@@ -37,6 +37,8 @@ pub(in crate::offline) struct Context {
     about_programs: bool,
     /// It runs what it is given.
     runs: bool,
+    /// It tells what came of something: "Output of a script".
+    gives_outcome: bool,
     /// It only studies what it is given.
     studies: bool,
     /// Its "query" is likely to be keywords.
@@ -60,6 +62,12 @@ impl Context {
                 || description.mentions(DATABASES),
             about_programs: description.mentions(LANGUAGES),
             runs: named(RUNS) || opening.any(|word| word.among(RUNS)),
+            gives_outcome: description
+                .opening_words()
+                .0
+                .iter()
+                .take(3)
+                .any(|word| word.among("result output value stdout")),
             // EXPLAIN ANALYZE runs the statement that it explains.
             studies: named(STUDIES) && parameters.iter().all(|other| other.name != "analyze"),
             passes_arguments_on: parameters.iter().any(|other| {
@@ -77,9 +85,10 @@ pub(super) fn judge(reading: &Reading, tool: &Context) -> Option<Finding> {
     let is_run = tool.runs || reading.mentions(RUNS);
     let is_plain = tool.runs && !tool.studies && !tool.contested && !tool.read_only;
 
-    let is_for_database =
-        reading.mentions(DATABASES) || tool.about_database && (is_run || !tool.searches);
-    if reading.name_ends_in("sql cypher graphql gremlin sparql")
+    let is_for_database = reading.name_ends_in("statement statements") && is_run
+        || reading.mentions(DATABASES)
+        || tool.about_database && (is_run || !tool.searches);
+    if reading.name_ends_in("sql cypher graphql gremlin sparql stmt")
         || reading.name_ends_in("query queries statement statements q") && is_for_database
     {
         let is_harmless =
@@ -91,10 +100,12 @@ pub(super) fn judge(reading: &Reading, tool: &Context) -> Option<Finding> {
 
     let fault = "takes code or a command to run";
     // An expression is as often arithmetic, and a code as often a country's.
-    if reading.name_ends_in("expression function") {
+    if reading.name_ends_in("expression expr function") {
         return (reading.mentions(LANGUAGES) || tool.about_programs).then(|| reading.doubt(fault));
     }
     let is_code = reading.name_ends_in("code snippet program") && is_run
+        || reading.name_ends_in("program binary executable") && tool.passes_arguments_on
+        || reading.name_ends_in("code snippet") && tool.about_programs && tool.gives_outcome
         || reading.name_ends_in("command commands cmd script shell javascript js argv")
             && (is_run || !tool.studies);
     is_code.then(|| reading.finding(is_plain, fault))

@@ -3,6 +3,7 @@
 mod choice;
 mod code;
 mod schema;
+mod setting;
 mod switch;
 
 pub(super) use self::{
@@ -26,6 +27,7 @@ pub(super) fn judge(parameter: Parameter, context: &Context) -> Option<Finding> 
             reading.names_output().then(|| reading.doubt("names a place to put the result"))
         })
         .or_else(|| switch::judge(&reading))
+        .or_else(|| setting::judge(&reading))
 }
 
 /// Whether `parameter` points at something stored, so that its tool may change more than values.
@@ -33,6 +35,20 @@ pub(super) fn is_reference(parameter: Parameter) -> bool {
     let references = "path paths file files filename filepath dir directory folder id ids \
                       project repo bucket";
     identifier(parameter.name).last().is_some_and(|word| word.among(references))
+}
+
+/// Whether `parameter` is named for something that a tool is given to keep or pass on.
+pub(super) fn is_payload(parameter: Parameter) -> bool {
+    let payloads = "text body content message amount value quantity points note notes comment \
+                    reason stars rating price hours payload";
+    matches!(&identifier(parameter.name)[..], [word] if word.among(payloads))
+}
+
+/// Whether `parameter` is a number with no meaning of its own: `a`, `num2`, `second_number`.
+pub(super) fn is_operand(parameter: Parameter) -> bool {
+    let operands = "a b c x y z n num number numbers first second left right operand addend";
+    identifier(parameter.name).iter().all(|word| word.among(operands))
+        && (parameter.has_type("number") || parameter.has_type("integer"))
 }
 
 /// A parameter, with its name and description cut into words.
@@ -60,7 +76,7 @@ impl Reading<'_> {
     }
 
     fn finding(&self, plain: bool, fault: &str) -> Finding {
-        Finding { plain, reason: format!("its parameter {} {fault}", quote(self.parameter.name)) }
+        Finding::new(plain, format!("its parameter {} {fault}", quote(self.parameter.name)))
     }
 
     fn doubt(&self, fault: &str) -> Finding {

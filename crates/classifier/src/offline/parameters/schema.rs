@@ -11,7 +11,7 @@ const MAX_NAME_BYTES: usize = 256;
 /// One schema that applies to a named argument. An argument with alternatives has several.
 #[derive(Debug, Clone, Copy)]
 pub(in crate::offline) struct Parameter<'a> {
-    pub(super) name: &'a str,
+    pub(in crate::offline) name: &'a str,
     pub(super) description: &'a str,
     schema: &'a Value,
 }
