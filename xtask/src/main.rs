@@ -4,6 +4,7 @@ mod bench;
 mod ci;
 mod conformance;
 mod eval;
+mod fuzz;
 mod graph;
 mod interop;
 mod peers;
@@ -33,6 +34,8 @@ enum Task {
     Postgres(postgres::Options),
     /// Measure the classifier and the search on labelled tools.
     Eval(eval::Options),
+    /// Fuzz the parsers.
+    Fuzz(fuzz::Options),
 }
 
 fn main() -> anyhow::Result<()> {
@@ -45,5 +48,6 @@ fn main() -> anyhow::Result<()> {
         Task::Conformance(options) => conformance::run(&options),
         Task::Postgres(options) => postgres::run(&options),
         Task::Eval(options) => eval::run(&options),
+        Task::Fuzz(options) => fuzz::run(&options),
     }
 }

@@ -1,5 +1,7 @@
 //! The arguments of a tool call.
 
+use std::sync::Arc;
+
 use serde_json::{Value, value::RawValue};
 
 use crate::{
@@ -8,8 +10,10 @@ use crate::{
 };
 
 /// A tool call's arguments: an object with distinct keys and its numbers as they were written.
+///
+/// Clones share their memory until one is changed.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
-pub struct Arguments(Vec<(String, Json)>);
+pub struct Arguments(Arc<Vec<(String, Json)>>);
 
 impl Arguments {
     /// Parses a JSON object. `null` stands for no arguments.
@@ -30,12 +34,14 @@ impl Arguments {
     /// Sets one argument, replacing any earlier value.
     pub fn insert(&mut self, name: String, value: Json) {
         self.remove(&name);
-        self.0.push((name, value));
+        Arc::make_mut(&mut self.0).push((name, value));
     }
 
     /// Drops one argument.
     pub fn remove(&mut self, name: &str) {
-        self.0.retain(|(key, _)| key != name);
+        if let Some(place) = self.0.iter().position(|(key, _)| key == name) {
+            Arc::make_mut(&mut self.0).remove(place);
+        }
     }
 
     /// The arguments in the order written.
@@ -45,7 +51,12 @@ impl Arguments {
 
     /// The arguments in the order written, with values that can be changed.
     pub fn iter_mut(&mut self) -> impl Iterator<Item = (&str, &mut Json)> {
-        self.0.iter_mut().map(|(key, value)| (key.as_str(), value))
+        Arc::make_mut(&mut self.0).iter_mut().map(|(key, value)| (key.as_str(), value))
+    }
+
+    /// The arguments in the order written, as [`Json::Object`] holds them.
+    pub fn members(&self) -> &[(String, Json)] {
+        &self.0
     }
 
     /// See [`Json::to_value`].
@@ -71,7 +82,7 @@ impl TryFrom<Json> for Arguments {
 
     fn try_from(json: Json) -> Result<Self, JsonError> {
         match json {
-            Json::Object(members) => Ok(Self(members)),
+            Json::Object(members) => Ok(Self(Arc::new(members))),
             Json::Null => Ok(Self::default()),
             _ => Err(JsonError::NotAnObject),
         }

@@ -5,6 +5,9 @@ use serde_json::{Value, value::RawValue};
 /// The deepest nesting of lists and objects that [`Json::parse`] accepts.
 pub const MAX_DEPTH: usize = 64;
 
+/// The most values that [`Json::parse`] accepts. In memory, one takes many times its text.
+pub const MAX_VALUES: usize = 500_000;
+
 /// A JSON value that survives a round trip unchanged, white space and string escapes aside.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Json {
@@ -35,6 +38,9 @@ pub enum JsonError {
     /// It nests deeper than [`MAX_DEPTH`].
     #[error("JSON is nested more than {MAX_DEPTH} levels deep")]
     TooDeep,
+    /// It has more than [`MAX_VALUES`] values.
+    #[error("JSON has more than {MAX_VALUES} values")]
+    TooMany,
     /// An object was required.
     #[error("expected a JSON object")]
     NotAnObject,
@@ -48,7 +54,7 @@ impl Json {
 
     /// Reads a value whose syntax has been checked already.
     pub fn from_raw(raw: &RawValue) -> Result<Self, JsonError> {
-        Reader { rest: raw.get() }.value(0)
+        Reader { rest: raw.get(), values: 0 }.value(0)
     }
 
     /// The value as `serde_json` sees it. Numbers beyond 64 bits lose precision, so use this to
@@ -69,6 +75,15 @@ impl Json {
         match self {
             Self::Array(items) => 1 + items.iter().map(Self::depth).max().unwrap_or(0),
             Self::Object(members) => 1 + members.iter().map(|(_, v)| v.depth()).max().unwrap_or(0),
+            _ => 0,
+        }
+    }
+
+    /// How many values it is made of, itself included.
+    pub fn count(&self) -> usize {
+        1 + match self {
+            Self::Array(items) => items.iter().map(Self::count).sum(),
+            Self::Object(members) => members.iter().map(|(_, value)| value.count()).sum(),
             _ => 0,
         }
     }
@@ -180,11 +195,14 @@ fn write_string(text: &str, out: &mut Vec<u8>) {
 /// Walks text that `serde_json` has already found to be well formed.
 struct Reader<'a> {
     rest: &'a str,
+    values: usize,
 }
 
 impl<'a> Reader<'a> {
     fn value(&mut self, depth: usize) -> Result<Json, JsonError> {
+        self.values += 1;
         match self.peek() {
+            _ if self.values > MAX_VALUES => Err(JsonError::TooMany),
             Some(b'{' | b'[') if depth == MAX_DEPTH => Err(JsonError::TooDeep),
             Some(b'{') => self.object(depth + 1),
             Some(b'[') => self.items(b']', |reader| reader.value(depth + 1)).map(Json::Array),
@@ -219,7 +237,8 @@ impl<'a> Reader<'a> {
         mut item: impl FnMut(&mut Self) -> Result<T, JsonError>,
     ) -> Result<Vec<T>, JsonError> {
         self.take(1);
-        let mut items = Vec::new();
+        // A list nested in a list would otherwise take room for four.
+        let mut items = Vec::with_capacity(1);
         while self.peek() != Some(close) {
             items.push(item(self)?);
         }

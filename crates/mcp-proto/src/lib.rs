@@ -13,12 +13,13 @@ mod result;
 mod revision;
 mod rpc;
 mod schema;
+mod size;
 pub mod text;
 mod tool;
 
 pub use arguments::Arguments;
 pub use digest::Digest;
-pub use json::{Json, JsonError, MAX_DEPTH};
+pub use json::{Json, JsonError, MAX_DEPTH, MAX_VALUES};
 pub use listing::{Listing, MAX_TOOL_BYTES, ToolError, ToolPage};
 pub use object::Object;
 pub use principal::{
@@ -28,4 +29,5 @@ pub use principal::{
 pub use result::{InputRequired, Progress, ToolReply, ToolResult};
 pub use revision::Revision;
 pub use rpc::{Message, MessageError, RequestId, RpcError, notification};
+pub use size::{MAX_DETAIL_VALUES, values_at_most};
 pub use tool::{SetAside, Tool, ToolAnnotations, ToolList};

@@ -105,7 +105,7 @@ fn depth(value: &Value) -> usize {
 pub struct ToolPage<'a> {
     #[serde(borrow, deserialize_with = "Option::deserialize")]
     tools: Option<Vec<&'a RawValue>>,
-    #[serde(default, rename = "nextCursor")]
+    #[serde(default, rename = "nextCursor", deserialize_with = "crate::size::detail_or_null")]
     next_cursor: Value,
 }
 

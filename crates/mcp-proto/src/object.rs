@@ -8,6 +8,8 @@ use serde::{
 };
 use serde_json::{Value, value::RawValue};
 
+use crate::{MAX_DETAIL_VALUES, values_at_most};
+
 /// A JSON object's members, as slices of the text that it was read from.
 #[derive(Debug, Clone, Default)]
 pub struct Object<'a> {
@@ -32,8 +34,13 @@ impl<'a> Object<'a> {
         self.raw(key).filter(|value| value.get().starts_with('"')).map(unquote)
     }
 
-    /// A copy to keep, without the members that `serde_json` cannot hold.
+    /// A copy to keep, without the members that `serde_json` cannot hold. It is empty if they
+    /// have more than [`MAX_DETAIL_VALUES`] values.
     pub fn to_value(&self) -> Value {
+        let values = self.members.iter().map(|(_, raw)| 1 + values_at_most(raw.get().as_bytes()));
+        if values.sum::<usize>() > MAX_DETAIL_VALUES {
+            return Value::Object(Default::default());
+        }
         let member = |(key, value): &(&RawValue, &RawValue)| {
             Some((unquote(key).into_owned(), serde_json::from_str(value.get()).ok()?))
         };

@@ -3,7 +3,9 @@
 use std::collections::BTreeMap;
 
 use base64::{Engine, engine::general_purpose::URL_SAFE_NO_PAD};
-use serde::{Deserialize, Deserializer, Serialize};
+use serde::{Deserialize, Deserializer, Serialize, de::Error as _};
+
+use crate::Json;
 
 /// The header that carries a [`Forwarded`].
 pub const FORWARDED_PRINCIPAL_HEADER: &str = "eve-forwarded-principal";
@@ -85,8 +87,17 @@ impl Forwarded {
     /// Reads a header value.
     pub fn decode(header: &[u8]) -> Result<Self, ForwardedError> {
         check_length(header.len())?;
-        let forwarded: Self = serde_json::from_slice(&URL_SAFE_NO_PAD.decode(header)?)?;
-        if forwarded.current.principal_id.is_empty() {
+        let json = URL_SAFE_NO_PAD.decode(header)?;
+        let forwarded: Self = serde_json::from_slice(&json)?;
+        // Serde alone lets the last of two attributes win, and reads a list as fields in order.
+        let is_object = |json: &Json| matches!(json, Json::Object(_));
+        match serde_json::from_slice(&json)? {
+            Json::Object(members) if members.iter().all(|(_, member)| is_object(member)) => {}
+            _ => return Err(serde_json::Error::custom("expected an object, not a list").into()),
+        }
+        let is_nameless = |principal: &Principal| principal.principal_id.is_empty();
+        if is_nameless(&forwarded.current) || forwarded.initiator.as_ref().is_some_and(is_nameless)
+        {
             return Err(ForwardedError::Nameless);
         }
         Ok(forwarded)

@@ -6,7 +6,7 @@ use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use crate::{Object, meta};
+use crate::{Object, meta, size::read_detail};
 
 /// A server's answer to `tools/call`.
 #[derive(Debug, Clone)]
@@ -23,7 +23,7 @@ impl ToolReply {
         if result.text("resultType").as_deref() != Some("input_required") {
             return Ok(Self::Complete(ToolResult::read(json, result)));
         }
-        let requests = result.raw("inputRequests").map(|raw| serde_json::from_str(raw.get()));
+        let requests = result.raw("inputRequests").map(read_detail);
         let state = result.raw("requestState").map(|raw| serde_json::from_str(raw.get()));
         Ok(Self::InputRequired(InputRequired {
             input_requests: requests.transpose()?.unwrap_or_default(),
@@ -55,8 +55,8 @@ impl ToolResult {
     fn read(json: Bytes, result: &Object<'_>) -> Self {
         let is_error = result.raw("isError").is_some_and(|flag| flag.get() == "true");
         let challenge = || {
-            let challenge: Value =
-                result.get::<Object<'_>>("_meta")?.get(meta::WWW_AUTHENTICATE)?;
+            let challenge = result.get::<Object<'_>>("_meta")?.raw(meta::WWW_AUTHENTICATE)?;
+            let challenge: Value = read_detail(challenge).ok()?;
             challenge.get(0).unwrap_or(&challenge).as_str().map(str::to_owned)
         };
         let members = ["content", "structuredContent", "_meta"].map(|name| {

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 
 use bytes::Bytes;
-use serde::{Deserialize, Deserializer, Serialize};
+use serde::{Deserialize, Deserializer, Serialize, de::Error as _};
 use serde_json::{Value, value::RawValue};
 
 use crate::{Object, Revision, ToolReply, object::unquote};
@@ -70,6 +70,7 @@ struct Envelope<'a> {
     params: Object<'a>,
     #[serde(borrow, default, deserialize_with = "present")]
     result: Option<Object<'a>>,
+    #[serde(default, deserialize_with = "error")]
     error: Option<RpcError>,
 }
 
@@ -78,6 +79,15 @@ fn present<'de, D: Deserializer<'de>, T: Deserialize<'de>>(
     field: D,
 ) -> Result<Option<T>, D::Error> {
     T::deserialize(field).map(Some)
+}
+
+/// Serde would also read a list, as the fields in order.
+fn error<'de, D: Deserializer<'de>>(field: D) -> Result<Option<RpcError>, D::Error> {
+    let read = |raw: &RawValue| match raw.get() {
+        json if json.starts_with('{') => serde_json::from_str(json).map_err(D::Error::custom),
+        _ => Err(D::Error::custom("error must be an object")),
+    };
+    Option::deserialize(field)?.map(read).transpose()
 }
 
 impl<'a> Message<'a> {
@@ -107,10 +117,11 @@ impl<'a> Message<'a> {
 
 impl<'a> Envelope<'a> {
     fn into_call(self, method: &'a RawValue) -> Result<Message<'a>, MessageError> {
-        if self.jsonrpc.map(RawValue::get) != Some("\"2.0\"") {
+        let is_string = |value: &&RawValue| value.get().starts_with('"');
+        if self.jsonrpc.filter(is_string).map(unquote).as_deref() != Some("2.0") {
             return Err(MessageError::Shape("jsonrpc must be \"2.0\""));
         }
-        if !method.get().starts_with('"') {
+        if !is_string(&method) {
             return Err(MessageError::Shape("method must be a string"));
         }
         if let Some(key) = self.params.duplicate_key() {
@@ -161,8 +172,12 @@ pub struct RpcError {
     /// What its sender says about it.
     #[serde(default)]
     pub message: String,
-    /// Details, or null.
-    #[serde(default, skip_serializing_if = "Value::is_null")]
+    /// Details, or null. Those over [`MAX_DETAIL_VALUES`](crate::MAX_DETAIL_VALUES) are dropped.
+    #[serde(
+        default,
+        deserialize_with = "crate::size::detail_or_null",
+        skip_serializing_if = "Value::is_null"
+    )]
     pub data: Value,
 }
 

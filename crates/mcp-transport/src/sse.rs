@@ -120,7 +120,8 @@ impl Decoder {
                 });
             }
             b"retry" => {
-                let millis = std::str::from_utf8(&value).ok().and_then(|text| text.parse().ok());
+                let digits = std::str::from_utf8(&value).ok().filter(|text| !text.starts_with('+'));
+                let millis = digits.and_then(|digits| digits.parse().ok());
                 self.retry = millis.map(Duration::from_millis).or(self.retry);
             }
             _ => {}

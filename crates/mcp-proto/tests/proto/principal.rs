@@ -47,3 +47,13 @@ fn the_size_limit_holds_both_ways() {
     let forwarded: Forwarded = serde_json::from_value(large).unwrap();
     assert!(matches!(forwarded.encode(), Err(ForwardedError::TooLarge(_))));
 }
+
+#[test]
+fn what_another_reader_would_take_differently_is_refused() {
+    let twice = json!({ "current": principal("a") }).to_string().replace("roles", "team");
+    let twice = Forwarded::decode(URL_SAFE_NO_PAD.encode(twice).as_bytes());
+    assert!(twice.unwrap_err().to_string().contains("appears twice"));
+    assert!(decode(&json!([principal("a")])).is_err());
+    assert!(decode(&json!({ "current": ["a", "user", "oidc", {}] })).is_err());
+    assert!(decode(&json!({ "current": principal("a"), "initiator": principal("") })).is_err());
+}

@@ -115,3 +115,22 @@ fn a_server_cannot_claim_that_its_state_is_local() {
     };
     assert_eq!((asked.request_state.as_deref(), asked.is_local), (Some("s"), false));
 }
+
+#[test]
+fn an_envelope_is_judged_by_its_meaning() {
+    Message::parse(&r#"{"jsonrpc":"2\u002e0","method":"ping"}"#.into()).unwrap();
+    Message::parse(&r#"{"jsonrpc":2.0,"method":"ping"}"#.into()).unwrap_err();
+    Message::parse(&r#"{"jsonrpc":"2.0","id":1,"error":[1]}"#.into()).unwrap_err();
+}
+
+#[test]
+fn details_that_would_make_a_huge_tree_are_dropped() {
+    for (values, is_kept) in [(0, true), (1, false)] {
+        let data = vec![0; mcp_proto::MAX_DETAIL_VALUES + values];
+        let bytes = format!(r#"{{"id":1,"error":{{"code":7,"data":{data:?}}}}}"#).into();
+        let Ok(Message::Response { outcome: Err(error), .. }) = Message::parse(&bytes) else {
+            panic!("it is an error");
+        };
+        assert_eq!((error.code, error.data.is_array()), (7, is_kept));
+    }
+}

@@ -17,6 +17,8 @@ use crate::{
 };
 
 const MAX_TOOLS: usize = 20_000;
+/// In memory a value takes far more than its text.
+const MAX_LIST_VALUES: usize = 1_000_000;
 const MAX_PAGES: usize = 5_000;
 const MAX_LIST_BYTES: usize = 64 * 1024 * 1024;
 
@@ -129,7 +131,7 @@ async fn pages(link: &Arc<Link>, outbound: &Arc<Outbound>) -> Result<ToolList, E
     let mut listing = Listing::default();
     let mut cursors = HashSet::new();
     let mut cursor = None;
-    let (mut tools, mut bytes) = (0, 0);
+    let (mut tools, mut bytes, mut values) = (0, 0, 0);
     for _ in 0..MAX_PAGES {
         let request = Request::List { cursor: cursor.as_ref() };
         let result = match Exchange::new(link, request, outbound)?.reply().await {
@@ -137,6 +139,10 @@ async fn pages(link: &Arc<Link>, outbound: &Arc<Outbound>) -> Result<ToolList, E
             Err(error) if is_end(&error, cursor.as_ref(), link) => return Ok(listing.finish()),
             Err(error) => return Err(error),
         };
+        values += mcp_proto::values_at_most(&result);
+        if values > MAX_LIST_VALUES {
+            return Err(ErrorKind::ListTooLong(format!("{MAX_LIST_VALUES} JSON values")));
+        }
         let page = ToolPage::parse(&result).map_err(ErrorKind::malformed)?;
         (tools, bytes) = (tools + page.count(), bytes + result.len());
         if tools > MAX_TOOLS || bytes > MAX_LIST_BYTES {

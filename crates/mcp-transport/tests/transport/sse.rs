@@ -44,7 +44,10 @@ proptest! {
 #[test]
 fn resumes_from_the_last_whole_event() {
     let mut decoder = Decoder::new(100);
-    decode(&mut decoder, [&b"id: 1\nretry: 70\n\nretry: x\nid: 2\ndata: cut sh"[..]].into_iter());
+    decode(
+        &mut decoder,
+        [&b"id: 1\nretry: 70\n\nretry: x\nretry: +5\nid: 2\ndata: cut sh"[..]].into_iter(),
+    );
     assert_eq!(decoder.finish().unwrap().data, "cut sh");
     assert_eq!(decoder.last_id().unwrap(), "1");
     assert_eq!(decoder.retry(), Some(Duration::from_millis(70)));

@@ -1,0 +1,27 @@
+//! Judging the size of a tree before building it.
+
+use serde::{
+    Deserialize, Deserializer,
+    de::{DeserializeOwned, Error},
+};
+use serde_json::{Value, value::RawValue};
+
+/// The most values in a part of a message that is read into a tree, such as an error's data.
+pub const MAX_DETAIL_VALUES: usize = 100_000;
+
+/// At least the number of values nested in `json`, found without parsing it.
+pub fn values_at_most(json: &[u8]) -> usize {
+    json.iter().filter(|byte| matches!(byte, b',' | b'[' | b'{')).count()
+}
+
+pub(crate) fn read_detail<T: DeserializeOwned>(raw: &RawValue) -> Result<T, serde_json::Error> {
+    if values_at_most(raw.get().as_bytes()) > MAX_DETAIL_VALUES {
+        return Err(Error::custom(format!("a part has more than {MAX_DETAIL_VALUES} values")));
+    }
+    serde_json::from_str(raw.get())
+}
+
+/// A field that the rest of its message can do without.
+pub(crate) fn detail_or_null<'de, D: Deserializer<'de>>(field: D) -> Result<Value, D::Error> {
+    Ok(read_detail(&Box::<RawValue>::deserialize(field)?).unwrap_or_default())
+}
