@@ -3,7 +3,8 @@
 use axum::body::{Body, HttpBody};
 use bytes::Bytes;
 use http::StatusCode;
-use http_body_util::{BodyExt, LengthLimitError, Limited};
+use http_body_util::{BodyExt, Limited};
+use tokio::time::timeout;
 
 use crate::{
     limits::{BODY_TIMEOUT, MAX_BODY_BYTES},
@@ -11,33 +12,60 @@ use crate::{
 };
 
 const BYTE_ORDER_MARK: &[u8] = b"\xEF\xBB\xBF";
+/// How much of a refused body is read and dropped.
+const MAX_SKIPPED_BYTES: usize = 4 * MAX_BODY_BYTES;
 
 /// The whole body, without the byte order mark that some editors put before JSON.
 pub(crate) async fn read(body: Body) -> Result<Bytes, Problem> {
-    let too_large = || {
-        let detail = format!("the body is over the limit of {} MiB", MAX_BODY_BYTES >> 20);
-        Problem::new(StatusCode::PAYLOAD_TOO_LARGE, detail)
-    };
-    if body.size_hint().lower() > MAX_BODY_BYTES as u64 {
-        return Err(too_large());
-    }
-    let bytes = match tokio::time::timeout(
-        BODY_TIMEOUT,
-        Limited::new(body, MAX_BODY_BYTES).collect(),
-    )
-    .await
-    {
-        Ok(Ok(collected)) => collected.to_bytes(),
-        Ok(Err(error)) if error.is::<LengthLimitError>() => return Err(too_large()),
-        Ok(Err(error)) => return Err(Problem::bad_request(format!("the body broke off: {error}"))),
-        Err(_) => {
-            let detail = format!("the body took over {} s to arrive", BODY_TIMEOUT.as_secs());
-            return Err(Problem::new(StatusCode::REQUEST_TIMEOUT, detail));
+    let bytes = read_within(body, |_| Ok(())).await?;
+    Ok(bytes.slice(if bytes.starts_with(BYTE_ORDER_MARK) { BYTE_ORDER_MARK.len() } else { 0 }..))
+}
+
+/// The whole body, if `make_room` agrees to each size that it is known to reach.
+pub(crate) async fn read_within(
+    mut body: Body,
+    mut make_room: impl FnMut(usize) -> Result<(), Problem>,
+) -> Result<Bytes, Problem> {
+    let make_room = |bytes| match bytes {
+        0..=MAX_BODY_BYTES => make_room(bytes),
+        _ => {
+            let detail = format!("the body is over the limit of {} MiB", MAX_BODY_BYTES >> 20);
+            Err(Problem::new(StatusCode::PAYLOAD_TOO_LARGE, detail))
         }
     };
-    Ok(if bytes.starts_with(BYTE_ORDER_MARK) {
-        bytes.slice(BYTE_ORDER_MARK.len()..)
-    } else {
-        bytes
-    })
+    let Ok(gathered) = timeout(BODY_TIMEOUT, gather(&mut body, make_room)).await else {
+        let detail = format!("the body took over {} s to arrive", BODY_TIMEOUT.as_secs());
+        return Err(Problem::new(StatusCode::REQUEST_TIMEOUT, detail));
+    };
+    // Many clients read no answer until they have sent everything, and would see only a reset.
+    gathered.inspect_err(|_| drop(tokio::spawn(timeout(BODY_TIMEOUT, skip(body)))))
+}
+
+/// A body that arrives in one piece is not copied.
+async fn gather(
+    body: &mut Body,
+    mut make_room: impl FnMut(usize) -> Result<(), Problem>,
+) -> Result<Bytes, Problem> {
+    let announced = usize::try_from(body.size_hint().lower()).unwrap_or(usize::MAX);
+    make_room(announced)?;
+    let mut whole = Vec::new();
+    while let Some(frame) = body.frame().await {
+        let frame =
+            frame.map_err(|error| Problem::bad_request(format!("the body broke off: {error}")))?;
+        let piece = frame.into_data().unwrap_or_default();
+        make_room(whole.len() + piece.len())?;
+        if whole.is_empty() {
+            if body.is_end_stream() {
+                return Ok(piece);
+            }
+            whole.reserve(announced);
+        }
+        whole.extend_from_slice(&piece);
+    }
+    Ok(whole.into())
+}
+
+async fn skip(body: Body) {
+    let mut rest = Limited::new(body, MAX_SKIPPED_BYTES);
+    while let Some(Ok(_)) = rest.frame().await {}
 }

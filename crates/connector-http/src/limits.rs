@@ -6,6 +6,24 @@ use std::time::Duration;
 pub const MAX_FORM_FIELDS: usize = 10_000;
 /// Bytes in a request's body.
 pub const MAX_BODY_BYTES: usize = 16 << 20;
+/// Bytes in a body that is too small to count against the next two limits.
+pub const SMALL_BODY_BYTES: usize = 16 << 10;
+/// Bytes in the bodies of all requests that have not been answered yet.
+pub const MAX_BYTES_IN_FLIGHT: usize = 256 << 20;
+/// The part of those that one workspace's keys may take, or all requests without a key.
+pub const MAX_WORKSPACE_BYTES_IN_FLIGHT: usize = 96 << 20;
+/// What each JSON value in a body adds to its size there, for the tree that it becomes.
+pub const BYTES_PER_VALUE: usize = 64;
+/// Bytes in a piece of an answer that is too small to count against the next limit.
+pub const SMALL_ANSWER_BYTES: usize = 256 << 10;
+/// Bytes in answers that wait for their clients, past which the slow ones are disconnected.
+pub const MAX_UNREAD_BYTES: usize = 256 << 20;
+/// How long an answer has waited when its client counts as slow.
+pub const SLOW_READER: Duration = Duration::from_secs(2);
+/// How long a client may take to read a large answer.
+pub const ANSWER_TIMEOUT: Duration = Duration::from_secs(300);
+/// How long a connection may take none of what is written to it.
+pub const WRITE_TIMEOUT: Duration = Duration::from_secs(60);
 /// Bytes in a request's head.
 pub const MAX_HEAD_BYTES: usize = 64 << 10;
 /// Open connections. Further ones wait to be accepted.

@@ -30,6 +30,9 @@ pub(crate) struct Problem {
     pub(crate) status: StatusCode,
     /// The cause.
     pub(crate) detail: String,
+    /// Seconds for `Retry-After`, if the status takes one.
+    #[serde(skip)]
+    retry_after: u64,
 }
 
 fn as_number<S: serde::Serializer>(status: &StatusCode, serializer: S) -> Result<S::Ok, S::Error> {
@@ -39,7 +42,7 @@ fn as_number<S: serde::Serializer>(status: &StatusCode, serializer: S) -> Result
 impl Problem {
     pub(crate) fn new(status: StatusCode, detail: impl Into<String>) -> Self {
         let title = status.canonical_reason().unwrap_or_default();
-        Self { kind: "about:blank", title, status, detail: detail.into() }
+        Self { kind: "about:blank", title, status, detail: detail.into(), retry_after: 1 }
     }
 
     pub(crate) fn bad_request(detail: impl std::fmt::Display) -> Self {
@@ -64,6 +67,10 @@ impl From<Error> for Problem {
             Error::Invalid(_) => StatusCode::BAD_REQUEST,
             Error::Conflict(_) => StatusCode::CONFLICT,
             Error::TooMany(_) => StatusCode::TOO_MANY_REQUESTS,
+            Error::RateLimited { seconds, .. } => {
+                let problem = Self::new(StatusCode::TOO_MANY_REQUESTS, error.to_string());
+                return Self { retry_after: *seconds, ..problem };
+            }
             Error::Store(cause) => {
                 // The cause may name hosts and paths that are the operator's business alone.
                 tracing::error!(%cause, "a request failed");
@@ -80,13 +87,15 @@ impl IntoResponse for Problem {
         let mut response =
             (self.status, [(header::CONTENT_TYPE, MEDIA_TYPE)], Json(&self)).into_response();
         let (name, value) = match self.status {
-            StatusCode::UNAUTHORIZED => (header::WWW_AUTHENTICATE, "Bearer"),
+            StatusCode::UNAUTHORIZED => {
+                (header::WWW_AUTHENTICATE, HeaderValue::from_static("Bearer"))
+            }
             StatusCode::TOO_MANY_REQUESTS | StatusCode::SERVICE_UNAVAILABLE => {
-                (header::RETRY_AFTER, "1")
+                (header::RETRY_AFTER, self.retry_after.into())
             }
             _ => return response,
         };
-        response.headers_mut().insert(name, HeaderValue::from_static(value));
+        response.headers_mut().insert(name, value);
         response
     }
 }

@@ -25,6 +25,14 @@ pub enum Error {
     /// A limit has been reached.
     #[error("{0}")]
     TooMany(String),
+    /// The caller is calling faster than the operator allows.
+    #[error("{reason}; try again in {seconds} s")]
+    RateLimited {
+        /// Which limit it is over.
+        reason: String,
+        /// How long until a call would be let through.
+        seconds: u64,
+    },
     /// The store failed. Trying again later may work.
     #[error(transparent)]
     Store(#[from] StoreError),

@@ -15,6 +15,7 @@ mod notices;
 mod outbox;
 mod page;
 pub mod ports;
+mod rates;
 mod records;
 mod secret;
 mod service;
@@ -45,6 +46,7 @@ pub use monitor::{Durations, Statistics};
 pub use notices::{Event, Notice};
 pub use outbox::{Attempt, IssuedWebhook, NewWebhook, Topic, WebhookView, Webhooks};
 pub use page::{Page, Paging};
+pub use rates::{Rate, RateLimits};
 pub use secret::Secret;
 pub use service::{Config, Parts, Service};
 pub use sign_in::{

@@ -28,6 +28,8 @@ pub const MAX_CONNECTORS: usize = 500;
 pub const MAX_ALLOW_LIST: usize = 50_000;
 /// Bytes in a connector's settings.
 pub const MAX_CONNECTOR_BYTES: usize = 256 << 10;
+/// Headers of one connector, and its provided arguments.
+pub const MAX_PROVIDED: usize = 128;
 /// Characters of a description that an agent is shown.
 pub const MAX_DESCRIPTION_CHARS: usize = 16_000;
 /// Bytes in a name or id that a caller chooses, such as a user or a session.
@@ -36,10 +38,28 @@ pub const MAX_LABEL_BYTES: usize = 512;
 pub const MAX_TOOL_BYTES: usize = 512 << 10;
 /// Subschemas that a schema may apply to one value, with its references followed.
 pub const MAX_SCHEMA_BRANCHES: usize = 10_000;
+/// Bytes that the patterns of one schema may compile to.
+pub const MAX_PATTERN_BYTES: usize = 16 << 20;
+/// Steps that checking any arguments may take. A step looks at one value or at 16 bytes of text.
+pub const CHECK_STEPS: usize = 1_000_000;
+/// Beyond those, how many times over a check may read the arguments.
+pub const CHECK_PASSES: usize = 64;
+/// Blocks in a result's `content` that are shaped for a model. With more, it is passed on whole.
+pub const MAX_CONTENT_BLOCKS: usize = 100_000;
+/// Bytes of stored calls on one page of a list, unless a single call is larger.
+pub const MAX_PAGE_BYTES: u64 = 8 << 20;
+/// Users, and keys, whose recent calls one replica remembers for the rate limits.
+pub const MAX_RATED_CALLERS: usize = 100_000;
 /// Bytes in a search query.
 pub const MAX_QUERY_BYTES: usize = 2_000;
 /// Calls waiting for a person, for each user; those with no user count the whole workspace's.
 pub const MAX_HELD_CALLS: usize = 1_000;
+/// Bytes in those calls.
+pub const MAX_HELD_BYTES: u64 = 64 << 20;
+/// Bytes in a whole workspace's waiting calls, past which it holds only small ones.
+pub const MAX_WORKSPACE_HELD_BYTES: u64 = 512 << 20;
+/// Bytes in a call that counts as small there.
+pub const SMALL_CALL_BYTES: u64 = 16 << 10;
 /// Rounds of questions in one call.
 pub const MAX_ROUNDS: u32 = 20;
 /// Seconds that a caller may wait for a decision.

@@ -5,7 +5,7 @@ use serde::{Serialize, de::DeserializeOwned};
 
 use crate::{
     Page, Paging, Result,
-    limits::{LEASE, LEASE_RENEWAL},
+    limits::{LEASE, LEASE_RENEWAL, MAX_PAGE_BYTES},
     ports::{
         Address, Change, Expect, Index, Position, Row, Selection, Store, StoreError, Transaction,
     },
@@ -17,6 +17,8 @@ pub(crate) const ROOT: &str = "*";
 /// Something that is stored as JSON. A field added after a release needs a default.
 pub(crate) trait Record: Serialize + DeserializeOwned {
     const KIND: &'static str;
+    /// Whether one can take megabytes, so that pages are limited in bytes too.
+    const CAN_BE_LARGE: bool = false;
 
     fn key(&self) -> String;
 
@@ -95,8 +97,19 @@ impl dyn Store {
         of: &Selection,
         paging: &Paging,
     ) -> Result<Page<Stored<T>>> {
-        let limit = paging.limit()?;
-        let rows = self.list(of, paging.position()?.as_ref(), limit + 1).await?;
+        let (limit, after) = (paging.limit()?, paging.position()?);
+        let sizes = if T::CAN_BE_LARGE {
+            self.sizes(of, after.as_ref(), limit + 1).await?
+        } else {
+            Vec::new()
+        };
+        let mut bytes = 0;
+        let over = sizes.iter().position(|size| {
+            bytes += size;
+            bytes > MAX_PAGE_BYTES
+        });
+        let limit = over.map_or(limit, |over| over.clamp(1, limit));
+        let rows = self.list(of, after.as_ref(), limit + 1).await?;
         let at = |row: &Row| Position { created: row.index.created, key: row.address.key.clone() };
         let Page { items, next_cursor } = Page::of(rows, limit, at);
         Ok(Page { items: items.iter().map(Stored::decode).collect::<Result<_>>()?, next_cursor })
@@ -161,6 +174,13 @@ impl Transaction {
         let row = Row { address, revision, index: record.index(), body: encode(record) };
         self.changes.push(Change::Put(row, expect));
         revision
+    }
+
+    /// The size of the records that it writes.
+    pub(crate) fn bytes(&self) -> u64 {
+        let size =
+            |change: &Change| if let Change::Put(row, _) = change { row.body.len() } else { 0 };
+        self.changes.iter().map(size).sum::<usize>() as u64
     }
 
     pub(crate) fn delete<T: Record>(&mut self, scope: &str, key: &str) {

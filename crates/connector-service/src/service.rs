@@ -16,6 +16,7 @@ use crate::{
     monitor::{Counters, ObservedStore},
     names::random_id,
     ports::{Authorizer, Mailer, Notifier, Store, TokenSource, Tracer, Upstream, WebhookSender},
+    rates::{Limiter, RateLimits},
 };
 
 /// How often a step that lost a race is tried before the request fails.
@@ -95,6 +96,8 @@ pub struct Config {
     pub check_interval: Duration,
     /// Whether held calls raise a notification on this machine's desktop.
     pub desktop_notifications: bool,
+    /// How fast tools may be called.
+    pub rate_limits: RateLimits,
 }
 
 impl Default for Config {
@@ -110,6 +113,7 @@ impl Default for Config {
             retention: Duration::from_secs(30 * 24 * 60 * 60),
             check_interval: Duration::from_secs(15 * 60),
             desktop_notifications: false,
+            rate_limits: RateLimits::default(),
         }
     }
 }
@@ -126,6 +130,7 @@ pub(crate) struct Shared {
     pub(crate) replica: String,
     pub(crate) directory: Directory,
     pub(crate) counters: Arc<Counters>,
+    pub(crate) limiter: Limiter,
     pub(crate) presence: Presence,
     /// Work that shutting down waits for.
     pub(crate) tasks: TaskTracker,
@@ -146,6 +151,7 @@ impl Service {
         let service = Self(Arc::new(Shared {
             operator_key: config.operator_key.as_ref().map(|key| Digest::of([key.expose()])),
             replica: random_id(""),
+            limiter: Limiter::new(config.rate_limits),
             directory: Directory::new(parts.store.clone(), parts.judge.clone()),
             presence: Presence::default(),
             tasks: TaskTracker::new(),

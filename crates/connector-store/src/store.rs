@@ -89,6 +89,16 @@ impl Store for SqlStore {
         self.rows(records::page(of, after, limit)).await
     }
 
+    async fn sizes(
+        &self,
+        of: &Selection,
+        after: Option<&Position>,
+        limit: usize,
+    ) -> Result<Vec<u64>> {
+        let query = sql!("SELECT CAST(LENGTH(body) AS BIGINT) FROM records");
+        self.database.readers.get().await?.column(query.then(records::page(of, after, limit))).await
+    }
+
     async fn count(&self, of: &Selection) -> Result<u64> {
         let query = sql!("SELECT COUNT(*) FROM records").then(records::among(of));
         self.database.readers.get().await?.one(query).await

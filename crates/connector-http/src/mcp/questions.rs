@@ -182,7 +182,7 @@ impl Conversation<'_> {
         }
         let answered = async {
             loop {
-                let activity = workspace.activity();
+                let activity = workspace.activity_of(&ticket.call_id);
                 let now = workspace.get_call(&ticket.call_id).await?;
                 let state = now.call.confirmation.map(|held| held.state);
                 if now.rounds != ticket.round || state != Some(CallState::AwaitingInput) {

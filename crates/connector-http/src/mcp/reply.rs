@@ -31,6 +31,8 @@ pub(super) struct Reply {
     pieces: VecDeque<Bytes>,
     /// What follows the pieces.
     tail: Vec<u8>,
+    /// Makes its status 429, and asks the client to wait this many seconds.
+    pub(super) retry_after: Option<u64>,
 }
 
 impl Reply {
@@ -69,7 +71,7 @@ impl Reply {
 
 impl From<Vec<u8>> for Reply {
     fn from(tail: Vec<u8>) -> Self {
-        Self { pieces: VecDeque::new(), tail }
+        Self { tail, ..Self::default() }
     }
 }
 
@@ -101,7 +103,12 @@ impl hyper::body::Body for Reply {
 
 impl IntoResponse for Reply {
     fn into_response(self) -> Response {
+        let retry_after = self.retry_after;
         let mut response = Response::new(Body::new(self));
+        if let Some(seconds) = retry_after {
+            *response.status_mut() = StatusCode::TOO_MANY_REQUESTS;
+            response.headers_mut().insert(http::header::RETRY_AFTER, seconds.into());
+        }
         response.headers_mut().insert(CONTENT_TYPE, HeaderValue::from_static("application/json"));
         response
     }

@@ -79,6 +79,13 @@ impl Exchange {
     /// The model hears of whatever it could do differently.
     pub(super) fn failure(&self, error: Error) -> Reply {
         match error {
+            // Older clients take an HTTP error for a broken connection.
+            Error::RateLimited { seconds, .. } if self.client.is_modern => {
+                let error = mcp_proto::RpcError::new(429, error.to_string());
+                let mut reply = Reply::from(error.reply(Some(&self.id)));
+                reply.retry_after = Some(seconds);
+                reply
+            }
             Error::Store(_) => Fault::from(error).reply(Some(&self.id)),
             _ => self.error_result(&format!("The request was turned down: {error}."), None),
         }

@@ -152,6 +152,14 @@ impl Caller {
         matches!(self.0.actor, Actor::Member(_))
     }
 
+    /// Equal for the same key or member, whoever it acts for.
+    pub(crate) fn actor_digest(&self) -> Digest {
+        match &self.0.actor {
+            Actor::Key(hash) => *hash,
+            other => Digest::of([encode(other)]),
+        }
+    }
+
     pub(crate) fn shares_key_with(&self, other: &Self) -> bool {
         matches!(self.0.actor, Actor::Key(_)) && self.0.actor == other.0.actor
     }

@@ -1,6 +1,6 @@
 //! What people do with stored calls: look at them, approve, deny, and answer questions.
 
-use std::time::Duration;
+use std::{collections::HashMap, time::Duration};
 
 use jiff::Timestamp;
 use mcp_proto::{Arguments, text::clean};
@@ -209,9 +209,11 @@ fn check_answers(call: &StoredCall, responses: &Arguments) -> Result<Answers> {
     if let Some((key, _)) = responses.iter().find(|(key, _)| !asked.contains_key(*key)) {
         return Err(invalid(format!("the server asked nothing under {}", quote(key))));
     }
+    let given: HashMap<_, _> = responses.iter().collect();
     for (key, question) in &asked {
-        let answer =
-            responses.get(key).ok_or_else(|| invalid(format!("{} needs an answer", quote(key))))?;
+        let answer = given
+            .get(key.as_str())
+            .ok_or_else(|| invalid(format!("{} needs an answer", quote(key))))?;
         let action = &answer.to_value()["action"];
         if question["method"] == "elicitation/create"
             && !matches!(action.as_str(), Some("accept" | "decline" | "cancel"))

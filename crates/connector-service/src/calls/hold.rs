@@ -15,7 +15,7 @@ use super::{
 };
 use crate::{
     Error, Event, Result, Workspace,
-    limits::MAX_HELD_CALLS,
+    limits::{MAX_HELD_BYTES, MAX_HELD_CALLS, MAX_WORKSPACE_HELD_BYTES, SMALL_CALL_BYTES},
     ports::{Change, Expect, Index, Selection, Transaction},
     records::{Record, Stored, encode},
 };
@@ -89,7 +89,6 @@ impl Workspace {
             return Ok(Pursuit::of(open.id.clone()));
         }
 
-        self.check_room().await?;
         let expires = now + self.service.config().confirmation_ttl;
         let confirmation = Confirmation::hold(cleared.call(), route.binding(self), expires);
         let mut call = StoredCall::new(self, intent, &route, provided, confirmation);
@@ -97,6 +96,7 @@ impl Workspace {
         let refusal = call.named(Ending::from(Refusal::unconfirmed(&call.tool)));
         transaction.requires.push((self.name().into(), self.snapshot.version));
         transaction.put(self.name(), &call, place);
+        self.check_room(transaction.bytes()).await?;
         transaction.put(
             self.name(),
             &self.pointer(identity, &call.id),
@@ -105,7 +105,7 @@ impl Workspace {
         transaction.changes.push(Change::Record(self.call_entry(&call, intent.began, &refusal)));
         self.announce_held(&mut transaction, &call);
         store.commit(transaction).await?;
-        self.slot.activity.notify_waiters();
+        self.slot.activity.call_changed(&call.id);
         Ok(Pursuit::just_held(call.id, self.snapshot.version))
     }
 
@@ -153,11 +153,23 @@ impl Workspace {
         Pointer { key, call_id: call_id.clone(), user: self.caller.user().cloned(), expires }
     }
 
-    async fn check_room(&self) -> Result<()> {
-        let user = self.caller.user().map(ToString::to_string);
-        let held = Selection { user, ..StoredCall::tagged(self.name(), State::Held.as_str()) };
-        if self.service.store().count(&held).await? >= MAX_HELD_CALLS as u64 {
+    /// Fails unless one more call of this size may wait for a person.
+    async fn check_room(&self, bytes: u64) -> Result<()> {
+        let (store, all) =
+            (self.service.store(), StoredCall::tagged(self.name(), State::Held.as_str()));
+        let fit = |sizes: Vec<u64>, most: u64| {
+            let fits = bytes + sizes.iter().sum::<u64>() <= most;
+            let what = "MiB of calls waiting for a person";
+            if fits { Ok(()) } else { Err(Error::limit((most >> 20) as usize, what)) }
+        };
+        let own = Selection { user: self.caller.user().map(ToString::to_string), ..all.clone() };
+        let sizes = store.sizes(&own, None, MAX_HELD_CALLS).await?;
+        if sizes.len() == MAX_HELD_CALLS {
             return Err(Error::limit(MAX_HELD_CALLS, "calls waiting for a person"));
+        }
+        fit(sizes, MAX_HELD_BYTES)?;
+        if bytes > SMALL_CALL_BYTES && own.user.is_some() {
+            fit(store.sizes(&all, None, usize::MAX).await?, MAX_WORKSPACE_HELD_BYTES)?;
         }
         Ok(())
     }

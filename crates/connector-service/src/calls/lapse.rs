@@ -5,12 +5,13 @@ use write_gate::State;
 
 use super::{prepare::target, send::lost, stored::StoredCall};
 use crate::{
-    Caller, Error, Result, Service, Workspace,
+    Caller, Error, Paging, Result, Service, Workspace,
     ports::Transaction,
     records::{Record, Stored},
 };
 
-const BATCH: usize = 200;
+/// A call is loaded whole, and can take megabytes.
+const BATCH: usize = 16;
 
 impl Service {
     pub(crate) async fn lapse_due(&self) -> Result<()> {
@@ -71,16 +72,22 @@ impl Workspace {
     async fn void_stale(&self, name: &str) -> Result<()> {
         for state in [State::Held, State::Approved, State::AwaitingInput] {
             let open = StoredCall::tagged(self.name(), state.as_str());
-            for mut call in self.service.store().every::<StoredCall>(&open).await? {
-                if call.names().0 == name
-                    && self.is_stale(&call).await?
-                    && call.confirmation.void(Timestamp::now()).is_ok()
-                {
-                    let requires = vec![(self.name().into(), self.snapshot.version)];
-                    self.save_call(&mut call, Transaction { requires, ..Transaction::default() })
-                        .await?;
+            let mut paging = Some(Paging::default());
+            while let Some(wanted) = &paging {
+                let page = self.service.store().page::<StoredCall>(&open, wanted).await?;
+                for call in page.items.into_iter().filter(|call| call.names().0 == name) {
+                    self.void_if_stale(call).await?;
                 }
+                paging = page.next_cursor.map(|next| Paging { cursor: Some(next), limit: None });
             }
+        }
+        Ok(())
+    }
+
+    async fn void_if_stale(&self, mut call: Stored<StoredCall>) -> Result<()> {
+        if self.is_stale(&call).await? && call.confirmation.void(Timestamp::now()).is_ok() {
+            let requires = vec![(self.name().into(), self.snapshot.version)];
+            self.save_call(&mut call, Transaction { requires, ..Transaction::default() }).await?;
         }
         Ok(())
     }

@@ -48,6 +48,7 @@ impl Workspace {
     /// Calls a tool. Dropping the future cancels a read; a write that has begun is still settled.
     pub async fn call(&self, request: CallRequest, mut context: CallContext) -> Result<Answer> {
         self.caller.require(Right::Call)?;
+        self.service.0.limiter.admit(self.name(), &self.caller)?;
         let span = self.trace_call(&mut context);
         let intent = Intent::new(request, context, &self.caller)?;
         let begin = || async { self.latest().await?.begin(&intent).await };

@@ -4,8 +4,10 @@ use std::borrow::Cow;
 
 use mcp_proto::{ToolResult, text::clean};
 use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Serialize, de::IgnoredAny};
 use serde_json::value::{RawValue, to_raw_value};
+
+use crate::limits::MAX_CONTENT_BLOCKS;
 
 const MAX_ERROR_CHARS: usize = 4_000;
 
@@ -46,6 +48,22 @@ struct Content<'a> {
     content: Option<Vec<Block<'a>>>,
 }
 
+impl<'a> Content<'a> {
+    fn of(json: &'a [u8]) -> Option<Self> {
+        #[derive(Deserialize)]
+        struct Count {
+            content: Option<Vec<IgnoredAny>>,
+        }
+        // An empty block is three bytes of text and hundreds in memory.
+        let is_excessive = json.len() > 3 * MAX_CONTENT_BLOCKS
+            && serde_json::from_slice::<Count>(json)
+                .ok()?
+                .content
+                .is_some_and(|blocks| blocks.len() > MAX_CONTENT_BLOCKS);
+        if is_excessive { None } else { serde_json::from_slice(json).ok() }
+    }
+}
+
 #[derive(Default, Deserialize)]
 #[serde(rename_all = "camelCase", default)]
 struct Block<'a> {
@@ -80,8 +98,7 @@ pub(super) struct Output {
 
 impl Output {
     pub(super) fn of(result: &ToolResult, has_output_schema: bool) -> Self {
-        let Ok(Content { structured_content, content }) = serde_json::from_slice(result.json())
-        else {
+        let Some(Content { structured_content, content }) = Content::of(result.json()) else {
             // A result of some other shape is still a result.
             let value = serde_json::from_slice(result.json()).unwrap_or_default();
             return Self { value, files: Vec::new(), error: None };

@@ -70,7 +70,7 @@ impl Workspace {
     ) -> Result<Answer> {
         let (began, deadline) = (Timestamp::now(), Instant::now() + wait);
         loop {
-            let activity = self.activity();
+            let activity = self.activity_of(&pursuit.id);
             let patient = Instant::now() < deadline && !self.service.0.stopping.is_cancelled();
             let step =
                 || async { self.refreshed().await?.step(&pursuit, patient, began, context).await };
@@ -231,7 +231,7 @@ impl Workspace {
         self.service.spawn_until_stopped(async move {
             let _session = link;
             loop {
-                let activity = workspace.activity();
+                let activity = workspace.activity_of(&id);
                 match workspace.load_call(&id).await {
                     Ok(Some(call)) if call.rounds != round => return,
                     Ok(Some(call)) if call.state() == State::Approved => {

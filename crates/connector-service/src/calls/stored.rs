@@ -105,6 +105,7 @@ impl Ended {
 
 impl Record for StoredCall {
     const KIND: &'static str = "call";
+    const CAN_BE_LARGE: bool = true;
 
     fn key(&self) -> String {
         self.id.to_string()
@@ -228,7 +229,7 @@ impl Workspace {
         with: Transaction,
     ) -> Result<()> {
         self.service.store().save_with(self.name(), call, with).await?;
-        self.slot.activity.notify_waiters();
+        self.slot.activity.call_changed(&call.id);
         Ok(())
     }
 

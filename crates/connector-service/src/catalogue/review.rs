@@ -133,10 +133,13 @@ impl Workspace {
         self.void_stale_calls(name).await;
         let workspace = self.refreshed().await?;
         let catalogues = workspace.catalogues_of(name).await?;
-        changes
-            .iter()
-            .map(|change| Ok(workspace.tool_view(find(&catalogues, &change.name)?)))
-            .collect()
+        // A view can be a thousand times the size of the change that names it.
+        let (mut views, mut shown) = (Vec::new(), BTreeSet::new());
+        for change in changes {
+            let tool = find(&catalogues, &change.name)?;
+            views.extend(shown.insert(tool.name()).then(|| workspace.tool_view(tool)));
+        }
+        Ok(views)
     }
 
     /// The connector's own catalogue, then some of its users'. Empty if it is not built.

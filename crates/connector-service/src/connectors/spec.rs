@@ -10,7 +10,7 @@ use write_gate::PolicySpec;
 
 use crate::{
     Auth, Error, Result, Secret,
-    limits::{MAX_CALL_SECONDS, MAX_CONNECTOR_BYTES, MAX_DESCRIPTION_CHARS},
+    limits::{MAX_CALL_SECONDS, MAX_CONNECTOR_BYTES, MAX_DESCRIPTION_CHARS, MAX_PROVIDED},
     records::encode,
 };
 
@@ -138,6 +138,15 @@ impl ConnectorSpec {
             "timeoutSeconds",
             format!("must be from 1 to {MAX_CALL_SECONDS}"),
         )?;
+        for (field, named) in
+            [("headers", &self.headers), ("providedArguments", &self.provided_arguments)]
+        {
+            require(
+                named.len() <= MAX_PROVIDED,
+                field,
+                format!("there can be at most {MAX_PROVIDED}"),
+            )?;
+        }
         require(self.max_in_flight != Some(0), "maxInFlight", "must be at least 1".into())?;
         require(
             self.max_output_bytes.is_none_or(|bytes| bytes >= MIN_OUTPUT_CAP),

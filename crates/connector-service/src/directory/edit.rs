@@ -60,7 +60,7 @@ impl Edit<'_> {
             self.slot.snapshot.store(Some(Arc::new(Snapshot { version, ..next })));
         }
         self.slot.newest.fetch_max(version, SeqCst);
-        self.slot.activity.notify_waiters();
+        self.slot.activity.settings_changed();
         Ok(())
     }
 

@@ -1,5 +1,6 @@
 //! Each workspace's settings in memory: loaded on first use, and kept true to the store.
 
+mod activity;
 mod edit;
 mod snapshot;
 
@@ -16,7 +17,7 @@ use arc_swap::ArcSwapOption;
 pub(crate) use edit::Edit;
 use parking_lot::RwLock;
 pub(crate) use snapshot::Snapshot;
-use tokio::sync::{Mutex, Notify};
+use tokio::sync::Mutex;
 use write_gate::Judge;
 
 use crate::{
@@ -48,7 +49,7 @@ pub(crate) struct Slot {
     loading: Mutex<()>,
     editing: Arc<Mutex<()>>,
     /// Signalled when this replica changes a stored call or the settings.
-    pub(crate) activity: Notify,
+    pub(crate) activity: activity::Activity,
     pub(crate) account: Account,
 }
 

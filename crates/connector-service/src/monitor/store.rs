@@ -85,6 +85,15 @@ impl Store for ObservedStore {
         self.store.list(of, after, limit).await
     }
 
+    async fn sizes(
+        &self,
+        of: &Selection,
+        after: Option<&Position>,
+        limit: usize,
+    ) -> Result<Vec<u64>> {
+        self.store.sizes(of, after, limit).await
+    }
+
     async fn count(&self, of: &Selection) -> Result<u64> {
         self.store.count(of).await
     }

@@ -184,6 +184,14 @@ pub trait Store: Send + Sync {
         limit: usize,
     ) -> Result<Vec<Row>>;
 
+    /// About how many bytes each record that [`Store::list`] would give has. None is loaded.
+    async fn sizes(
+        &self,
+        of: &Selection,
+        after: Option<&Position>,
+        limit: usize,
+    ) -> Result<Vec<u64>>;
+
     /// How many records are selected.
     async fn count(&self, of: &Selection) -> Result<u64>;
 

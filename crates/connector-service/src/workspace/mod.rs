@@ -6,6 +6,7 @@ mod settings;
 
 use std::{sync::Arc, time::Duration};
 
+use futures_util::FutureExt;
 pub use lifecycle::NewWorkspace;
 use metering::{CUSTOM_MCP, Plan};
 pub(crate) use settings::Settings;
@@ -73,10 +74,12 @@ impl Workspace {
     /// Resolves when a stored call or the settings may have changed, and within half a second.
     /// A change counts from the moment that this is called, not from the first poll.
     pub fn activity(&self) -> impl Future<Output = ()> + Send + '_ {
-        let changed = self.slot.activity.notified();
-        async move {
-            let _ = tokio::time::timeout(POLL, changed).await;
-        }
+        tokio::time::timeout(POLL, self.slot.activity.any()).map(drop)
+    }
+
+    /// Like [`Workspace::activity`], but not for every change to other calls.
+    pub fn activity_of<'a>(&'a self, call_id: &str) -> impl Future<Output = ()> + Send + use<'a> {
+        tokio::time::timeout(POLL, self.slot.activity.of_call(call_id)).map(drop)
     }
 
     pub(crate) async fn acting_as(&self, caller: Caller) -> Result<Self> {

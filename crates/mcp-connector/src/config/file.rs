@@ -10,7 +10,16 @@ use serde_json::{Map, Value};
 type Keys = Map<String, Value>;
 
 /// Tables whose keys are ours. The keys of the others, such as `env`, are the operator's own.
-const OUR_TABLES: &[&str] = &["auth", "connectors", "model", "proxy", "workspaceDefaults"];
+const OUR_TABLES: &[&str] = &[
+    "auth",
+    "connectors",
+    "model",
+    "perKey",
+    "perUser",
+    "proxy",
+    "rateLimits",
+    "workspaceDefaults",
+];
 /// Lists of strings, for which one string will do.
 const LISTS: &[&str] =
     &["allowNetwork", "args", "bypass", "privateCas", "scopes", "writeAllowList"];

@@ -13,7 +13,7 @@ use std::{
 use anyhow::{Context, Result, anyhow, ensure};
 use connector_adapters::ModelSettings;
 use connector_cli::{Connection, DataDir};
-use connector_service::{Secret, WorkspacePatch};
+use connector_service::{RateLimits, Secret, WorkspacePatch};
 use mcp_transport::Allow;
 use metering::{Plan, Plans};
 use schemars::JsonSchema;
@@ -83,6 +83,8 @@ pub(crate) struct Config {
     pub(crate) check_interval_seconds: Option<NonZeroU32>,
     /// How long requests may take to finish when the service stops. The default is 25.
     pub(crate) drain_seconds: Option<u32>,
+    /// How fast each key and each user may call tools. The default is no limit.
+    pub(crate) rate_limits: RateLimits,
     /// Plans beside, or in place of, `starter`, `growth` and `unlimited`.
     pub(crate) plans: BTreeMap<String, Plan>,
     /// The settings of a new workspace.

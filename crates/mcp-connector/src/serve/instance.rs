@@ -49,7 +49,7 @@ impl Instance {
             let (service, opening) = (service.clone(), opening.clone());
             async move {
                 tokio::select! {
-                    () = opening.notified() => connector_http::serve(socket, router, service.stopping()).await,
+                    () = opening.notified() => connector_http::serve(socket, router, &service).await,
                     () = service.stopping() => {}
                 }
             }

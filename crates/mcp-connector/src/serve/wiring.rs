@@ -98,6 +98,7 @@ pub(super) fn settings(
     settings.metrics_key = config.metrics_key.as_ref().map(|key| key.expose().trim().into());
     settings.public_url = public_url.trim_end_matches('/').into();
     settings.plans.extend(config.plans.clone());
+    settings.rate_limits = config.rate_limits;
     settings.workspace_defaults = config.workspace_defaults.clone();
     settings.confirmation_ttl =
         config.confirmation_ttl_seconds.map_or(settings.confirmation_ttl, seconds);

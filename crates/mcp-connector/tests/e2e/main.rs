@@ -10,6 +10,7 @@ mod import;
 mod mcp;
 mod pinning;
 mod questions;
+mod rates;
 mod real_servers;
 mod rest;
 mod schemas;

@@ -1,11 +1,11 @@
 //! References let a small schema ask for an exponential amount of checking.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use serde_json::Value;
 
 use super::{IN_PLACE, referent};
-use crate::limits::MAX_SCHEMA_BRANCHES;
+use crate::limits::{MAX_PATTERN_BYTES, MAX_SCHEMA_BRANCHES};
 
 const SINGLE: [&str; 4] = ["not", "if", "then", "else"];
 const MAX_CHAIN: usize = 128;
@@ -20,13 +20,26 @@ pub(super) fn check(root: &Value) -> Result<(), String> {
                 "its input schema refers to itself without end or has over {MAX_SCHEMA_BRANCHES} branches"
             ));
         }
-        match part {
-            Value::Array(items) => ahead.extend(items),
-            Value::Object(members) => ahead.extend(members.values()),
-            _ => {}
-        }
+        ahead.extend(children(part));
     }
     Ok(())
+}
+
+/// An equal share of [`MAX_PATTERN_BYTES`]. A pattern that needs more is skipped as a faulty one is.
+pub(super) fn bytes_per_pattern(root: &Value) -> usize {
+    let (mut patterns, mut ahead) = (HashSet::new(), vec![root]);
+    while let Some(part) = ahead.pop() {
+        patterns.extend(part["pattern"].as_str());
+        let by_name = part["patternProperties"].as_object().into_iter().flatten();
+        patterns.extend(by_name.map(|(pattern, _)| pattern.as_str()));
+        ahead.extend(children(part));
+    }
+    MAX_PATTERN_BYTES / patterns.len().max(1)
+}
+
+fn children(part: &Value) -> impl Iterator<Item = &Value> {
+    let members = part.as_object().into_iter().flat_map(|members| members.values());
+    part.as_array().into_iter().flatten().chain(members)
 }
 
 struct Counter<'a> {

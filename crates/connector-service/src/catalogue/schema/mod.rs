@@ -1,17 +1,20 @@
 //! Input schemas: what an agent is shown, and checking arguments against them.
 
+mod check;
 mod coerce;
 mod cost;
+mod instance;
+mod meter;
 mod repair;
 
-use jsonschema::{PatternOptions, Validator};
-use mcp_proto::{Arguments, text::clean};
+pub(super) use check::Checker;
+use jsonschema::PatternOptions;
+use mcp_proto::text::clean;
 use serde_json::Value;
 
 use crate::limits::MAX_DESCRIPTION_CHARS;
 
-const MAX_FAULTS: usize = 10;
-const MAX_FAULT_CHARS: usize = 400;
+type Validator = jsonschema::Validator<instance::Metered>;
 
 /// Keywords whose subschemas apply to the same value as the schema that holds them.
 const IN_PLACE: [&str; 3] = ["allOf", "anyOf", "oneOf"];
@@ -19,45 +22,13 @@ const IN_PLACE: [&str; 3] = ["allOf", "anyOf", "oneOf"];
 /// Compiles a schema in its own dialect, without its faulty keywords. Nothing is ever fetched.
 pub(super) fn compile(schema: &Value) -> Result<Validator, String> {
     cost::check(schema)?;
-    repair::compile(schema)
-}
-
-fn build(schema: &Value) -> Result<Validator, jsonschema::ValidationError<'static>> {
-    jsonschema::options()
-        .offline()
-        .should_validate_formats(false)
-        .with_pattern_options(PatternOptions::regex())
-        .build(schema)
-}
-
-pub(super) struct Checker {
-    schema: Value,
-    validator: Validator,
-}
-
-impl Checker {
-    pub(super) fn new(schema: Value) -> Result<Self, String> {
-        Ok(Self { validator: compile(&schema)?, schema })
-    }
-
-    /// The faults that are left once objects and lists sent as text have been decoded.
-    pub(super) fn check(&self, arguments: &mut Arguments) -> Option<String> {
-        if self.validator.is_valid(&arguments.to_value()) {
-            return None;
-        }
-        coerce::decode_nested(&self.schema, arguments);
-        let value = arguments.to_value();
-        let faults: Vec<_> = (self.validator.iter_errors(&value).take(MAX_FAULTS))
-            .map(|fault| {
-                let place = fault.instance_path().to_string();
-                let place =
-                    if place.is_empty() { "arguments" } else { place.trim_start_matches('/') };
-                clean(&format!("{place}: {}", fault.masked_with("the value")), MAX_FAULT_CHARS)
-            })
-            .collect();
-        let faults = (!faults.is_empty()).then(|| faults.join("; "))?;
-        Some(format!("the arguments do not fit the input schema: {faults}"))
-    }
+    let pattern_bytes = cost::bytes_per_pattern(schema);
+    let patterns =
+        PatternOptions::regex().size_limit(pattern_bytes).dfa_size_limit(pattern_bytes / 4);
+    let options =
+        jsonschema::options_for::<instance::Metered>().offline().should_validate_formats(false);
+    let options = options.with_pattern_options(patterns);
+    repair::compile(schema, |schema| options.build(schema))
 }
 
 /// The subschema that a local `$ref` points to.

@@ -1,9 +1,9 @@
 //! Real schemas have faults. A faulty keyword is skipped, and the rest still applies.
 
-use jsonschema::{Draft, Validator};
+use jsonschema::{Draft, ValidationError};
 use serde_json::{Value, json};
 
-use super::build;
+use super::Validator;
 
 /// Bounds the work, since each repair compiles the schema again.
 const MAX_REPAIRS: usize = 64;
@@ -11,7 +11,10 @@ const MAX_REPAIRS: usize = 64;
 /// Keywords that hold a collection of subschemas, one of which can be at fault by itself.
 const BY_NAME: [&str; 3] = ["properties", "definitions", "$defs"];
 
-pub(super) fn compile(schema: &Value) -> Result<Validator, String> {
+pub(super) fn compile(
+    schema: &Value,
+    build: impl Fn(&Value) -> Result<Validator, ValidationError<'static>>,
+) -> Result<Validator, String> {
     let mut schema = schema.clone();
     if let (Draft::Unknown, Value::Object(keywords)) =
         (Draft::default().detect(&schema), &mut schema)
@@ -26,7 +29,7 @@ pub(super) fn compile(schema: &Value) -> Result<Validator, String> {
         };
         repairs += 1;
         // One schema can have hundreds of these, so they all go at once.
-        if repairs == 1 && skip_patterns(&mut schema) {
+        if repairs == 1 && skip_patterns(&mut schema, |schema| build(schema).is_ok()) {
             continue;
         }
         if repairs > MAX_REPAIRS || !skip(&mut schema, fault.instance_path().as_str()) {
@@ -36,14 +39,18 @@ pub(super) fn compile(schema: &Value) -> Result<Validator, String> {
 }
 
 /// Removes each `pattern` that the linear-time engine rejects. Says whether there was one.
-fn skip_patterns(schema: &mut Value) -> bool {
-    let (mut ahead, mut skipped) = (vec![schema], false);
+fn skip_patterns(schema: &mut Value, compiles: impl Fn(&Value) -> bool) -> bool {
+    let (mut ahead, mut skipped, mut tried) =
+        (vec![schema], false, std::collections::HashMap::new());
     while let Some(part) = ahead.pop() {
         match part {
             Value::Array(items) => ahead.extend(items),
             Value::Object(keywords) => {
-                let pattern = keywords.get("pattern").filter(|pattern| pattern.is_string());
-                if pattern.is_some_and(|pattern| build(&json!({ "pattern": pattern })).is_err()) {
+                let is_faulty = |pattern: &str| {
+                    let tried = tried.entry(pattern.to_owned());
+                    *tried.or_insert_with(|| !compiles(&json!({ "pattern": pattern })))
+                };
+                if keywords.get("pattern").and_then(Value::as_str).is_some_and(is_faulty) {
                     skipped = keywords.remove("pattern").is_some();
                 }
                 ahead.extend(keywords.values_mut());

@@ -1,0 +1,131 @@
+//! Accepting connections, and keeping what clients can tie up within limits.
+
+mod intake;
+mod socket;
+mod unread;
+
+use std::{
+    convert::Infallible,
+    sync::{
+        Arc, OnceLock,
+        atomic::{AtomicBool, Ordering::Relaxed},
+    },
+    time::Duration,
+};
+
+use axum::{Router, body::Body, response::IntoResponse};
+use connector_service::Service;
+use http::{Request, Response};
+use hyper::{body::Incoming, service::service_fn};
+use hyper_util::{
+    rt::{TokioExecutor, TokioIo, TokioTimer},
+    server::{conn::auto::Builder, graceful::GracefulShutdown},
+};
+use tokio::{net::TcpListener, sync::Semaphore, task::AbortHandle};
+use tower_service::Service as _;
+
+use self::{
+    intake::Intake,
+    socket::Impatient,
+    unread::{Answer, Unread},
+};
+use crate::limits::{HEAD_TIMEOUT, MAX_CONNECTIONS, MAX_HEAD_BYTES};
+
+/// Lets connections close after an accept fails for want of file descriptors.
+const ACCEPT_PAUSE: Duration = Duration::from_millis(100);
+
+/// Serves `router` over HTTP/1.1 and HTTP/2 until `service` begins to shut down, and then until
+/// every request is answered.
+pub async fn serve(listener: TcpListener, router: Router, service: &Service) {
+    let mut builder = Builder::new(TokioExecutor::new());
+    builder
+        .http1()
+        .timer(TokioTimer::new())
+        .header_read_timeout(HEAD_TIMEOUT)
+        .max_buf_size(MAX_HEAD_BYTES);
+    builder
+        .http2()
+        .timer(TokioTimer::new())
+        .keep_alive_interval(HEAD_TIMEOUT)
+        .max_header_list_size(MAX_HEAD_BYTES as u32);
+    let (open, room) = (GracefulShutdown::new(), Arc::new(Semaphore::new(MAX_CONNECTIONS)));
+    let (intake, unread) = (Arc::new(Intake::new(service.clone())), Arc::new(Unread::default()));
+    let accepting = async {
+        while let Ok(place) = room.clone().acquire_owned().await {
+            let stream = match listener.accept().await {
+                Ok((stream, _)) => stream,
+                Err(error) => {
+                    tracing::warn!(%error, "a connection could not be accepted");
+                    tokio::time::sleep(ACCEPT_PAUSE).await;
+                    continue;
+                }
+            };
+            let _ = stream.set_nodelay(true);
+            let client = Arc::new(Client {
+                router: router.clone(),
+                intake: intake.clone(),
+                unread: unread.clone(),
+                has_asked: AtomicBool::new(false),
+                connection: OnceLock::new(),
+            });
+            let answering = client.clone();
+            let answering = service_fn(move |request| answering.clone().answer(request));
+            let socket = TokioIo::new(Impatient::new(stream));
+            let connection = open.watch(builder.serve_connection(socket, answering).into_owned());
+            let watched = client.clone();
+            let task = tokio::spawn(async move {
+                // Hyper times a head only once it knows the protocol, and only for HTTP/1.1.
+                let mut connection = std::pin::pin!(connection);
+                if tokio::time::timeout(HEAD_TIMEOUT, &mut connection).await.is_err()
+                    && watched.has_asked.load(Relaxed)
+                {
+                    // A client that breaks its own connection is no fault of ours.
+                    let _ = connection.await;
+                }
+                drop(place);
+            });
+            let _ = client.connection.set(task.abort_handle());
+        }
+    };
+    tokio::select! {
+        () = accepting => {}
+        () = service.stopping() => {}
+    }
+    drop(listener);
+    open.shutdown().await;
+}
+
+/// The other end of one connection.
+struct Client {
+    router: Router,
+    intake: Arc<Intake>,
+    unread: Arc<Unread>,
+    has_asked: AtomicBool,
+    connection: OnceLock<AbortHandle>,
+}
+
+impl Client {
+    async fn answer(
+        self: Arc<Self>,
+        request: Request<Incoming>,
+    ) -> Result<Response<Answer>, Infallible> {
+        self.has_asked.store(true, Relaxed);
+        let mut request = request.map(Body::new);
+        let admitted = if intake::is_small(&request) {
+            Ok(None)
+        } else {
+            Box::pin(self.intake.admit(&mut request)).await.map(Some)
+        };
+        let (response, room) = match admitted {
+            Ok(room) => (self.router.clone().call(request).await?, room),
+            Err(problem) => (problem.into_response(), None),
+        };
+        Ok(response.map(|body| Answer { body, client: self, _room: room }))
+    }
+
+    fn disconnect(&self) {
+        if let Some(connection) = self.connection.get() {
+            connection.abort();
+        }
+    }
+}

@@ -1,0 +1,82 @@
+//! Stopping a check that has done too much.
+//!
+//! What a schema costs depends on the arguments, and no reading of the schema alone bounds it. The
+//! validator cannot be told to stop, so a meter that runs out unwinds it, without a panic message.
+
+use std::{
+    cell::Cell,
+    panic::{AssertUnwindSafe, catch_unwind, resume_unwind},
+};
+
+use mcp_proto::Json;
+
+#[cfg(panic = "abort")]
+compile_error!("stopping a costly check of arguments needs panic = \"unwind\"");
+
+/// Reading this much text counts as one step.
+const BYTES_PER_STEP: usize = 16;
+/// Half of what a thread has by default.
+const MAX_STACK_BYTES: usize = 1 << 20;
+
+/// What a check may still do.
+pub(super) struct Meter {
+    steps: Cell<usize>,
+    faults: Cell<usize>,
+    stack_start: usize,
+}
+
+struct Exhausted;
+
+impl Meter {
+    pub(super) fn new(steps: usize, faults: usize) -> Self {
+        Self { steps: steps.into(), faults: faults.into(), stack_start: stack_position() }
+    }
+
+    /// What `work` gives, unless it takes too many steps, faults or bytes of stack.
+    pub(super) fn run<T>(self, work: impl FnOnce(&Self) -> T) -> Option<T> {
+        match catch_unwind(AssertUnwindSafe(|| work(&self))) {
+            Ok(done) => Some(done),
+            Err(cause) if cause.is::<Exhausted>() => None,
+            Err(panic) => resume_unwind(panic),
+        }
+    }
+
+    pub(super) fn spend(&self, steps: usize) {
+        let is_too_deep = stack_position().abs_diff(self.stack_start) > MAX_STACK_BYTES;
+        take(&self.steps, if is_too_deep { usize::MAX } else { steps });
+    }
+
+    pub(super) fn count_fault(&self) {
+        take(&self.faults, 1);
+    }
+}
+
+pub(super) fn steps_to_read(text: &str) -> usize {
+    1 + text.len() / BYTES_PER_STEP
+}
+
+pub(super) fn steps_to_read_all(members: &[(String, Json)]) -> usize {
+    1 + members
+        .iter()
+        .map(|(name, value)| steps_to_read(name) + steps_to_read_value(value))
+        .sum::<usize>()
+}
+
+pub(super) fn steps_to_read_value(value: &Json) -> usize {
+    match value {
+        Json::String(text) => steps_to_read(text),
+        Json::Number(text) => steps_to_read(text),
+        Json::Array(items) => 1 + items.iter().map(steps_to_read_value).sum::<usize>(),
+        Json::Object(members) => steps_to_read_all(members),
+        Json::Null | Json::Bool(_) => 1,
+    }
+}
+
+fn stack_position() -> usize {
+    let local = 0_u8;
+    std::ptr::from_ref(&local).addr()
+}
+
+fn take(left: &Cell<usize>, amount: usize) {
+    left.set(left.get().checked_sub(amount).unwrap_or_else(|| resume_unwind(Box::new(Exhausted))));
+}
