@@ -93,6 +93,11 @@ impl Keyring {
         &self.first
     }
 
+    /// The rest, which open what was sealed before a rotation.
+    pub fn others(&self) -> &[SealingKey] {
+        &self.others
+    }
+
     pub(crate) fn get(&self, id: i64) -> Result<&SealingKey> {
         let found = std::iter::once(&self.first).chain(&self.others).find(|key| key.id == id);
         found.ok_or_else(|| StoreError::Unavailable(Error::WrongKey(id).to_string()))

@@ -1,6 +1,7 @@
 //! The `mcp-connector` program: it reads the configuration, picks implementations and starts them.
 
 mod config;
+mod database;
 mod logging;
 mod serve;
 mod storage;
@@ -38,6 +39,8 @@ enum Command {
     /// Check the configuration, or print its JSON Schema
     #[command(subcommand)]
     Config(ConfigCommand),
+    /// Back up, restore or move the database, or change its sealing key
+    Database(database::Database),
     /// Print a shell's completion script
     Completions { shell: clap_complete::Shell },
 }
@@ -76,6 +79,7 @@ fn run(Cli { command, mut connection }: Cli) -> Result<Exit> {
         Command::Config(ConfigCommand::Schema) => {
             terminal::print(&format!("{:#}", Config::schema()))?
         }
+        Command::Database(database) => database.run(&connection)?,
         Command::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(

@@ -13,8 +13,8 @@ pub use authorizer::{
 pub use ledger::{Entry, EntryFilter, Grain, NumberedEntry, Outcome, Usage};
 pub use notify::{Channel, DeliveryError, Mail, Mailer, Notifier, WebhookRequest, WebhookSender};
 pub use store::{
-    Address, Change, Charge, Expect, Index, LeaseChange, Position, Row, Selection, Store,
-    StoreError, Transaction, Version,
+    Address, Change, Charge, Expect, Index, LeaseChange, Position, Row, SPENDABLE, Selection,
+    Store, StoreError, Transaction, Version,
 };
 pub use trace::{Span, SpanKind, Tracer};
 pub use upstream::{

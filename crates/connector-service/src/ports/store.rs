@@ -14,6 +14,10 @@ use super::{Entry, EntryFilter, Grain, NumberedEntry, Usage};
 /// Counts changes of settings across all scopes. A scope that was never changed has version 0.
 pub type Version = u64;
 
+/// The kind and tag of records that allow something once: calls that are approved and have not run.
+/// They may have run since a backup was made, so a restore must leave them out.
+pub const SPENDABLE: (&str, &str) = ("call", "approved");
+
 /// Names a record.
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
 pub struct Address {

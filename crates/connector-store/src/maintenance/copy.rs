@@ -2,6 +2,8 @@
 
 use std::{fs, io, path::Path};
 
+use connector_service::ports::SPENDABLE;
+
 use super::{
     require_file,
     tables::{self, Copied},
@@ -38,9 +40,9 @@ pub async fn back_up(from: &Location, file: &Path) -> Result<Copied, Error> {
     outcome
 }
 
-/// Copies a backup to an empty database.
+/// Copies a backup to an empty database, less the approvals that may have been spent since.
 pub async fn restore(file: &Path, to: &Location) -> Result<Copied, Error> {
-    take_over(&Location::file(file), to).await
+    take_over(&Location::file(file), to, Some(SPENDABLE)).await
 }
 
 /// Copies a SQLite database that is not in use to an empty one, and marks the first so that it is
@@ -51,7 +53,7 @@ pub async fn move_data(from: &Location, to: &Location) -> Result<Copied, Error> 
         return Err(Error::Url("only SQLite data can be moved; use backup and restore".into()));
     }
     let _lock = from.lock().await?;
-    let copied = take_over(from, to).await?;
+    let copied = take_over(from, to, None).await?;
     let source = Pool::new(from.clone(), 1);
     let mark = sql!("INSERT INTO counters VALUES ('moved', 1) ON CONFLICT DO NOTHING");
     source.get().await?.execute(mark).await?;
@@ -59,12 +61,22 @@ pub async fn move_data(from: &Location, to: &Location) -> Result<Copied, Error> 
     Ok(copied)
 }
 
-async fn take_over(from: &Location, to: &Location) -> Result<Copied, Error> {
+async fn take_over(
+    from: &Location,
+    to: &Location,
+    stale: Option<(&str, &str)>,
+) -> Result<Copied, Error> {
     require_file(from)?;
     let _lock = to.lock().await?;
     copy(from, to, async |target| {
         // A journal left by a database that was deleted does not belong to this one.
         to.path().into_iter().flat_map(journal::paths).try_for_each(|path| remove(&path))?;
+        if let Some((kind, tag)) = stale {
+            // Naming the scopes lets the index on tags serve.
+            let delete = "DELETE FROM records
+                WHERE scope IN (SELECT scope FROM scopes) AND kind = ? AND tag = ?";
+            target.execute(sql!(delete, kind, tag)).await?;
+        }
         Ok(leases::close_all(target).await?)
     })
     .await

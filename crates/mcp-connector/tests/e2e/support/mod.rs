@@ -11,6 +11,7 @@
 
 mod gateway;
 mod home;
+pub(crate) mod postgres;
 mod program;
 mod rest;
 

@@ -1,0 +1,117 @@
+//! The `database` commands, and what a start does with the database that it finds.
+
+use std::fs;
+
+use serde_json::{Value, json};
+
+use crate::support::{Builder, Gateway, Home, Rest, postgres::new_database};
+
+async fn approved_order(gateway: &Gateway, agent: &Rest) -> Value {
+    let call =
+        json!({ "tool": "shop__create_order", "arguments": { "productId": "mug" }, "callId": "w" });
+    agent.post("calls", call.clone()).await.ok();
+    gateway.key("approver").await.act("approve", &call).await.ok();
+    call
+}
+
+async fn used(gateway: &Gateway) -> Value {
+    gateway.operator().get("credits").await.ok()["used"].take()
+}
+
+/// Backs `source` up while it serves, and restores that for `target`.
+async fn back_up_and_restore(source: Gateway, target: Builder) {
+    let shop = source.with_shop().await;
+    let agent = source.key("agent").await;
+    let call = approved_order(&source, &agent).await;
+    agent.call("shop__list_products", json!({})).await;
+    source.cli(&["database", "backup", "backup.db"]).await.exits(0).says("sealing key");
+    source.cli(&["database", "backup", "backup.db"]).await.exits(1).says("already holds data");
+    assert_eq!(agent.post("calls", call.clone()).await.ok()["status"], "completed");
+
+    let file = source.home.path().join("backup.db");
+    let restore = ["database", "restore", file.to_str().unwrap()];
+    target.home.run(&restore).await.exits(0);
+    target.home.run(&restore).await.exits(1).says("already holds data");
+    target.home.run(&["serve"]).await.exits(1).says("put its key back");
+    let key = source.home.read(source.home.data_dir().join("sealing.key"));
+    let restored = target.env("MCP_CONNECTOR_SEALING_KEY", &key).start().await;
+    assert_eq!(used(&restored).await, 1);
+    // The backup holds an approval that has been spent since.
+    assert_eq!(restored.also(&agent).post("calls", call).await.ok()["requiresConfirmation"], true);
+    assert_eq!(shop.calls().len(), 2);
+}
+
+async fn on_postgres() -> Builder {
+    Gateway::builder().env("MCP_CONNECTOR_DATABASE_URL", &new_database().await)
+}
+
+#[tokio::test]
+async fn a_restored_backup_has_the_ledger_and_runs_no_write_again() {
+    back_up_and_restore(Gateway::start().await, Gateway::builder()).await;
+}
+
+#[tokio::test]
+#[ignore = "needs PostgreSQL: cargo xtask interop"]
+async fn a_restored_backup_has_the_ledger_and_runs_no_write_again_on_postgres() {
+    back_up_and_restore(on_postgres().await.start().await, on_postgres().await).await;
+}
+
+#[tokio::test]
+#[ignore = "needs PostgreSQL: cargo xtask interop"]
+async fn sqlite_data_moves_to_postgres() {
+    let (mut gateway, database) = (Gateway::start().await, new_database().await);
+    let _shop = gateway.with_shop().await;
+    let agent = gateway.key("agent").await;
+    let call = approved_order(&gateway, &agent).await;
+    let command = ["database", "move", "--database-url", &database];
+    gateway.cli(&command).await.exits(1).says("another mcp-connector is using");
+    agent.call("shop__list_products", json!({})).await;
+    gateway.kill().await;
+    gateway.cli(&command).await.exits(0);
+    gateway.cli(&["serve"]).await.exits(1).says("was moved");
+    gateway.home.set_env("MCP_CONNECTOR_DATABASE_URL", &database);
+    gateway.restart().await;
+    assert_eq!(agent.post("calls", call).await.ok()["status"], "completed");
+    assert_eq!(used(&gateway).await, 2);
+}
+
+#[tokio::test]
+async fn the_stored_sealing_key_is_rotated_and_the_old_one_kept_for_backups() {
+    let mut gateway = Gateway::start().await;
+    let _shop = gateway.with_shop().await;
+    let file = gateway.home.data_dir().join("sealing.key");
+    let old = gateway.home.read(&file);
+    gateway.cli(&["database", "rotate-key"]).await.exits(1).says("another mcp-connector is using");
+    gateway.restart().await;
+    gateway.stop().await;
+    gateway.cli(&["database", "rotate-key"]).await.exits(0).says(".retired");
+    assert!(!gateway.home.read(&file).contains(&old));
+    let mut files = fs::read_dir(gateway.home.data_dir()).unwrap().map(|file| file.unwrap().path());
+    assert_eq!(
+        gateway.home.read(files.find(|path| path.extension() == Some("retired".as_ref())).unwrap()),
+        old
+    );
+    gateway.restart().await;
+    assert_eq!(
+        gateway.operator().call("shop__list_products", json!({})).await["status"],
+        "completed"
+    );
+}
+
+#[tokio::test]
+async fn mistakes_are_named_and_change_nothing() {
+    let home = Home::new();
+    home.write("notes.txt", "This is not a database. ".repeat(100));
+    for (command, cause) in [
+        (&["backup", "copy.db"][..], "there is no mcp-connector database"),
+        (&["restore", "missing.db"], "there is no mcp-connector database"),
+        (&["restore", "notes.txt"], "not a database"),
+        (&["move"], "--database-url"),
+        (&["move", "--database-url", "mysql://db"], "postgres://"),
+        (&["rotate-key"], "sealing.key"),
+    ] {
+        home.run(&[&["database"], command].concat()).await.exits(1).says(cause);
+    }
+    assert!(!home.path().join("copy.db").exists());
+    assert_eq!(fs::read(home.data_dir().join("store.db")).unwrap_or_default(), b"");
+}
