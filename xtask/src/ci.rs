@@ -4,7 +4,7 @@ use std::{process::Command, time::Instant};
 
 use anyhow::{Context, Result, ensure};
 
-use crate::{conformance, graph, interop, shell};
+use crate::{conformance, graph, interop, shell, soak};
 
 type Step = fn() -> Result<()>;
 
@@ -18,6 +18,7 @@ const STEPS: &[(&str, Step)] = &[
     ("test", || cargo("test --locked --workspace --no-fail-fast")),
     ("interop", || interop::run(&interop::Options::default())),
     ("conformance", || conformance::run(&conformance::Options::default())),
+    ("soak", || soak::run(&soak::Options::SHORT)),
 ];
 
 #[derive(clap::Args)]

@@ -11,6 +11,7 @@ mod peers;
 mod postgres;
 mod release;
 mod shell;
+mod soak;
 
 use clap::Parser;
 
@@ -32,6 +33,8 @@ enum Task {
     Conformance(conformance::Options),
     /// Run a command beside a throwaway PostgreSQL server.
     Postgres(postgres::Options),
+    /// Crash the service under load, and audit its promises.
+    Soak(soak::Options),
     /// Measure the classifier and the search on labelled tools.
     Eval(eval::Options),
     /// Fuzz the parsers.
@@ -47,6 +50,7 @@ fn main() -> anyhow::Result<()> {
         Task::Interop(options) => interop::run(&options),
         Task::Conformance(options) => conformance::run(&options),
         Task::Postgres(options) => postgres::run(&options),
+        Task::Soak(options) => soak::run(&options),
         Task::Eval(options) => eval::run(&options),
         Task::Fuzz(options) => fuzz::run(&options),
     }

@@ -1,0 +1,51 @@
+//! The MCP server. It acts first, and then misbehaves as the call asks it to.
+
+use std::{sync::Arc, time::Duration};
+
+use mcp_testkit::{Call, Outcome, Server, TestTool};
+use parking_lot::Mutex;
+use rand::{RngExt, rngs::StdRng};
+use serde_json::json;
+
+use crate::history::{History, Promise};
+
+pub(crate) const READ: &str = "get_order";
+pub(crate) const WRITE: &str = "create_order";
+
+/// How the server is to answer a call.
+pub(crate) fn pick_manner(rng: &mut StdRng) -> &'static str {
+    match rng.random_range(0..100) {
+        0 => "stall",
+        1..6 => "hang up",
+        6..25 => "slow",
+        _ => "prompt",
+    }
+}
+
+pub(crate) async fn start(history: &Arc<Mutex<History>>) -> std::io::Result<Server> {
+    let tool = |name, description| {
+        let properties = json!({ "id": { "type": "string" }, "manner": { "type": "string" } });
+        let schema = json!({ "type": "object", "properties": properties });
+        let history = Arc::clone(history);
+        TestTool::new(
+            json!({ "name": name, "description": description, "inputSchema": schema }),
+            move |call| run(&mut history.lock(), call),
+        )
+    };
+    let tools = [tool(READ, "Returns one order."), tool(WRITE, "Creates a new order.")];
+    Server::builder().tools(tools).without_record().start().await
+}
+
+fn run(history: &mut History, call: &Call) -> Outcome {
+    let id = call.argument("id").as_str().unwrap_or_default().to_owned();
+    history.call(&id).runs += 1;
+    if call.name == WRITE && !history.call(&id).is_approved {
+        history.find(Promise::NoWriteUnconfirmed, format!("{id} ran before anyone approved it"));
+    }
+    match call.argument("manner").as_str() {
+        Some("stall") => Outcome::stall(),
+        Some("hang up") => Outcome::Hangup,
+        Some("slow") => Outcome::text(id).after(Duration::from_millis(150)),
+        _ => Outcome::text(id),
+    }
+}

@@ -1,0 +1,92 @@
+//! The workspaces, their keys and their server.
+
+use std::sync::{
+    Arc,
+    atomic::{AtomicBool, AtomicU64},
+};
+
+use anyhow::{Context, Result, ensure};
+use mcp_testkit::Server;
+use parking_lot::Mutex;
+use reqwest::Method;
+use serde_json::json;
+use tokio::time::{Instant, sleep};
+
+use crate::{
+    api::{Api, PATIENCE, PAUSE, Request},
+    credits,
+    history::History,
+    shop,
+};
+
+/// Each workspace has the plan of its own name.
+pub(crate) const UNLIMITED: &str = "unlimited";
+pub(crate) const METERED: &str = "metered";
+
+pub(crate) struct World {
+    pub(crate) api: Api,
+    pub(crate) unlimited: Workspace,
+    pub(crate) metered: Workspace,
+    pub(crate) history: Arc<Mutex<History>>,
+    /// All that the metered workspace has been given.
+    pub(crate) granted: AtomicU64,
+    /// The faults are over.
+    pub(crate) is_calm: AtomicBool,
+    _shop: Server,
+}
+
+pub(crate) struct Workspace {
+    pub(crate) name: &'static str,
+    pub(crate) agent_key: String,
+    pub(crate) approver_key: String,
+}
+
+impl World {
+    pub(crate) async fn create(api: Api) -> Result<Self> {
+        let history = Arc::default();
+        let shop = shop::start(&history).await?;
+        Ok(Self {
+            unlimited: Workspace::create(&api, UNLIMITED, &shop).await?,
+            metered: Workspace::create(&api, METERED, &shop).await?,
+            api,
+            history,
+            granted: credits::PLAN_CREDITS.into(),
+            is_calm: false.into(),
+            _shop: shop,
+        })
+    }
+
+    pub(crate) async fn until_answered(&self, more: usize) -> Result<()> {
+        let (wanted, deadline) = (self.history.lock().answers + more, Instant::now() + PATIENCE);
+        while self.history.lock().answers < wanted {
+            ensure!(Instant::now() < deadline, "calls are no longer answered");
+            sleep(PAUSE / 10).await;
+        }
+        Ok(())
+    }
+}
+
+impl Workspace {
+    async fn create(api: &Api, name: &'static str, shop: &Server) -> Result<Self> {
+        api.insist(Request::post("", &json!({ "name": name, "plan": name }))).await?;
+        let connector = json!({ "name": "shop", "url": shop.url(), "timeoutSeconds": 2 });
+        api.insist(Request::post(&format!("/{name}/connectors"), &connector)).await?;
+        let (path, deadline) = (format!("/{name}/connectors/shop"), Instant::now() + PATIENCE);
+        while api.insist(Request::get(&path)).await?["state"] != "ready" {
+            ensure!(Instant::now() < deadline, "the connector was not built");
+            sleep(PAUSE).await;
+        }
+        let writes = json!({ "agentWrites": true, "mode": "auto", "writeAllowList": ["shop.*"] });
+        let path = format!("/{name}");
+        api.insist(Request { method: &Method::PATCH, ..Request::post(&path, &writes) }).await?;
+        let key = async |role: &str| -> Result<String> {
+            let body = json!({ "name": role, "role": role });
+            let issued = api.insist(Request::post(&format!("/{name}/keys"), &body)).await?;
+            Ok(issued["key"].as_str().context("no key was issued")?.to_owned())
+        };
+        let keys = (key("agent").await?, key("approver").await?);
+        // Every replica knows of a change within a second.
+        sleep(PAUSE * 11).await;
+        Ok(Self { name, agent_key: keys.0, approver_key: keys.1 })
+    }
+}
