@@ -87,6 +87,9 @@ impl<'a> Errand<'a> {
             history.answers += 1;
             history.call(&self.id).answers.insert(status.to_owned());
         }
+        if answer.as_ref().is_some_and(|answer| answer["gate"] == "credits") {
+            self.world.is_short.store(true, SeqCst);
+        }
         Ok(answer)
     }
 

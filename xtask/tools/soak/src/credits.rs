@@ -23,13 +23,15 @@ pub(crate) fn plan_config() -> String {
     format!("[plans.{METERED}]\nfeatures = [\"custom_mcp\"]\ncredits = {PLAN_CREDITS}\n")
 }
 
-/// Adds credits more slowly than agents use them. Returns only with an error.
+/// Adds credits only after they have run out. Returns only with an error.
 pub(crate) async fn keep_topping_up(world: &World) -> Result<()> {
     loop {
         sleep(PAUSE * 30).await;
         // A top-up would hide an overdraft, so each is preceded by a check.
         check(world).await?;
-        top_up(world).await?;
+        if world.is_short.swap(false, SeqCst) {
+            top_up(world).await?;
+        }
     }
 }
 

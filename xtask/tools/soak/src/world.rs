@@ -30,6 +30,8 @@ pub(crate) struct World {
     pub(crate) history: Arc<Mutex<History>>,
     /// All that the metered workspace has been given.
     pub(crate) granted: AtomicU64,
+    /// A call has been refused for credits since the last top-up.
+    pub(crate) is_short: AtomicBool,
     /// The faults are over.
     pub(crate) is_calm: AtomicBool,
     _shop: Server,
@@ -51,6 +53,7 @@ impl World {
             api,
             history,
             granted: credits::PLAN_CREDITS.into(),
+            is_short: false.into(),
             is_calm: false.into(),
             _shop: shop,
         })
