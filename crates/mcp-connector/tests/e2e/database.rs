@@ -4,7 +4,10 @@ use std::fs;
 
 use serde_json::{Value, json};
 
-use crate::support::{Builder, Gateway, Home, Rest, postgres::new_database};
+use crate::support::{
+    Builder, Gateway, Home, Rest,
+    postgres::{SEALING_KEY, new_database},
+};
 
 async fn approved_order(gateway: &Gateway, agent: &Rest) -> Value {
     let call =
@@ -114,4 +117,41 @@ async fn mistakes_are_named_and_change_nothing() {
     }
     assert!(!home.path().join("copy.db").exists());
     assert_eq!(fs::read(home.data_dir().join("store.db")).unwrap_or_default(), b"");
+}
+
+/// `format-1.db` is a backup of a service that had two reads and a confirmed write made on the
+/// sample shop, with the agent's key that lies beside it. It stands for every database of that
+/// format, so once that is released it must never be made again.
+async fn assert_first_format_is_read(target: Builder) {
+    let stored = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/e2e/format-1.db");
+    target.home.run(&["database", "restore", stored]).await.exits(0);
+    // Guarded, because the shop's port is no longer ours.
+    let gateway = target.env("MCP_CONNECTOR_SEALING_KEY", SEALING_KEY).guarded().start().await;
+    let operator = gateway.operator();
+    assert_eq!(operator.get("").await.ok()["writeAllowList"], json!(["shop.create_order"]));
+    assert_eq!(operator.get("connectors/shop").await.ok()["state"], "ready");
+    assert_eq!(
+        operator.get("connectors/shop/tools").await.ok()["tools"].as_array().unwrap().len(),
+        5
+    );
+    assert_eq!(operator.get("members").await.ok()["members"][0]["email"], "owner@example.com");
+    let usage = operator.get("usage?outcome=completed").await.ok();
+    assert_eq!(usage["usage"][0]["credits"], 3);
+    let ledger = operator.get("ledger?callId=order&outcome=completed").await.ok();
+    assert_eq!(ledger["entries"][0]["tool"], "shop__create_order");
+
+    let agent = gateway.client(fs::read_to_string(format!("{stored}.agent")).unwrap().trim());
+    let call = json!({ "tool": "shop__create_order", "arguments": { "productId": "mug" }, "callId": "order" });
+    assert_eq!(agent.post("calls", call).await.ok()["output"]["orderId"], 1);
+}
+
+#[tokio::test]
+async fn a_database_of_the_first_format_is_read() {
+    assert_first_format_is_read(Gateway::builder()).await;
+}
+
+#[tokio::test]
+#[ignore = "needs PostgreSQL: cargo xtask interop"]
+async fn a_database_of_the_first_format_is_read_on_postgres() {
+    assert_first_format_is_read(on_postgres().await).await;
 }
