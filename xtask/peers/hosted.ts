@@ -5,20 +5,25 @@
 // with 401. /meta/mcp puts the challenge in an error result. /dpop/mcp wants DPoP, with a nonce.
 // /control/* is the test's hand: see `controls`.
 import { createHash, createPublicKey, generateKeyPairSync, verify } from "node:crypto";
-import { once } from "node:events";
+import { EventEmitter, once } from "node:events";
 import { createServer, type IncomingMessage, type ServerResponse } from "node:http";
 import type { AddressInfo } from "node:net";
 import { json } from "node:stream/consumers";
-import { setTimeout as sleep } from "node:timers/promises";
 import { toNodeHandler } from "@modelcontextprotocol/node";
 import { createMcpHandler, McpServer } from "@modelcontextprotocol/server";
-import Provider from "oidc-provider";
+import Provider, { errors, type TokenEndpointGrantContext } from "oidc-provider";
 import { z } from "zod";
 
 type Caller = { user: string; scopes: string[] };
 type Call = { method?: string; params?: { name?: string } };
 
+const JWT_BEARER = "urn:ietf:params:oauth:grant-type:jwt-bearer";
+const TOKEN_EXCHANGE = "urn:ietf:params:oauth:grant-type:token-exchange";
+const SHORT_SECONDS = 5;
 const NONCE = "nonce-of-the-resource";
+const bytes = (text: string) => Buffer.from(text, "base64url");
+const decode = (text: string) => JSON.parse(bytes(text).toString());
+
 const [issuerServer, resourceServer] = [createServer(), createServer()];
 const [issuer, origin] = await Promise.all(
   [issuerServer, resourceServer].map(async (server) => {
@@ -27,14 +32,18 @@ const [issuer, origin] = await Promise.all(
   }),
 );
 
-const settings = { tokenSeconds: 3600, issuerDown: false, tokenDelayMs: 0 };
-const stats = { registrations: 0, refreshes: 0, appTokens: 0, revocations: 0, notes: [] as string[] };
+const settings = { tokenSeconds: 3600, issuerDown: false, holdTokenRequests: false };
+const stats = { registrations: 0, refreshes: 0, appTokens: 0, held: 0, notes: [] as string[] };
 const accessTokens = new Set<{ destroy(): Promise<void> }>();
+const refreshTokens = new Set<string>();
 const grants: { user: string; id: string }[] = [];
 const proofsSeen = new Set<string>();
+const subjects = new Map<string, string>();
+const events = new EventEmitter();
 
 const appKey = generateKeyPairSync("rsa", { modulusLength: 2048 });
-const app = { grant_types: ["client_credentials"], response_types: [], redirect_uris: [] };
+const appGrants = ["client_credentials", JWT_BEARER, TOKEN_EXCHANGE];
+const app = { grant_types: appGrants, response_types: [], redirect_uris: [] };
 const provider = new Provider(issuer, {
   clients: [
     { ...app, client_id: "secret-app", client_secret: "s3cret:+/" },
@@ -63,14 +72,44 @@ const provider = new Provider(issuer, {
 provider.on("registration_create.success", () => stats.registrations++);
 provider.on("access_token.saved", (token) => accessTokens.add(token));
 provider.on("client_credentials.saved", (token) => accessTokens.add(token));
+provider.on("refresh_token.saved", (token) => refreshTokens.add(token.jti));
 provider.use(async (context, next) => {
-  if (context.path === "/token") await sleep(settings.tokenDelayMs);
+  if (context.path === "/token" && settings.holdTokenRequests) {
+    stats.held++;
+    await once(events, "release");
+  }
   await next();
   const grantType = context.oidc?.params?.grant_type;
   if (grantType === "refresh_token") stats.refreshes++;
   if (grantType === "client_credentials") stats.appTokens++;
-  if (context.oidc?.route === "revocation") stats.revocations++;
+  if (grantType) events.emit("token");
 });
+
+// Two grants that oidc-provider leaves to its user. Here an ID token is `id-token-of-NAME`.
+provider.registerGrantType(
+  TOKEN_EXCHANGE,
+  (context: TokenEndpointGrantContext<{ subject_token: string }>) => {
+    const user = /^id-token-of-(\w+)$/.exec(context.oidc.params.subject_token)?.[1];
+    if (!user) throw new errors.InvalidGrant("not an ID token");
+    context.body = { access_token: `assertion-of-${user}`, token_type: "N_A" };
+  },
+  ["subject_token"],
+);
+provider.registerGrantType(
+  JWT_BEARER,
+  async (context: TokenEndpointGrantContext<{ assertion: string }>) => {
+    const { client, params } = context.oidc;
+    const [head, body, signature = ""] = params.assertion.split(".");
+    const signed = verify("sha256", Buffer.from(`${head}.${body}`), appKey.publicKey, bytes(signature));
+    const user = signed ? decode(body).sub : /^assertion-of-(\w+)$/.exec(head)?.[1];
+    if (!user) throw new errors.InvalidGrant("not an assertion");
+    const token = new provider.ClientCredentials({ client, scope: params.scope });
+    const access_token = await Object.assign(token, { aud: params.resource }).save();
+    subjects.set(access_token, user);
+    context.body = { access_token, token_type: "Bearer", expires_in: token.expiration };
+  },
+  ["assertion", "resource", "scope"],
+);
 
 /** Stands for the login and consent pages. The `user` cookie says who agrees; none declines. */
 async function interact(request: IncomingMessage, response: ServerResponse): Promise<void> {
@@ -97,8 +136,24 @@ issuerServer.on("request", (request, response) => {
 });
 
 const controls: Record<string, (body: Record<string, string>) => unknown> = {
-  stats: () => stats,
+  async stats() {
+    const live = await Promise.all([...refreshTokens].map((id) => provider.RefreshToken.find(id)));
+    return { ...stats, liveUsers: [...new Set(live.flatMap((token) => token?.accountId ?? []))] };
+  },
   set: (body) => Object.assign(settings, body),
+  release() {
+    settings.holdTokenRequests = false;
+    events.emit("release");
+  },
+  /** Once the short token is out, turns the setting `obstacle` on and counts refreshes afresh. */
+  shortenNextToken({ obstacle }) {
+    const { tokenSeconds } = settings;
+    settings.tokenSeconds = SHORT_SECONDS;
+    events.once("token", () => {
+      Object.assign(settings, { tokenSeconds, [obstacle]: true });
+      stats.refreshes = 0;
+    });
+  },
   dropAccessTokens: () => Promise.all([...accessTokens].map((token) => token.destroy())),
   async revoke({ user }) {
     for (const { id } of grants.filter((grant) => grant.user === user)) {
@@ -163,11 +218,11 @@ const serveMcp = toNodeHandler(
 function readProof(request: IncomingMessage, token: string): { jkt?: string; nonce?: string } {
   const [head, body, signature] = String(request.headers.dpop).split(".");
   if (!signature) return {};
-  const [{ jwk }, claims] = [head, body].map((p) => JSON.parse(Buffer.from(p, "base64url").toString()));
+  const [{ jwk }, claims] = [head, body].map(decode);
   const hash = (text: string) => createHash("sha256").update(text).digest("base64url");
   const key = { key: createPublicKey({ key: jwk, format: "jwk" }), dsaEncoding: "ieee-p1363" as const };
   const valid =
-    verify("sha256", Buffer.from(`${head}.${body}`), key, Buffer.from(signature, "base64url")) &&
+    verify("sha256", Buffer.from(`${head}.${body}`), key, bytes(signature)) &&
     [claims.htm, claims.htu, claims.ath].join() === [request.method, origin + request.url, hash(token)].join() &&
     !proofsSeen.has(claims.jti);
   proofsSeen.add(claims.jti);
@@ -194,7 +249,7 @@ async function guard(kind: string, request: IncomingMessage, response: ServerRes
       return refuse(401, 'error="use_dpop_nonce"');
     }
   }
-  const user = "accountId" in token ? token.accountId : String(token.clientId);
+  const user = "accountId" in token ? token.accountId : (subjects.get(value) ?? String(token.clientId));
   const caller = { user, scopes: [...token.scopes] };
   const needed = call?.params?.name === "delete_note" ? "notes:delete" : "notes:use";
   if (!caller.scopes.includes(needed)) return refuse(403, `error="insufficient_scope", scope="${needed}"`);

@@ -8,6 +8,7 @@ mod ledger;
 mod openapi;
 mod reply;
 mod sessions;
+mod sign_in;
 mod tools;
 mod webhooks;
 mod workspaces;
@@ -30,6 +31,7 @@ pub(crate) fn router() -> Router<Service> {
         ("workspaces", workspaces::routes()),
         ("access", access::routes().merge(sessions::routes())),
         ("connectors", connectors::routes()),
+        ("sign-in", sign_in::routes()),
         ("tools", tools::routes()),
         ("calls", calls::routes()),
         ("ledger", ledger::routes()),

@@ -13,6 +13,7 @@ type Keys = Map<String, Value>;
 const OUR_TABLES: &[&str] = &[
     "auth",
     "connectors",
+    "identityProvider",
     "model",
     "perKey",
     "perUser",
@@ -22,9 +23,9 @@ const OUR_TABLES: &[&str] = &[
 ];
 /// Lists of strings, for which one string will do.
 const LISTS: &[&str] =
-    &["allowNetwork", "args", "bypass", "privateCas", "scopes", "writeAllowList"];
+    &["allowNetwork", "args", "bypass", "privateCas", "returnUrls", "scopes", "writeAllowList"];
 /// Keys that hold strings, which may look like numbers and be written without quotes.
-const STRINGS: &[&str] = &["args", "env", "headers", "listen", "otlpHeaders", "token"];
+const STRINGS: &[&str] = &["args", "clientId", "env", "headers", "listen", "otlpHeaders", "token"];
 const PATHS: &[&str] = &["cwd", "dataDir", "privateCas"];
 
 /// The file that was named, or else the data directory's if `or_default` and it has one.

@@ -37,6 +37,9 @@ pub(crate) struct Config {
     pub(crate) listen: Option<String>,
     /// Where people and agents reach the service. The default is where it listens.
     pub(crate) public_url: Option<String>,
+    /// The pages of a host that a sign-in to a connector may send browsers back to.
+    #[schemars(with = "Vec<String>")]
+    pub(crate) return_urls: Vec<url::Url>,
     /// `postgres://…` or `sqlite:FILE`. The default is SQLite in the data directory.
     pub(crate) database_url: Option<Secret>,
     /// Ranges, addresses, and hosts with ports that may be reached although they are not public.
@@ -152,6 +155,10 @@ impl Config {
                     && url.fragment().is_none()
             });
             ensure!(plain, "publicUrl: {url:?} should look like https://mcp.example.com");
+        }
+        for url in &self.return_urls {
+            let is_local = matches!(url.host_str(), Some("localhost" | "127.0.0.1" | "[::1]"));
+            ensure!(url.scheme() != "http" || is_local, "returnUrls: {url} must use https");
         }
         ensure!(
             self.model.is_some() || !self.classify_with_model,

@@ -36,7 +36,7 @@ impl Instance {
             config.public_url.clone().map_or_else(|| listener::local_url(socket), Ok)?;
         let mut settings =
             wiring::settings(config, storage::operator_key(config, &data)?, &public_url);
-        let mut parts = outbound.parts(config, store);
+        let mut parts = outbound.parts(config, store, &settings.public_url)?;
         if let Some(desktop) = wiring::desktop(config, socket.local_addr()?) {
             settings.desktop_notifications = true;
             parts.notifiers.push(Arc::new(desktop));

@@ -5,7 +5,7 @@ use std::{net::SocketAddr, sync::Arc, time::Duration};
 use anyhow::{Context, Result};
 use classifier::{Classifier, Offline, WithModel};
 use connector_adapters::{
-    Desktop, McpUpstream, ModelClient, OtlpTracer, SmtpMailer, StandardWebhooks,
+    Desktop, McpUpstream, ModelClient, OAuthAuthorizer, OtlpTracer, SmtpMailer, StandardWebhooks,
 };
 use connector_cli::DataDir;
 use connector_service::{Parts, Secret, ports::Store};
@@ -32,7 +32,12 @@ impl Outbound {
         Ok(Self { model: model.transpose()?.map(Arc::new), http, mailer, tracer })
     }
 
-    pub(super) fn parts(&self, config: &Config, store: Arc<dyn Store>) -> Parts {
+    pub(super) fn parts(
+        &self,
+        config: &Config,
+        store: Arc<dyn Store>,
+        public_url: &str,
+    ) -> Result<Parts> {
         let classifier: Arc<dyn Classifier> = match &self.model {
             Some(model) if config.classify_with_model => Arc::new(WithModel::new(model.clone())),
             _ => Arc::new(Offline),
@@ -43,7 +48,10 @@ impl Outbound {
         parts.mailer = self.mailer.clone().map(|mailer| mailer as _);
         parts.webhooks = Some(Arc::new(StandardWebhooks::new(self.http.clone())));
         parts.tracer = self.tracer.clone().inspect(OtlpTracer::start).map(|tracer| tracer as _);
-        parts
+        let authorizer =
+            OAuthAuthorizer::new(self.http.clone(), public_url).context("publicUrl")?;
+        parts.authorizer = Some(Arc::new(authorizer));
+        Ok(parts)
     }
 }
 
@@ -97,6 +105,7 @@ pub(super) fn settings(
     settings.operator_key = Some(operator_key);
     settings.metrics_key = config.metrics_key.as_ref().map(|key| key.expose().trim().into());
     settings.public_url = public_url.trim_end_matches('/').into();
+    settings.return_urls.clone_from(&config.return_urls);
     settings.plans.extend(config.plans.clone());
     settings.rate_limits = config.rate_limits;
     settings.workspace_defaults = config.workspace_defaults.clone();

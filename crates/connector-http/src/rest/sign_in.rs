@@ -1,0 +1,63 @@
+//! Signing in to connectors, for a host or the command line.
+
+use aide::axum::routing::{get_with, post_with};
+use axum::Json;
+use connector_service::{NewSignIn, SignInProof, SignInView, SignedOut, StartedSignIn};
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use super::{
+    Result, Routes, doc,
+    extract::{Body, Names, Query},
+    within,
+};
+use crate::auth::Entered;
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct Whom {
+    /// Another user than the caller's own. This needs an admin.
+    user: Option<String>,
+}
+
+pub(super) fn routes() -> Routes {
+    Routes::new()
+        .api_route(
+            &within("/connectors/{name}/sign-in"),
+            get_with(status, doc("getSignIn", "Read how the user, or the app, is signed in"))
+                .post_with(begin, doc("beginSignIn", "Get the page at which a person consents"))
+                .delete_with(end, doc("endSignIn", "Sign out, and have the tokens revoked")),
+        )
+        .api_route(
+            &within("/connectors/{name}/sign-in/complete"),
+            post_with(complete, doc("completeSignIn", "Redeem a code for the user who began")),
+        )
+}
+
+async fn status(Entered(workspace): Entered, Names([name]): Names<1>) -> Result<Json<SignInView>> {
+    Ok(Json(workspace.sign_in_status(&name).await?))
+}
+
+async fn begin(
+    Entered(workspace): Entered,
+    Names([name]): Names<1>,
+    Body(new): Body<NewSignIn>,
+) -> Result<Json<StartedSignIn>> {
+    Ok(Json(workspace.begin_sign_in(&name, new).await?))
+}
+
+async fn complete(
+    Entered(workspace): Entered,
+    Names([name]): Names<1>,
+    Body(proof): Body<SignInProof>,
+) -> Result<Json<SignInView>> {
+    Ok(Json(workspace.complete_sign_in(&name, proof).await?))
+}
+
+async fn end(
+    Entered(workspace): Entered,
+    Names([name]): Names<1>,
+    Query(whom): Query<Whom>,
+) -> Result<Json<SignedOut>> {
+    Ok(Json(workspace.sign_out(&name, whom.user.as_deref()).await?))
+}
