@@ -15,11 +15,8 @@ use super::{
     sign_out::Revocation,
 };
 use crate::{
-    ConnectorState, Error, Result, Right, Secret, Workspace,
-    connectors::Connector,
-    directory::Edit,
-    names::random_id,
-    ports::{Issued, Occasion},
+    ConnectorState, Error, Result, Right, Secret, Workspace, connectors::Connector,
+    directory::Edit, names::random_id, ports::Issued,
 };
 
 /// How long the answer to a sign-in waits for its tools to be listed.
@@ -151,14 +148,10 @@ impl Workspace {
         id_token: &Secret,
     ) -> Result<(Digest, Issued)> {
         let (url, auth, terms) = connector.oauth()?;
-        let challenge = self.last_challenge(connector, holder).await?;
-        let known = self.known_client(connector).await?;
-        let account = self.stored_account(connector, holder).await?;
-        let (challenge, client) = (challenge.as_deref(), known.as_ref());
-        let replaces = account.as_ref().and_then(|account| account.tokens.as_ref());
-        let occasion = Occasion { url, auth, challenge, client, replaces };
+        let history = self.history(connector, holder).await?;
+        let occasion = history.occasion(url, auth);
         let issued = self.service.authorizer()?.obtain(occasion, Some(id_token)).await?;
-        self.remember_client(connector, client, &issued.client).await?;
+        self.remember_client(connector, history.client.as_ref(), &issued.client).await?;
         Ok((terms, issued))
     }
 
@@ -170,7 +163,7 @@ impl Workspace {
             return Err(Error::Conflict(format!("{name} has been changed; sign in again")));
         }
         let before = self.stored_account(&connector, &account.holder).await?;
-        let was_asked = self.service.store().load::<Demand>(self.name(), &key).await?.is_some();
+        let was_asked = self.demand(&connector, &account.holder).await?.is_some();
         // Changing accounts unasked voids what was confirmed for the old one.
         account.lineage = match before {
             Some(old) if old.tokens.is_some() && old.ended.is_none() && !was_asked => {

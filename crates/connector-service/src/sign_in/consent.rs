@@ -12,12 +12,12 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use url::{Host, Position, Url, form_urlencoded};
 
-use super::{LOOPBACK_RETURN_PATH, account::Holder, demand::Demand};
+use super::{LOOPBACK_RETURN_PATH, account::Holder};
 use crate::{
     Caller, Error, Result, Secret, Service, Workspace,
     limits::{MAX_OPEN_SIGN_INS, MAX_RETURN_URL_BYTES},
     names::random_id,
-    ports::{AuthorizerError, Change, Expect, Index, Issued, Occasion, Selection, Transaction},
+    ports::{AuthorizerError, Change, Expect, Index, Issued, Transaction},
     records::{ROOT, Record},
 };
 
@@ -141,18 +141,13 @@ impl Workspace {
             None => Return::Page,
         };
         let store = self.service.store();
-        let open: Selection = OpenSignIn::tagged(ROOT, &crowd(self.name(), &holder));
+        let open = OpenSignIn::tagged(ROOT, &crowd(self.name(), &holder));
         if store.count(&open).await? >= MAX_OPEN_SIGN_INS as u64 {
             return Err(Error::limit(MAX_OPEN_SIGN_INS, "unfinished sign-ins; they soon expire"));
         }
-        let challenge = self.last_challenge(connector, &holder).await?;
-        let known = self.known_client(connector).await?;
-        let account = self.stored_account(connector, &holder).await?;
-        let (challenge, client) = (challenge.as_deref(), known.as_ref());
-        let replaces = account.as_ref().and_then(|account| account.tokens.as_ref());
-        let occasion = Occasion { url, auth, challenge, client, replaces };
-        let begun = self.service.authorizer()?.begin(occasion).await?;
-        self.remember_client(connector, client, &begun.client).await?;
+        let history = self.history(connector, &holder).await?;
+        let begun = self.service.authorizer()?.begin(history.occasion(url, auth)).await?;
+        self.remember_client(connector, history.client.as_ref(), &begun.client).await?;
         let sign_in = OpenSignIn {
             hash: state_hash(&begun.state),
             workspace: self.name().into(),
@@ -164,18 +159,6 @@ impl Workspace {
         };
         self.service.keep_sign_in(&sign_in).await?;
         Ok(StartedSignIn { url: begun.url.into(), expires_at: begun.expires_at })
-    }
-
-    pub(super) async fn last_challenge(
-        &self,
-        connector: &crate::connectors::Connector,
-        holder: &Holder,
-    ) -> Result<Option<String>> {
-        let demand = self.service.store().load::<Demand>(self.name(), &holder.key()).await?;
-        Ok(match demand.and_then(|demand| demand.value.challenge) {
-            None => self.provoke_challenge(connector).await,
-            known => known,
-        })
     }
 
     /// The tokens that wait under `code`, if the caller began that sign-in. Anyone's try spends it.

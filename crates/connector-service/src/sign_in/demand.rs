@@ -48,14 +48,23 @@ impl Shortfall {
 
 impl From<Error> for Shortfall {
     fn from(error: Error) -> Self {
-        Self::failed(error)
+        Self::failed(for_caller(error))
     }
+}
+
+/// A database's own words may name hosts and paths that are the operator's business alone.
+pub(crate) fn for_caller(error: Error) -> String {
+    let Error::Store(cause) = error else { return error.to_string() };
+    tracing::error!(%cause, "a sign-in could not be read or stored");
+    "the service's database is unavailable; try again shortly".into()
 }
 
 /// That a server has asked for a sign-in, for whichever replica begins it.
 #[derive(Serialize, Deserialize)]
 pub(super) struct Demand {
     holder: Holder,
+    /// See [`Connector::epoch`].
+    epoch: String,
     pub(super) challenge: Option<String>,
     expires: Timestamp,
 }
@@ -183,6 +192,16 @@ impl Workspace {
         }
     }
 
+    /// The last demand, unless it came from an earlier URL.
+    pub(super) async fn demand(
+        &self,
+        connector: &Connector,
+        holder: &Holder,
+    ) -> Result<Option<Demand>> {
+        let stored = self.service.store().load::<Demand>(self.name(), &holder.key()).await?;
+        Ok(stored.map(|stored| stored.value).filter(|demand| demand.epoch == connector.epoch))
+    }
+
     /// Remembers a demand for a sign-in. Returns what to tell the caller, and the link.
     pub(crate) async fn ask_to_sign_in(
         &self,
@@ -199,10 +218,15 @@ impl Workspace {
             link.extend(form_urlencoded::byte_serialize(user.as_bytes()));
         }
         let who = if holder.user.is_some() { "the user" } else { "an admin" };
-        let known = store.load::<Demand>(self.name(), &holder.key()).await?;
+        let known = self.demand(connector, &holder).await?;
         if known.is_none_or(|known| challenge.is_some() && known.challenge != challenge) {
             let mut transaction = Transaction::default();
-            let demand = Demand { holder, challenge, expires: now + DEMAND_TTL };
+            let demand = Demand {
+                holder,
+                epoch: connector.epoch.clone(),
+                challenge,
+                expires: now + DEMAND_TTL,
+            };
             transaction.put(self.name(), &demand, Expect::Anything);
             store.commit(transaction).await?;
         }

@@ -7,7 +7,7 @@ mod account;
 mod attach;
 mod consent;
 mod demand;
-mod known_client;
+mod history;
 mod option;
 mod refresh;
 mod sign_out;
@@ -15,7 +15,7 @@ mod sign_out;
 pub(crate) use account::LiveAccount;
 pub use attach::{SignInProof, SignInView};
 pub use consent::{Consent, ConsentFailure, NewSignIn, Return, StartedSignIn};
-pub(crate) use demand::Shortfall;
+pub(crate) use demand::{Shortfall, for_caller};
 pub use option::{Auth, AuthGrant, AuthScope, IdentityProvider};
 pub use sign_out::SignedOut;
 

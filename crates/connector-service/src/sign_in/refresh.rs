@@ -18,12 +18,13 @@ use tokio::{
 use super::{
     LiveAccount, Shortfall,
     account::{Account, Setback, Token},
+    for_caller,
 };
 use crate::{
     Error, Result, Workspace,
     connectors::{Connector, LiveConnector},
     limits::{LEASE, REFRESH_WAIT},
-    ports::{AuthorizerError, Issued, Occasion, Transaction},
+    ports::{AuthorizerError, Expect, Issued, Occasion, Transaction},
     records::Stored,
 };
 
@@ -191,7 +192,7 @@ impl Refresh {
             let requires = vec![(workspace.name().into(), latest.version)];
             let mut transaction = Transaction { requires, ..Transaction::default() };
             let account = Account::new(holder.clone(), terms, None);
-            transaction.put(workspace.name(), &account, crate::ports::Expect::Absent);
+            transaction.put(workspace.name(), &account, Expect::Absent);
             match workspace.service.store().commit(transaction).await.map_err(Error::from) {
                 Err(error) if error.is_raced() => sleep(POLL).await,
                 made => drop(made?),
@@ -200,7 +201,7 @@ impl Refresh {
     }
 
     async fn ask_issuer(&self, stored: &Account) -> Result<Issued, AuthorizerError> {
-        let failed = |error: Error| AuthorizerError::Failed(error.to_string());
+        let failed = |error: Error| AuthorizerError::Failed(for_caller(error));
         let (workspace, connector) = (&self.workspace, &self.connector);
         let (url, auth, _) = connector.oauth().map_err(failed)?;
         let authorizer = workspace.service.authorizer().map_err(failed)?;

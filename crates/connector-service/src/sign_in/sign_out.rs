@@ -10,7 +10,7 @@ use super::{
     AuthScope,
     account::{Account, Holder},
     demand::Demand,
-    known_client::Registered,
+    history::Registered,
 };
 use crate::{
     Error, Result, Right, Service, Workspace,
@@ -21,7 +21,9 @@ use crate::{
     records::{Record, Stored},
 };
 
-const RETRY_PAUSE: Duration = Duration::from_secs(60);
+/// The pause before another try is as long as the wait so far, within these bounds.
+const FIRST_PAUSE: Duration = Duration::from_secs(5);
+const LONGEST_PAUSE: Duration = Duration::from_secs(10 * 60);
 const GIVE_UP_AFTER: Duration = Duration::from_secs(24 * 60 * 60);
 const BATCH: usize = 16;
 
@@ -101,7 +103,7 @@ impl Workspace {
         vacant.lineage = Some(vacant.id.clone());
         edit.replace_account(connector, &vacant);
         edit.transaction.put(self.name(), &vacant, Expect::Revision(old.revision));
-        let value = Revocation::new(holder.clone(), tokens, RETRY_PAUSE);
+        let value = Revocation::new(holder.clone(), tokens, FIRST_PAUSE);
         let revision = edit.transaction.put(self.name(), &value, Expect::Anything);
         let what = format!("signed {} out of {}", holder.describe(), holder.connector);
         edit.commit(&self.caller, what).await?;
@@ -147,7 +149,9 @@ impl Service {
         let due = self.store().due(Revocation::KIND, Timestamp::now(), BATCH).await?;
         let attempts = due.iter().map(|row| async move {
             let mut revocation = Stored::<Revocation>::decode(row)?;
-            revocation.due = Timestamp::now() + RETRY_PAUSE;
+            let now = Timestamp::now();
+            let waited = now.duration_since(revocation.expires - GIVE_UP_AFTER).unsigned_abs();
+            revocation.due = now + waited.clamp(FIRST_PAUSE, LONGEST_PAUSE);
             match self.store().save(&row.address.scope, &mut revocation).await {
                 Err(error) if error.is_raced() => return Ok(()),
                 claimed => claimed?,

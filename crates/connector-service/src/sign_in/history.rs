@@ -1,11 +1,13 @@
-//! The client that a connector's issuer knows this service as.
+//! What a new sign-in builds on, above all the client that the issuer knows this service as.
 
 use serde::{Deserialize, Serialize};
+use url::Url;
 
+use super::account::Holder;
 use crate::{
-    Result, Workspace,
+    Auth, Result, Workspace,
     connectors::Connector,
-    ports::{Expect, Index, KnownClient, Transaction},
+    ports::{Expect, Index, Issued, KnownClient, Occasion, Transaction},
     records::Record,
 };
 
@@ -29,7 +31,30 @@ impl Record for Registered {
     }
 }
 
+/// What an [`Occasion`] borrows.
+pub(super) struct History {
+    challenge: Option<String>,
+    pub(super) client: Option<KnownClient>,
+    tokens: Option<Issued>,
+}
+
+impl History {
+    pub(super) fn occasion<'a>(&'a self, url: &'a Url, auth: &'a Auth) -> Occasion<'a> {
+        let (challenge, client) = (self.challenge.as_deref(), self.client.as_ref());
+        Occasion { url, auth, challenge, client, replaces: self.tokens.as_ref() }
+    }
+}
+
 impl Workspace {
+    pub(super) async fn history(&self, connector: &Connector, holder: &Holder) -> Result<History> {
+        let challenge = match self.demand(connector, holder).await?.and_then(|it| it.challenge) {
+            None => self.provoke_challenge(connector).await,
+            known => known,
+        };
+        let tokens = self.stored_account(connector, holder).await?.and_then(|it| it.value.tokens);
+        Ok(History { challenge, client: self.known_client(connector).await?, tokens })
+    }
+
     pub(super) async fn known_client(&self, connector: &Connector) -> Result<Option<KnownClient>> {
         let stored = self.service.store().load::<Registered>(self.name(), connector.name()).await?;
         Ok(stored.filter(|it| it.origin == connector.origin()).map(|it| it.value.client))
