@@ -7,6 +7,7 @@ mod export;
 pub mod limits;
 mod mcp;
 mod metrics;
+mod oauth;
 mod probes;
 mod problem;
 mod rest;
@@ -23,6 +24,7 @@ pub fn router(service: Service) -> Router {
     rest::router()
         .merge(mcp::router(&service))
         .merge(console::router())
+        .merge(oauth::router())
         .fallback(Problem::no_route)
         .method_not_allowed_fallback(Problem::wrong_method)
         .with_state(service)

@@ -189,6 +189,9 @@ async fn report_build(to: &Connection, mut connector: Value, no_wait: bool) -> R
     to.output().show(&connector, |connector| {
         let name = text(&connector["name"]);
         match text(&connector["state"]) {
+            "ready" if connector["signInRequired"] == true => {
+                format!("{name} is ready, and shows its tools after `mcp-connector login {name}`.")
+            }
             "ready" => {
                 let changes = ["added", "changed", "removed"].into_iter().filter_map(|kind| {
                     let tools = &connector["changes"][kind];

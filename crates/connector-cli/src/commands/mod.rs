@@ -7,6 +7,7 @@ mod decide;
 mod drift;
 mod inspect;
 mod keys;
+mod login;
 mod members;
 mod person;
 mod raw;
@@ -42,6 +43,10 @@ pub enum Command {
     /// Add, change and delete connectors
     #[command(subcommand, alias = "connector")]
     Connectors(connectors::Connectors),
+    /// Sign in to a connector's server, in a browser
+    Login(login::Login),
+    /// Sign out of a connector's server, and have the tokens revoked
+    Logout(login::Logout),
     /// See, disable and classify a connector's tools
     #[command(subcommand, alias = "tool")]
     Tools(tools::Tools),
@@ -116,6 +121,8 @@ impl Command {
                 background::stop(&to.data()?).await.map(|()| terminal::note("Stopped.")).map(done)
             }
             Self::Connectors(command) => command.run(to).await,
+            Self::Login(command) => command.run(to).await.map(done),
+            Self::Logout(command) => command.run(to).await.map(done),
             Self::Tools(command) => command.run(to).await.map(done),
             Self::Writes(command) => command.run(to).await.map(done),
             Self::KillSwitch(command) => command.run(to).await.map(done),

@@ -9,6 +9,7 @@ mod credits;
 mod database;
 mod import;
 mod mcp;
+mod oauth;
 mod pinning;
 mod questions;
 mod rates;

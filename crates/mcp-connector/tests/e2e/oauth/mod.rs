@@ -1,0 +1,8 @@
+//! Sign-in, against a real authorization server.
+
+mod app;
+mod hosted;
+mod links;
+mod options;
+mod refresh;
+mod users;
