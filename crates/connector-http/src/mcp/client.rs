@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use connector_service::limits::MAX_WAIT_SECONDS;
+use connector_service::limits::{MAX_LABEL_BYTES, MAX_WAIT_SECONDS};
 use http::{HeaderMap, HeaderName, header::ACCEPT};
 use mcp_proto::{Object, Revision, RpcError, header, meta, method, text::clean};
 use serde_json::value::RawValue;
@@ -119,6 +119,11 @@ impl Client {
             // A legacy question travels on an event stream.
             session.filter(|_| takes_events).map(Elicitation::of_session).unwrap_or_default()
         };
+        let progress_token = meta.raw(meta::PROGRESS_TOKEN);
+        // Every report repeats it.
+        if progress_token.is_some_and(|token| token.get().len() > MAX_LABEL_BYTES) {
+            return Err(invalid(format!("progressToken is over {MAX_LABEL_BYTES} bytes")));
+        }
         let named = meta.text(SESSION_KEY).map(Cow::into_owned).or(options.session);
         let traceparent = meta.text(meta::TRACEPARENT).map(Cow::into_owned);
         Ok(Self {
@@ -128,10 +133,7 @@ impl Client {
             conversation: named.or_else(|| session.map(str::to_owned)),
             session: session.map(Box::from),
             wait: options.wait,
-            progress_token: meta
-                .raw(meta::PROGRESS_TOKEN)
-                .filter(|_| takes_events)
-                .map(RawValue::to_owned),
+            progress_token: progress_token.filter(|_| takes_events).map(RawValue::to_owned),
             traceparent: traceparent.or_else(|| text(headers, &TRACEPARENT).map(str::to_owned)),
         })
     }

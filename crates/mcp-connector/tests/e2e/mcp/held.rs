@@ -8,7 +8,7 @@ use super::{
     client::{ERAS, Era, Mcp},
     connect, standing, text, waiting, write_tool,
 };
-use crate::support::{Gateway, Rest};
+use crate::support::{Gateway, Rest, http};
 
 const ORDER: &str = "shop__create_order";
 
@@ -91,6 +91,39 @@ async fn a_waiting_call_ends_with_the_decision() {
         assert_has(text(&stream.result().await), "a person denied this call: one is enough");
     }
     assert_eq!(server.calls().len(), 2);
+}
+
+#[tokio::test]
+async fn an_open_console_makes_a_call_wait() {
+    const TRACE: &str = "not a trace, and unseen by the person";
+    let (gateway, server, agent, approver) = start().await;
+    let (email, password) = ("ann@example.com", "a long enough password");
+    let member = gateway
+        .operator()
+        .post("members", json!({ "email": email, "role": "approver" }))
+        .await
+        .ok();
+    let (_, token) = member["link"].as_str().unwrap().split_once("token=").unwrap();
+    gateway
+        .client("")
+        .post("/v1/password", json!({ "token": token, "password": password }))
+        .await
+        .ok();
+    let form = [("workspace", "default"), ("email", email), ("password", password)];
+    let signed_in =
+        http().post(format!("{}/console/sign-in", gateway.url)).form(&form).send().await.unwrap();
+    let (cookie, _) = signed_in.headers()["set-cookie"].to_str().unwrap().split_once(';').unwrap();
+    let console =
+        http().get(format!("{}/console/default/events", gateway.url)).header("cookie", cookie);
+    let _open = console.send().await.unwrap().error_for_status().unwrap();
+
+    let mcp =
+        Mcp::connect(&agent.with_header("traceparent", TRACE), "/mcp/tools", Era::Modern).await;
+    let stream = mcp.open("tools/call", order()).await;
+    assert!(stream.is_stream());
+    approve_next(&approver).await;
+    assert_eq!(standing(&stream.result().await)["status"], "completed");
+    assert!(!format!("{:?}", server.requests()).contains(TRACE));
 }
 
 #[tokio::test]

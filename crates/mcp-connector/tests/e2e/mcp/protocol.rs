@@ -33,7 +33,7 @@ async fn ids_are_echoed_exactly_on_every_spelling_of_the_path() {
 }
 
 #[tokio::test]
-async fn an_ambiguous_message_reaches_no_server() {
+async fn an_ambiguous_or_malformed_message_reaches_no_server() {
     let gateway = Gateway::start().await;
     let (server, agent) = (gateway.with_shop().await, gateway.key("agent").await);
     let call = |params: &str| {
@@ -46,6 +46,7 @@ async fn an_ambiguous_message_reaches_no_server() {
         (call(read).replace(r#""id":1"#, r#""id":1,"method":"ping""#), -32600),
         (call(read).replace(r#""id":1"#, r#""id":null"#), -32600),
         (call(&format!(r#"{read},"_meta":{{"a":1,"a":2}}"#)), -32602),
+        (call(&format!(r#"{read},"_meta":{{"progressToken":{}}}"#, "1".repeat(513))), -32602),
         ("{".into(), -32700),
     ] {
         let reply = post(&agent, "/mcp/tools", &body).await;
