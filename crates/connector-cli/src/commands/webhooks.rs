@@ -13,7 +13,8 @@ pub(crate) enum Webhooks {
     /// Add a webhook, and print its secret this once
     Add {
         /// Where events are posted
-        url: String,
+        #[arg(value_name = "URL")]
+        endpoint: String,
         /// A type of event to post, such as call.held; repeatable [default: all]
         #[arg(long = "event", value_name = "TYPE", value_delimiter = ',')]
         events: Vec<String>,
@@ -63,7 +64,7 @@ impl Webhooks {
                 let webhooks = scope.webhooks(to)?.list("webhooks", None).await?;
                 to.output().list("webhooks", &webhooks, &columns, "There are no webhooks.")
             }
-            Self::Add { url, events, scope } => {
+            Self::Add { endpoint: url, events, scope } => {
                 let new = json!({ "url": url, "events": (!events.is_empty()).then_some(events) });
                 to.output().show(&scope.webhooks(to)?.post(&new).await?, secret)
             }

@@ -80,7 +80,7 @@ pub struct Statistics {
 pub struct Durations {
     /// The sum, in seconds.
     pub seconds: f64,
-    /// Each bucket's upper bound in seconds, and its own count. The last bound is `f64::MAX`.
+    /// Each bucket's upper bound in seconds, and its own count. The last bound is infinite.
     pub buckets: Vec<(f64, u64)>,
 }
 
@@ -136,7 +136,7 @@ impl Counters {
         let calls = classes().zip(&self.classes).flat_map(|(class, of_class)| {
             labelled(OUTCOMES.map(|outcome| [class, outcome.as_str()]), &of_class.calls)
         });
-        let seconds = |micros| if micros == u64::MAX { f64::MAX } else { micros as f64 / 1e6 };
+        let seconds = |micros| if micros == u64::MAX { f64::INFINITY } else { micros as f64 / 1e6 };
         let durations = self.classes.iter().map(|of_class| Durations {
             seconds: seconds(of_class.micros.load(Relaxed)),
             buckets: labelled(BOUNDS.map(seconds), &of_class.buckets),
