@@ -60,8 +60,9 @@ impl FromStr for Allow {
         let text = text.trim();
         let address = || Some(text.parse::<IpAddr>().ok()?.to_canonical().into());
         let endpoint = || {
-            let (host, port) = text.rsplit_once(':').filter(|(host, _)| !host.contains('*'))?;
-            Some(Place::Endpoint(Host::parse(host).ok()?, port.parse().ok()?))
+            let (host, port) = text.rsplit_once(':')?;
+            let host = Host::parse(host).ok().filter(|host| !host.to_string().contains('*'))?;
+            Some(Place::Endpoint(host, port.parse().ok()?))
         };
         let place = text.parse().ok().or_else(address).map(Place::Range).or_else(endpoint);
         place.map(Self).ok_or_else(|| InvalidAllow(text.to_owned()))

@@ -61,7 +61,15 @@ fn an_exception_covers_exactly_what_it_names() {
     ] {
         assert_eq!(guard(&[rule]).check_url(url).is_ok(), passes, "{rule} {url}");
     }
-    for rule in ["", "localhost", "10.0.0.0/33", "http://a:80", "a:99999", "*.internal:80"] {
+    for rule in [
+        "",
+        "localhost",
+        "10.0.0.0/33",
+        "http://a:80",
+        "a:99999",
+        "*.internal:80",
+        "%2a.internal:80",
+    ] {
         assert_says(&rule.parse::<Allow>().unwrap_err(), "10.0.0.0/8");
     }
 }
