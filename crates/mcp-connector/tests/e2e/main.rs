@@ -8,6 +8,8 @@ mod connectors;
 mod credits;
 mod database;
 mod import;
+#[cfg(target_os = "linux")]
+mod limits;
 mod mcp;
 mod oauth;
 mod pinning;
@@ -16,6 +18,7 @@ mod rates;
 mod real_servers;
 mod replicas;
 mod rest;
+mod rights;
 mod schemas;
 mod serve;
 mod support;

@@ -1,0 +1,153 @@
+//! Schemas and expressions that are small and ask for a great deal.
+
+use mcp_testkit::{Outcome, TestTool};
+use serde_json::{Map, Value, json};
+
+use super::{MIB, Rig, call, definition, list, says};
+
+/// A tool whose argument `a` has the schema `#/$defs/0`.
+fn tool(name: &str, definitions: impl IntoIterator<Item = Value>) -> TestTool {
+    let definitions: Map<_, _> = (0..).map(|n| n.to_string()).zip(definitions).collect();
+    let schema = json!({ "type": "object", "properties": { "a": to(0) }, "$defs": definitions });
+    TestTool::new(definition(name, &schema), |_| Outcome::text("ok"))
+}
+
+fn to(number: usize) -> Value {
+    json!({ "$ref": format!("#/$defs/{number}") })
+}
+
+fn nested(depth: usize, leaf: &str) -> String {
+    r#"{"a":"#.repeat(depth) + leaf + &"}".repeat(depth)
+}
+
+#[tokio::test]
+async fn a_check_ends_however_its_schema_multiplies() {
+    let branch = |next| json!({ "type": "object", "properties": { "a": to(next) } });
+    let end = || [json!({ "type": "object" })];
+    let by_anchor = |n: usize| {
+        let next = json!({ "$ref": format!("#n{}", n + 1) });
+        json!({ "$anchor": format!("n{n}"), "allOf": [next, next] })
+    };
+    let rig = Rig::new([
+        tool("get_any", [json!({ "anyOf": [branch(0), branch(0)] })]),
+        tool(
+            "get_all",
+            [json!({ "allOf": [branch(0), branch(0)], "unevaluatedProperties": false })],
+        ),
+        tool(
+            "get_nested",
+            (1..60).map(|n| json!({ "allOf": [branch(n), branch(n)] })).chain(end()),
+        ),
+        tool("get_chain", (1..60).map(|n| json!({ "anyOf": [to(n), false] })).chain([branch(0)])),
+        tool(
+            "get_anchors",
+            (0..60).map(by_anchor).chain([json!({ "$anchor": "n60", "type": "object" })]),
+        ),
+        tool("get_in_place", (1..60).map(|n| json!({ "allOf": [to(n), to(n)] })).chain(end())),
+    ])
+    .await;
+    for name in ["get_any", "get_all", "get_nested", "get_chain"] {
+        assert_eq!(
+            call(&rig.agent, name, &nested(3, "{}")).await.ok()["status"],
+            "completed",
+            "{name}"
+        );
+        says(call(&rig.agent, name, &nested(2, "1")).await.text, "do not fit");
+        assert_eq!(
+            call(&rig.agent, name, &nested(59, "1")).await.ok()["gate"],
+            "arguments",
+            "{name}"
+        );
+    }
+    for name in ["get_anchors", "get_in_place"] {
+        assert_eq!(call(&rig.agent, name, "1").await.ok()["status"], "refused", "{name}");
+    }
+    says(
+        rig.gateway.operator().get("connectors/s/tools").await.ok()["setAside"].take(),
+        "10000 branches",
+    );
+    rig.is_unharmed(200).await;
+}
+
+#[tokio::test]
+async fn many_items_times_many_choices_is_refused_and_either_alone_is_not() {
+    let choices: Vec<_> = (0..3_000).map(|n| json!({ "minimum": n, "maximum": n })).collect();
+    let rig = Rig::new([
+        tool("get_choices", [json!({ "items": { "anyOf": choices } })]),
+        tool("get_rows", [json!({ "items": { "required": ["n"], "properties": { "n": { "type": "integer" } } } })]),
+    ])
+    .await;
+    for (name, value) in
+        [("get_choices", list("2999", 20)), ("get_rows", list(r#"{"n":1}"#, 100_000))]
+    {
+        assert_eq!(call(&rig.agent, name, &value).await.ok()["status"], "completed", "{name}");
+    }
+    says(
+        call(&rig.agent, "get_choices", &list("2999", 20_000)).await.ok()["reason"].take(),
+        "steps",
+    );
+    rig.is_unharmed(250).await;
+}
+
+#[tokio::test]
+async fn faults_do_not_multiply_the_arguments_or_the_schema() {
+    let names: Vec<_> = (0..20_000).map(|n| format!("name{n}")).collect();
+    let rig = Rig::new([
+        tool("get_names", [json!({ "items": { "enum": names } })]),
+        tool("get_map", [json!({ "additionalProperties": { "items": { "type": "string" } } })]),
+        tool("get_lists", [json!({ "items": { "type": "array" } })]),
+    ])
+    .await;
+    says(
+        call(&rig.agent, "get_names", &list(r#""no""#, 50_000)).await.ok()["reason"].take(),
+        "a/0: ",
+    );
+    let long_key = format!(r#"{{"{}":{}}}"#, "k".repeat(MIB), list("1", 50_000));
+    says(call(&rig.agent, "get_map", &long_key).await.ok()["reason"].take(), "a/kkk");
+
+    // Lists sent as text are decoded only up to the limit on values.
+    let as_text = format!("\"{}\"", list("0", 200_000));
+    assert_eq!(call(&rig.agent, "get_lists", &list(&as_text, 2)).await.ok()["status"], "completed");
+    says(call(&rig.agent, "get_lists", &list(&as_text, 4)).await.ok()["reason"].take(), "a/2: ");
+    rig.is_unharmed(300).await;
+}
+
+#[tokio::test]
+async fn patterns_share_their_memory_and_never_backtrack() {
+    let huge = (0..150).map(|n| json!({ "pattern": format!("^{n}\\p{{L}}{{150}}") }));
+    let patterns: Vec<_> = huge.chain([json!({ "pattern": "^(a+)+$" })]).collect();
+    let rig = Rig::new([tool("get_patterns", [json!({ "allOf": patterns })])]).await;
+    let letters = "a".repeat(5_000);
+    assert_eq!(
+        call(&rig.agent, "get_patterns", &format!("{letters:?}")).await.ok()["status"],
+        "completed"
+    );
+    says(call(&rig.agent, "get_patterns", &format!("\"{letters}!\"")).await.text, "does not match");
+    rig.is_unharmed(200).await;
+}
+
+#[tokio::test]
+async fn a_costly_expression_asks_a_person_and_an_outsized_one_is_not_saved() {
+    let rig = Rig::new([]).await;
+    let operator = rig.gateway.operator();
+    let set = async |when: &str, rules: usize| {
+        let rules = vec![json!({ "when": when, "answer": "denied" }); rules];
+        operator.patch("connectors/s", json!({ "approval": rules })).await
+    };
+    set("false", 256).await.ok();
+    says(set("false", 257).await.problem(400), "256 rules");
+    set(&format!("'{}' == ''", "x".repeat(4_088)), 1).await.ok();
+    says(set(&"true && ".repeat(20_000), 1).await.problem(400), "4096 bytes");
+    says(set(&("(".repeat(2_000) + "true" + &")".repeat(2_000)), 1).await.problem(400), "deeply");
+
+    let cube = "toolInput.a.exists(x, toolInput.a.exists(y, toolInput.a.exists(z, x + y + z < 0)))";
+    set(cube, 1).await.ok();
+    operator.built("s").await;
+    assert_eq!(call(&rig.agent, "get_ok", &list("1", 5)).await.ok()["status"], "completed");
+    assert_eq!(
+        call(&rig.agent, "get_ok", &list("1", 20_000)).await.ok()["requiresConfirmation"],
+        true
+    );
+    set("false", 1).await.ok();
+    rig.is_unharmed(200).await;
+}
