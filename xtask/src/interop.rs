@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 
-use crate::{conformance, peers, postgres, shell};
+use crate::{browser, conformance, peers, postgres, shell};
 
 #[derive(clap::Args, Default)]
 pub(crate) struct Options {
@@ -16,5 +16,6 @@ pub(crate) fn run(options: &Options) -> Result<()> {
     let mut cargo = shell::cargo();
     cargo.args(["test", "--workspace", "--tests", "--", "--ignored"]).args(&options.filter);
     cargo.args(["--skip", conformance::SERVER_TESTS]);
+    cargo.env(browser::VARIABLE, browser::find_or_install()?);
     postgres::run_beside(cargo.env(peers::DIR_VARIABLE, peers.dir()))
 }

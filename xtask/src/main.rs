@@ -1,6 +1,7 @@
 //! Development tasks: CI, benchmarks and releases.
 
 mod bench;
+mod browser;
 mod ci;
 mod conformance;
 mod eval;

@@ -75,6 +75,9 @@ impl Peers {
         let sources = shell::root().join("xtask/peers");
         shell::run(&mut self.command("tsc")?)?;
         shell::run(self.command("oxlint")?.arg("--deny-warnings").current_dir(&sources))?;
+        let console = shell::root().join("crates/connector-http/src/console/assets");
+        shell::run(self.command("tsc")?.current_dir(&console))?;
+        shell::run(self.command("oxlint")?.arg("--deny-warnings").current_dir(&console))?;
         shell::run(self.python("python2")?.args(["ruff", "check", "--no-cache"]).arg(sources))?;
         for name in PYTHONS {
             let scripts = fs::read_dir(&self.dir)?

@@ -165,7 +165,7 @@ async fn password_page(service: &Service, token: &str, problem: Option<Problem>)
     };
     let email = html! { input name="email" value=(member.email) autocomplete="username" readonly; };
     let content = html! {
-        p.muted { "You are " (member.role.as_str()) " in the workspace " strong { (workspace) } "." }
+        p.muted { "For the workspace " strong { (workspace) } ", as " (member.role.as_str()) "." }
         (alert(problem.as_ref()))
         form.stack method="post" action="/console/password" {
             (hidden("token", token))

@@ -8,7 +8,7 @@ use connector_service::{Error, Paging, Right, Service, Workspace};
 use http::Uri;
 use maud::{Markup, html};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
-use serde::de::{DeserializeOwned, IntoDeserializer, value};
+use serde::de::DeserializeOwned;
 use url::form_urlencoded::Serializer;
 
 use super::{
@@ -144,10 +144,9 @@ pub(super) fn go(to: &str) -> Page {
     Ok(Redirect::to(to).into_response())
 }
 
-/// Reads a role, a class or the like by the name that it has in JSON.
+/// Reads a role, a class or the like from the string that it is in JSON.
 pub(super) fn choice<T: DeserializeOwned>(name: &str) -> Result<T, Error> {
-    T::deserialize(name.into_deserializer())
-        .map_err(|error: value::Error| Error::Invalid(error.to_string()))
+    serde_json::from_value(name.into()).map_err(|error| Error::Invalid(error.to_string()))
 }
 
 pub(super) fn unknown_action() -> Error {

@@ -1,12 +1,12 @@
 //! `--demo`: a sample shop, connected, with a write that waits for a person.
 
-use std::time::Duration;
+use std::{sync::Arc, time::Duration};
 
 use anyhow::{Result, bail, ensure};
 use connector_cli::{DEFAULT_WORKSPACE, DataDir, files};
 use connector_service::{
     CallContext, CallRequest, ConnectorSpec, ConnectorState, Error, NewKey, NewMember, Role,
-    Secret, Service, Workspace, WorkspacePatch,
+    Secret, Service, Workspace, WorkspacePatch, limits::MAX_WAIT_SECONDS,
 };
 use mcp_testkit::Server;
 use serde_json::json;
@@ -70,12 +70,8 @@ impl Demo {
         let caller = service.authenticate(agent.expose(), None).await?;
         let order = json!({ "tool": "shop__create_order", "arguments": { "productId": "mug", "quantity": 2 } });
         let order: CallRequest = serde_json::from_str(&order.to_string())?;
-        let held = service
-            .workspace(caller, DEFAULT_WORKSPACE)
-            .await?
-            .call(order, CallContext::default())
-            .await?
-            .call;
+        let as_agent = service.workspace(caller, DEFAULT_WORKSPACE).await?;
+        let held = as_agent.call(order, CallContext::default()).await?.call;
         ensure!(
             held.requires_confirmation,
             "the demo's write was not held: {}",
@@ -83,6 +79,7 @@ impl Demo {
         );
 
         let (url, program, id) = (&service.config().public_url, program(), held.call_id);
+        tokio::spawn(wait_as_an_agent_would(service.clone(), as_agent, id.clone()));
         let console = console_link(&workspace, &id).await?;
         let console = console.expose();
         let (you, agent) = (you.expose(), agent.expose());
@@ -101,11 +98,25 @@ Or, in another terminal:
   {program} tools list
   {program} call shop__list_products
   {program} approve {id}
-  {program} calls resume {id} --key $AGENT_KEY
+  {program} calls resume {id} --wait 60 --key $AGENT_KEY
   {program} ledger
 
 An MCP client connects to {url}/mcp with the header 'Authorization: Bearer $AGENT_KEY'."
         ))
+    }
+}
+
+/// Makes the order run as soon as it is approved.
+async fn wait_as_an_agent_would(service: Service, agent: Workspace, call_id: Arc<str>) {
+    let resume = || agent.resume(&call_id, MAX_WAIT_SECONDS, CallContext::default());
+    loop {
+        tokio::select! {
+            biased;
+            () = service.stopping() => return,
+            answer = resume() => if !answer.is_ok_and(|it| it.call.requires_confirmation) {
+                return;
+            },
+        }
     }
 }
 

@@ -6,6 +6,7 @@ mod instance;
 mod listener;
 mod reporting;
 mod signals;
+mod welcome;
 mod wiring;
 
 use std::sync::Arc;
@@ -58,11 +59,13 @@ async fn serve(mut config: Config, load: impl Fn() -> Result<Config>) -> Result<
 
     let until_stopped = async {
         declare::apply(instance.service(), &config, &data).await?;
-        let mut tour = String::new();
-        match &demo {
-            Some(demo) => tour = demo.furnish(instance.service()).await?,
-            None => demo::disclaim(&data),
-        }
+        let tour = match &demo {
+            Some(demo) => demo.furnish(instance.service()).await?,
+            None => {
+                demo::disclaim(&data);
+                welcome::console(instance.service()).await?
+            }
+        };
         instance.open();
         presence = announce(&data, &mut running, &instance);
         terminal::print(&format!("mcp-connector is listening on {}{tour}", running.url))?;

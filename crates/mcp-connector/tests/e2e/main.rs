@@ -1,16 +1,18 @@
 //! The built program, end to end. Each module starts its own service through [`support`].
 #![cfg(test)]
 
+#[cfg(target_os = "linux")]
 mod cli;
 mod config;
 mod confirmations;
 mod connectors;
+mod console;
 mod credits;
 mod database;
 mod import;
-#[cfg(target_os = "linux")]
 mod limits;
 mod mcp;
+mod members;
 mod oauth;
 mod pinning;
 mod questions;

@@ -138,8 +138,10 @@ async fn the_demo_works_as_it_says() {
         Some(gateway.stdout()).filter(|tour| tour.contains("/mcp with"))
     })
     .await;
-    let script: Vec<_> =
-        tour.lines().filter(|line| line.starts_with("  ") && !line.contains("/console/")).collect();
+    let script: Vec<_> = tour
+        .lines()
+        .filter(|line| line.starts_with("  ") && !line.contains("/console/enter"))
+        .collect();
     let mut shell = tokio::process::Command::new("sh");
     let ran = shell
         .env_clear()

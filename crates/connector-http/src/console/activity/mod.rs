@@ -57,6 +57,21 @@ fn wording(outcome: Outcome) -> (Tone, &'static str) {
     }
 }
 
+fn cause(gate: Gate) -> &'static str {
+    match gate {
+        Gate::KillSwitch => "The kill switch was on.",
+        Gate::Plan => "The plan has no connectors.",
+        Gate::ToolEnabled => "The tool was unknown or disabled.",
+        Gate::Arguments => "The arguments did not fit.",
+        Gate::AgentWrites => "Agent writes were off.",
+        Gate::Mode => "Answer-only mode was on.",
+        Gate::AllowList => "It was not on the allow list.",
+        Gate::Policy => "The approval policy denied it.",
+        Gate::Credits => "No credit was left.",
+        Gate::Confirmation => "No person had confirmed it.",
+    }
+}
+
 fn filter(query: &Fields) -> Result<EntryFilter, Error> {
     let hours = query.filled("hours").map(str::parse::<u16>).transpose();
     let hours = hours.map_err(|error| Error::Invalid(format!("hours: {error}")))?;
@@ -131,6 +146,7 @@ fn row(visit: &Visit, entry: &Entry) -> Markup {
             td.what {
                 @if let Some(tool) = &entry.tool { a href=[href] { (tool_name(tool)) } }
                 @if let Some(detail) = &entry.detail { p.theirs.muted[entry.tool.is_some()] { (sentence(detail)) } }
+                @else if let Some(gate) = entry.gate { p.muted { (cause(gate)) } }
                 @if let (Some(person), true) = (&entry.confirmed_by, entry.outcome.is_call()) {
                     p.muted { "Confirmed by " (Text(person)) }
                 }

@@ -155,7 +155,7 @@ fn decision(visit: &Visit, call: &CallView, asked: &ConfirmationView) -> Markup 
             form.deny method="post" data-inline {
                 (deciding(visit, call, "deny"))
                 input name="reason" maxlength="2000" autocomplete="off"
-                    aria-label="Reason for denying" placeholder="Reason for the agent (optional)";
+                    aria-label="Reason for denying" placeholder="Why not? The agent is told.";
                 button { "Deny" }
             }
             form.approve method="post" data-inline {

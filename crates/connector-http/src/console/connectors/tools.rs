@@ -57,7 +57,10 @@ pub(super) fn table(visit: &Visit, ToolsView { tools, set_aside }: &ToolsView) -
                     span.grow.idle { "Tool" }
                     span.idle.column { "Enabled" }
                     span.idle.column { "May write" }
-                    div.actions.chosen { @for (action, label) in BULK { button.small name="action" value=(action) { (label) } } }
+                    div.actions.chosen { @for (action, label) in BULK {
+                        @let question = (action == "read").then_some("These tools will run without confirmation.");
+                        button.small name="action" value=(action) data-confirm=[question] { (label) }
+                    } }
                 }
             }
             @for tool in &tools.items { (row(visit, tool)) }

@@ -21,7 +21,10 @@ const LISTED: usize = 200;
 async fn page(visit: &Visit, current: &str, content: Markup) -> Page {
     visit.member.caller.require(Right::Manage)?;
     let links = [("General", "settings"), ("Members", "members"), ("Keys", "keys")];
-    let about = format!("Of the workspace {}.", visit.workspace.name());
+    let about = format!(
+        "What agents may do in the workspace {}, and who has access.",
+        visit.workspace.name()
+    );
     let content = html! {
         (heading("Settings", &about, html! {}))
         (tabs(links.map(|(label, page)| (label, visit.href(page), label == current))))
