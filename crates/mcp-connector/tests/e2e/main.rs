@@ -1,7 +1,6 @@
 //! The built program, end to end. Each module starts its own service through [`support`].
 #![cfg(test)]
 
-#[cfg(target_os = "linux")]
 mod cli;
 mod config;
 mod confirmations;
@@ -10,6 +9,7 @@ mod console;
 mod credits;
 mod database;
 mod import;
+#[cfg(target_os = "linux")]
 mod limits;
 mod mcp;
 mod members;
