@@ -99,7 +99,8 @@ pub(crate) async fn stop(data: &DataDir) -> Result<()> {
 fn signal(data: &DataDir, signal: Signal) -> Result<Running> {
     let running =
         data.running().ok_or_else(|| ApiError::NotRunning(data.path().display().to_string()))?;
-    let pid = Pid::from_raw(running.pid.try_into()?).context("the service's process is unknown")?;
+    let pid =
+        running.pid.and_then(Pid::from_raw).context("the service runs in another container")?;
     kill_process(pid, signal).context("cannot signal the service")?;
     Ok(running)
 }

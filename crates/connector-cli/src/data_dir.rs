@@ -2,15 +2,24 @@
 
 use std::{
     fs::{self, DirBuilder, File},
+    io::Write,
     os::unix::fs::DirBuilderExt,
     path::{Path, PathBuf},
 };
 
 use anyhow::{Context, Result};
 use etcetera::BaseStrategy;
+use rustix::{
+    fs::{FlockOperation, fcntl_lock},
+    process::{FlockType, Pid, fcntl_getlk},
+};
 use serde::{Deserialize, Serialize};
+use tempfile::NamedTempFile;
 
 use crate::files;
+
+const ANNOUNCEMENT: &str = "service.json";
+const LOCK: &str = "service.lock";
 
 /// Where the service keeps its files.
 #[derive(Debug, Clone)]
@@ -21,8 +30,9 @@ pub struct DataDir(PathBuf);
 pub struct Running {
     /// Where it listens, as seen from this machine.
     pub url: String,
-    /// Its process.
-    pub pid: u32,
+    /// Its process, by the number that it has for the one who asks; none if it is in another container.
+    #[serde(skip_deserializing)]
+    pub pid: Option<i32>,
     /// Whether it shows held calls on the desktop.
     pub notifies: bool,
     /// How often it has been asked to read its configuration again.
@@ -31,10 +41,37 @@ pub struct Running {
     pub problem: Option<String>,
 }
 
-/// Keeps a [`Running`] true. It ends with the process, however that ends.
+/// Tells commands of the service, for as long as its process lives.
 #[derive(Debug)]
 pub struct Presence {
-    _lock: File,
+    data: DataDir,
+    lock: Option<File>,
+}
+
+impl Presence {
+    /// One that has announced nothing yet.
+    pub fn new(data: DataDir) -> Self {
+        Self { data, lock: None }
+    }
+
+    /// Says where the service is. Nothing is synced, as none of it matters after a crash.
+    pub fn announce(&mut self, running: &Running) -> Result<()> {
+        self.data.create()?;
+        let mut file = NamedTempFile::new_in(self.data.path())?;
+        file.write_all(&serde_json::to_vec(running)?)?;
+        file.persist(self.data.0.join(ANNOUNCEMENT))?;
+        // Opened only once: closing any handle on a file ends this kind of lock.
+        if self.lock.is_none() {
+            let lock = File::options()
+                .read(true)
+                .append(true)
+                .create(true)
+                .open(self.data.0.join(LOCK))?;
+            fcntl_lock(&lock, FlockOperation::LockShared)?;
+            self.lock = Some(lock);
+        }
+        Ok(())
+    }
 }
 
 impl DataDir {
@@ -104,21 +141,11 @@ impl DataDir {
         Ok(text.split_whitespace().map(str::to_owned).collect())
     }
 
-    /// Tells commands where the service is.
-    pub fn announce(&self, running: &Running) -> Result<Presence> {
-        self.create()?;
-        files::write_private(&self.0.join("service.json"), serde_json::to_vec(running)?)?;
-        let lock = File::create(self.0.join("service.lock"))?;
-        lock.lock_shared()?;
-        Ok(Presence { _lock: lock })
-    }
-
     /// The service that uses this directory, if it is alive.
     pub fn running(&self) -> Option<Running> {
-        // Commands look one at a time, or each would take the other's test for the service's lock.
-        let turn = File::open(&self.0).ok()?;
-        turn.lock().ok()?;
-        File::open(self.0.join("service.lock")).ok()?.try_lock().err()?;
-        serde_json::from_slice(&fs::read(self.0.join("service.json")).ok()?).ok()
+        let lock = File::open(self.0.join(LOCK)).ok()?;
+        let holder = fcntl_getlk(&lock, &FlockType::WriteLock.into()).ok()??;
+        let announced = serde_json::from_slice(&fs::read(self.0.join(ANNOUNCEMENT)).ok()?).ok()?;
+        Some(Running { pid: holder.pid.map(Pid::as_raw_pid), ..announced })
     }
 }

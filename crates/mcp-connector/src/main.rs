@@ -62,7 +62,11 @@ fn run(Cli { command, mut connection }: Cli) -> Result<Exit> {
         Command::Serve(flags) => serve::run(|| Config::load(&connection, &flags))?,
         Command::Client(command) => {
             if connection.data_dir.is_none() {
-                connection.data_dir = config::data_dir(&connection)?;
+                // A half-edited file must not stand between someone and the kill switch.
+                connection.data_dir = config::data_dir(&connection).unwrap_or_else(|error| {
+                    terminal::note(&format!("warning: {error:#}"));
+                    None
+                });
             }
             let check = || serve::check(&Config::load(&connection, &Flags::from_environment()?)?);
             let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;

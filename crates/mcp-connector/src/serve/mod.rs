@@ -12,7 +12,7 @@ mod wiring;
 use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
-use connector_cli::{DataDir, Presence, Running, terminal};
+use connector_cli::{Presence, Running, terminal};
 use tokio::runtime::Builder;
 
 use self::{
@@ -53,9 +53,8 @@ async fn serve(mut config: Config, load: impl Fn() -> Result<Config>) -> Result<
     let store = Arc::new(storage::open(&config, &data).await?);
     let mut instance = Instance::start(&config, store.clone(), &socket)?;
     let url = listener::local_url(&socket)?;
-    let mut running =
-        Running { url, pid: std::process::id(), notifies: false, reloads: 0, problem: None };
-    let mut presence = None;
+    let mut running = Running { url, pid: None, notifies: false, reloads: 0, problem: None };
+    let mut presence = Presence::new(data.clone());
 
     let until_stopped = async {
         declare::apply(instance.service(), &config, &data).await?;
@@ -66,8 +65,8 @@ async fn serve(mut config: Config, load: impl Fn() -> Result<Config>) -> Result<
                 welcome::console(instance.service()).await?
             }
         };
+        announce(&mut presence, &mut running, &instance);
         instance.open();
-        presence = announce(&data, &mut running, &instance);
         terminal::print(&format!("mcp-connector is listening on {}{tour}", running.url))?;
 
         while signals.next().await == Wish::Reload {
@@ -88,7 +87,7 @@ async fn serve(mut config: Config, load: impl Fn() -> Result<Config>) -> Result<
             running.problem = reloaded.await.err().map(|error| format!("{error:#}"));
             running.reloads += 1;
             tracing::info!(problem = running.problem, "read the configuration again");
-            presence = announce(&data, &mut running, &instance);
+            announce(&mut presence, &mut running, &instance);
         }
         anyhow::Ok(())
     };
@@ -105,9 +104,9 @@ async fn serve(mut config: Config, load: impl Fn() -> Result<Config>) -> Result<
 }
 
 /// With its keys and database elsewhere, a replica may have nowhere to write, and need not.
-fn announce(data: &DataDir, running: &mut Running, instance: &Instance) -> Option<Presence> {
+fn announce(presence: &mut Presence, running: &mut Running, instance: &Instance) {
     running.notifies = instance.service().config().desktop_notifications;
-    data.announce(running)
-        .inspect_err(|error| tracing::warn!("commands will need --url: {error:#}"))
-        .ok()
+    if let Err(error) = presence.announce(running) {
+        tracing::warn!("commands will need --url: {error:#}");
+    }
 }

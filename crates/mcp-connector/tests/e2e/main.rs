@@ -8,6 +8,7 @@ mod connectors;
 mod console;
 mod credits;
 mod database;
+mod developer;
 mod import;
 #[cfg(target_os = "linux")]
 mod limits;

@@ -117,6 +117,7 @@ async fn a_reload_takes_a_good_configuration_and_survives_a_bad_one() {
     let file = gateway.home.data_dir().join("config.toml");
     let connector = format!("[connectors.shop]\nurl = '{}'", shop.url());
     for (config, problem) in [
+        ("listen = ", "line 1"),
         ("lisen = 1", "unknown field `lisen`"),
         ("databaseUrl = 'sqlite:other.db'", "databaseUrl changes only with a restart"),
         (&connector, "the connector shop"),

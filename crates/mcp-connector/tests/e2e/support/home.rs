@@ -95,7 +95,7 @@ impl Home {
 impl Drop for Home {
     fn drop(&mut self) {
         if let Some(running) = DataDir::at(Some(&self.data_dir())).unwrap().running() {
-            signal(running.pid, Signal::KILL);
+            signal(running.pid.unwrap().cast_unsigned(), Signal::KILL);
         }
     }
 }
