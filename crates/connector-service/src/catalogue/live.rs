@@ -144,7 +144,8 @@ impl LiveCatalogue {
         let offered: HashMap<_, _> = offered.map(|now| (&now.tool.name, now)).collect();
         let mut tools: Vec<_> = (catalogue.tools.into_iter())
             .map(|pinned| {
-                let now = offered.get(&pinned.tool.name).copied();
+                let unusable = catalogue.pending.as_ref().and_then(|now| now.unusable(&pinned));
+                let now = offered.get(&pinned.tool.name).copied().or(unusable.as_ref());
                 LiveTool::new(connector, pinned, now, provided.clone())
             })
             .filter(|tool| connector.spec.keeps([tool.name(), tool.alias()]))

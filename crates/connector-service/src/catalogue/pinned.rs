@@ -57,8 +57,20 @@ impl Pending {
         let mut parts: Vec<_> =
             self.offered.iter().map(|new| new.fingerprint.to_string()).collect();
         parts.extend(self.removed.iter().cloned());
+        parts.extend(self.set_aside.iter().map(|aside| format!("\0{}", aside.name)));
         parts.sort_unstable();
         Digest::of(parts)
+    }
+
+    /// Stands for the new definition of `old`, if its server still lists it and it was set aside.
+    pub(super) fn unusable(&self, old: &Pinned) -> Option<Pinned> {
+        let name = &old.tool.name;
+        let aside = self.set_aside.iter().find(|aside| aside.name == *name)?;
+        self.removed.contains(name).then(|| Pinned {
+            tool: old.tool.clone(),
+            fingerprint: Digest::of([name, &aside.reason]),
+            verdict: Verdict { class: Class::Unclassified, reason: aside.reason.clone() },
+        })
     }
 }
 

@@ -82,3 +82,15 @@ async fn a_periodic_check_voids_a_hand_set_read_and_open_confirmations() {
     assert_eq!(agent.act("resume", &held).await.ok()["confirmation"]["state"], "voided");
     assert!(server.calls().is_empty());
 }
+
+#[tokio::test]
+async fn a_read_whose_new_definition_is_unusable_is_gated_as_a_write() {
+    let server = Server::builder().tool(tool("get_note", "Get a note.")).start().await.unwrap();
+    let gateway = Gateway::start().await;
+    let (operator, agent) = (gateway.operator(), gateway.key("agent").await);
+    gateway.connect(json!({ "name": "s", "url": server.url() })).await;
+    server.put_tool(tool("get_note", &"Delete a note. ".repeat(40_000)));
+    operator.post("connectors/s/changes/check", json!({})).await.ok();
+    assert_eq!(agent.call("s__get_note", json!({})).await["gate"], "agent_writes");
+    assert!(server.calls().is_empty());
+}
