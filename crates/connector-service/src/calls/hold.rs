@@ -16,6 +16,7 @@ use super::{
 use crate::{
     Error, Event, Result, Workspace,
     limits::{MAX_HELD_BYTES, MAX_HELD_CALLS, MAX_WORKSPACE_HELD_BYTES, SMALL_CALL_BYTES},
+    names::random_id,
     ports::{Change, Expect, Index, Selection, Transaction},
     records::{Record, Stored, encode},
 };
@@ -48,12 +49,12 @@ fn joined_key(call_id: &str) -> String {
 }
 
 impl Workspace {
-    /// `place` is what is expected under the call's id.
+    /// `lapsed` is the call that had this id and never ran, if there is one.
     pub(super) async fn hold(
         &self,
         intent: &Intent,
         prepared: Prepared,
-        place: Expect,
+        lapsed: Option<&Stored<StoredCall>>,
     ) -> Result<Pursuit> {
         let Prepared { route, cleared, provided, credit, .. } = prepared;
         // The credit is taken when the call runs.
@@ -93,6 +94,15 @@ impl Workspace {
         let confirmation = Confirmation::hold(cleared.call(), route.binding(self), expires);
         let mut call = StoredCall::new(self, intent, &route, provided, confirmation);
         call.earlier = prior.and_then(|prior| Earlier::of(&prior, now));
+        let mut place = Stored::expectation(lapsed);
+        // A prompt that is still on someone's screen must not approve what it does not show.
+        if let Some(lapsed) = lapsed.filter(|lapsed| lapsed.provided != call.provided) {
+            call.id = random_id("call_").into();
+            transaction.put(self.name(), &lapsed.value, place);
+            let pointer = self.pointer(joined_key(&lapsed.id), &call.id);
+            transaction.put(self.name(), &pointer, Expect::Anything);
+            place = Expect::Absent;
+        }
         let refusal = call.named(Ending::from(Refusal::unconfirmed(&call.tool)));
         transaction.requires.push((self.name().into(), self.snapshot.version));
         transaction.put(self.name(), &call, place);

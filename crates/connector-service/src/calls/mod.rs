@@ -36,7 +36,7 @@ use resume::Pursuit;
 use trace::OpenSpan;
 pub use view::{ConfirmationView, Earlier};
 
-use crate::{Result, Right, Workspace, ports::Expect};
+use crate::{Result, Right, Workspace, records::Stored};
 
 /// How far a request got before it had to wait, if it did.
 enum Begun {
@@ -62,7 +62,7 @@ impl Workspace {
     }
 
     async fn begin(&self, intent: &Intent) -> Result<Begun> {
-        let mut place = Expect::Absent;
+        let mut lapsed = None;
         if intent.is_named
             && let Some(stored) = Box::pin(self.load_call(&intent.call_id)).await?
         {
@@ -70,14 +70,25 @@ impl Workspace {
             if !stored.can_be_held_again(intent.began) {
                 return Ok(Begun::Stored(Pursuit::of(stored.id.clone())));
             }
-            place = Expect::Revision(stored.revision);
+            lapsed = Some(Box::new(stored));
         }
+        let lapsed = lapsed.as_deref();
         let answer = match self.prepare(intent, None).await {
             Ok(prepared) if prepared.cleared.is_held() => {
-                return Box::pin(self.hold(intent, prepared, place)).await.map(Begun::Stored);
+                return Box::pin(self.hold(intent, prepared, lapsed)).await.map(Begun::Stored);
             }
-            Ok(prepared) => self.read(intent, prepared, place).await?,
-            Err(Halt::Ended(ending)) => self.answer_free(intent, *ending).await?,
+            Ok(prepared) => self.read(intent, prepared, Stored::expectation(lapsed)).await?,
+            Err(Halt::Ended(ending)) => {
+                // No gate stands between a caller and the result of a call that it joined.
+                if intent.is_named
+                    && let Some(joined) = Box::pin(self.joined_call(&intent.call_id)).await?
+                    && joined.is_paid
+                    && joined.check_repeat(&self.caller, intent).is_ok()
+                {
+                    return Ok(Begun::Stored(Pursuit::of(joined.id.clone())));
+                }
+                self.answer_free(intent, *ending).await?
+            }
             Err(Halt::Error(error)) => return Err(error),
         };
         Ok(Begun::Answered(Box::new(answer)))

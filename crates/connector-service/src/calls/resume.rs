@@ -54,7 +54,10 @@ impl Workspace {
         mut context: CallContext,
     ) -> Result<Answer> {
         self.caller.require(Right::Call)?;
-        let call = self.visible_call(call_id).await?;
+        let mut call = self.visible_call(call_id).await?;
+        if call.can_be_held_again(Timestamp::now()) {
+            call = self.joined_call(call_id).await?.unwrap_or(call);
+        }
         if !call.is_from(&self.caller) {
             return Err(Error::Forbidden("only the caller that made a call can resume it".into()));
         }

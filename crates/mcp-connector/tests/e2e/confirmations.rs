@@ -276,3 +276,30 @@ async fn a_write_in_flight_at_a_crash_becomes_outcome_unknown() {
         (&json!(1), &json!("key:approver"))
     );
 }
+
+#[tokio::test]
+async fn an_old_prompt_cannot_approve_other_provided_arguments() {
+    let scene = Scene::plain().await;
+    let old = scene.ask(Some("one")).await;
+    let change = json!({ "providedArguments": { "account": "live" } });
+    scene.gateway.operator().patch("connectors/s", change).await.ok();
+    let new = scene.ask(Some("one")).await;
+    assert_eq!(new["requiresConfirmation"], true);
+    scene.approver.act("approve", &old).await.problem(409);
+    assert_eq!(scene.ask(Some("one")).await["callId"], new["callId"]);
+
+    scene.approver.act("approve", &new).await.ok();
+    assert_eq!(scene.agent.act("resume", &old).await.ok()["output"], "sent");
+    assert_eq!(scene.ask(Some("one")).await["output"], "sent");
+    assert_eq!(scene.server.calls().len(), 1);
+}
+
+#[tokio::test]
+async fn an_id_that_joined_a_finished_write_gets_its_result_though_a_gate_has_closed() {
+    let scene = Scene::plain().await;
+    scene.approved().await;
+    assert_eq!(scene.ask(Some("joined")).await["output"], "sent");
+    scene.gateway.operator().patch("", json!({ "agentWrites": false })).await.ok();
+    assert_eq!(scene.ask(Some("joined")).await["output"], "sent");
+    assert_eq!(scene.server.calls().len(), 1);
+}
