@@ -56,6 +56,8 @@ struct Resumption {
 struct Input {
     /// An answer under the key of each of the call's `inputRequests`.
     input_responses: Arguments,
+    /// The `round` that they answer. If the call has moved on, they are refused.
+    round: Option<u32>,
 }
 
 /// What a request passes on to the server.
@@ -155,7 +157,9 @@ async fn input(
     Context(context): Context,
     Body(input): Body<Input>,
 ) -> Result<Json<CallView>> {
-    Ok(Json(workspace.answer(&id, input.input_responses, context).await?.shaped(false)))
+    Ok(Json(
+        workspace.answer(&id, input.round, input.input_responses, context).await?.shaped(false),
+    ))
 }
 
 async fn output(

@@ -82,6 +82,9 @@ pub struct CallView {
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(with = "Option<Value>")]
     pub input_requests: Option<Box<RawValue>>,
+    /// Numbers those questions. Sent back with the answers, it keeps them from a later round.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub round: Option<u32>,
     /// What a person is asked, if the call is or was held.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub confirmation: Option<Box<ConfirmationView>>,
@@ -203,6 +206,7 @@ impl Ending {
             input_schema: self.input_schema,
             sign_in_url: self.sign_in_url,
             input_requests: None,
+            round: None,
             confirmation: None,
             output: None,
             files: Vec::new(),

@@ -62,14 +62,15 @@ impl Workspace {
     }
 
     /// Answers a server's questions and runs the next round. A person answers for a write; for a
-    /// read, so may its caller.
+    /// read, so may its caller. With `round`, only if the questions are still that round's.
     pub async fn answer(
         &self,
         call_id: &str,
+        round: Option<u32>,
         responses: Arguments,
         mut context: CallContext,
     ) -> Result<Answer> {
-        let call = self.store_answers(call_id, None, &responses).await?;
+        let call = self.store_answers(call_id, round, &responses).await?;
         let (pursuit, span) = (Pursuit::of(call.id.clone()), self.trace_call(&mut context));
         if call.is_from(&self.caller) {
             return OpenSpan::answered(span, self.pursue(pursuit, Duration::ZERO, &context).await);
@@ -88,8 +89,7 @@ impl Workspace {
         Ok(answer)
     }
 
-    /// Like [`Workspace::answer`], if the questions are still those of `round`, but the next round
-    /// runs only when the call is resumed.
+    /// Like [`Workspace::answer`], but the next round runs only when the call is resumed.
     pub async fn leave_answers(
         &self,
         call_id: &str,
@@ -105,9 +105,14 @@ impl Workspace {
         round: Option<u32>,
         responses: &Arguments,
     ) -> Result<Stored<StoredCall>> {
+        // Answers that lose a race must not be taken for the next round's.
+        let round = match round {
+            Some(round) => round,
+            None => self.visible_call(call_id).await?.rounds,
+        };
         let store = || async {
             let mut call = self.visible_call(call_id).await?;
-            if round.is_some_and(|round| round != call.rounds) {
+            if round != call.rounds {
                 return Err(Error::Conflict("those questions have been answered already".into()));
             }
             let mut transaction = Transaction::default();
@@ -118,6 +123,7 @@ impl Workspace {
                 .answer(Timestamp::now())
                 .map_err(|wrong| cannot("answered", wrong))?;
             call.answers = Some(check_answers(&call, responses)?);
+            call.answered = Some(Timestamp::now());
             self.save_call(&mut call, transaction).await?;
             Ok(call)
         };

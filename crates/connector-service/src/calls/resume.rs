@@ -7,11 +7,13 @@ use tokio::time::Instant;
 use write_gate::{Effect, State};
 
 use super::{
-    Answer, CallContext, Intent, OpenSpan, prepare::Halt, request::checked_wait, stored::StoredCall,
+    Answer, CallContext, Intent, OpenSpan, prepare::Halt, request::checked_wait, send::lost,
+    stored::StoredCall,
 };
 use crate::{
     Error, Result, Right, Workspace,
     connectors::Link,
+    limits::LEASE,
     ports::{Entry, Outcome, Transaction, Version},
     records::Stored,
 };
@@ -116,7 +118,17 @@ impl Workspace {
             call.state() == State::Held && pursuit.gated_at == Some(self.snapshot.version);
         match call.state() {
             State::Running => return Ok(Step::Busy),
-            State::Approved if is_elsewhere => return Ok(Step::Busy),
+            State::Approved if is_elsewhere => {
+                let now = Timestamp::now();
+                if now < call.answered.unwrap_or(began) + LEASE {
+                    return Ok(Step::Busy);
+                }
+                // A replica that is alive sends the answers within a second.
+                let ending = lost(call.effect(), "the request that asked is no longer open");
+                call.confirmation.void(now).map_err(|_| Error::RACED)?;
+                call.ended = Some((&ending).into());
+                self.save_call(&mut call, Transaction::default()).await?;
+            }
             State::AwaitingInput if patient && call.effect() == Effect::Write => {
                 return Ok(Step::Asking);
             }

@@ -54,6 +54,8 @@ pub(super) struct StoredCall {
     pub(super) rounds: u32,
     pub(super) questions: Option<Questions>,
     pub(super) answers: Option<Answers>,
+    /// When the latest answers were given.
+    pub(super) answered: Option<Timestamp>,
     pub(super) ended: Option<Ended>,
 }
 
@@ -157,6 +159,7 @@ impl StoredCall {
             rounds: 0,
             questions: None,
             answers: None,
+            answered: None,
             ended: None,
         }
     }

@@ -124,6 +124,7 @@ impl Workspace {
         let mut answer = call.named(ending).into_answer(call.id.clone(), &call.tool);
         answer.rounds = call.rounds;
         if call.state() == State::AwaitingInput {
+            answer.call.round = Some(call.rounds);
             answer.call.input_requests =
                 call.questions.as_ref().map(|asked| asked.requests.clone());
         }

@@ -28,7 +28,7 @@ async fn answer(by: &Rest, asked: &Value) -> Reply {
     let responses = json!({ key: { "action": "accept", "content": { "id": 7 } } });
     by.post(
         &format!("calls/{}/input", asked["callId"].as_str().unwrap()),
-        json!({ "inputResponses": responses }),
+        json!({ "inputResponses": responses, "round": asked["round"] }),
     )
     .await
 }
@@ -76,4 +76,31 @@ async fn a_person_answers_for_a_write_and_the_round_is_gated() {
         assert_eq!(server.calls().len(), requests);
         assert_eq!(agent.get("credits").await.ok()["used"], 1);
     }
+}
+
+#[tokio::test]
+async fn answers_sent_twice_do_not_answer_the_next_round() {
+    let (gateway, server) = asking_server(Era::Modern).await;
+    let definition = json!({ "name": "get_note", "description": "Get a note.", "inputSchema": { "type": "object" } });
+    let question =
+        json!({ "message": "Sure?", "requestedSchema": { "type": "object", "properties": {} } });
+    server.put_tool(TestTool::new(definition, move |_| Outcome::Ask(question.clone())));
+    let agent = gateway.key("agent").await;
+    let first = agent.call("s__get_note", json!({})).await;
+    assert_eq!(answer(&agent, &first).await.ok()["round"], 2);
+    answer(&agent, &first).await.problem(409);
+    assert_eq!(server.calls().len(), 2);
+}
+
+#[tokio::test]
+async fn answers_to_a_request_that_died_with_its_process_end_the_call() {
+    let (mut gateway, server) = asking_server(Era::Legacy).await;
+    let (agent, approver) = (gateway.key("agent").await, gateway.key("approver").await);
+    let held = agent.call("s__delete_note", json!({})).await;
+    approver.act("approve", &held).await.ok();
+    let asked = agent.act("resume", &held).await.ok();
+    gateway.kill().await;
+    gateway.restart().await;
+    assert_eq!(answer(&approver, &asked).await.ok()["status"], "outcomeUnknown");
+    assert_eq!(server.calls().len(), 1);
 }

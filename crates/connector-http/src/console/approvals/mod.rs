@@ -120,7 +120,7 @@ async fn decide(Visit { workspace, form, .. }: &Visit, id: &str) -> Result<(), E
         "deny" => workspace.deny(id, form.filled("reason").map(str::to_owned)).await.map(drop),
         "answer" => {
             let responses = question::responses(&call, form)?;
-            workspace.answer(id, responses, CallContext::default()).await.map(drop)
+            workspace.answer(id, call.round, responses, CallContext::default()).await.map(drop)
         }
         _ => Err(unknown_action()),
     }
