@@ -98,6 +98,11 @@ impl Pool {
         }
     }
 
+    /// Arms again the warnings that a pool which has grown is no longer down to.
+    pub fn relax(&mut self, balance: &Balance) {
+        self.warned = self.warned.min(balance.level());
+    }
+
     /// Notes the pool's level, and returns it if it is worse than the last one noted.
     pub fn warn(&mut self, balance: &Balance) -> Option<Level> {
         let before = std::mem::replace(&mut self.warned, balance.level());

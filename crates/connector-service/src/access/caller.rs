@@ -202,15 +202,16 @@ fn principal(id: &str, authenticator: &str, attributes: BTreeMap<String, Attribu
     }
 }
 
-/// Two issuers' `alice` are two people, and a service called `alice` is a third party.
+/// Two issuers' `alice` are two people, and a service called `alice` is a third party. A plain id,
+/// such as `auth0|7` or `CORP\ann`, stays as it is: admins name the user by it.
 fn user_id(principal: &Principal) -> Arc<str> {
     let escape = |part: &str| part.replace('\\', r"\\").replace('|', r"\|");
-    let id = escape(&principal.principal_id);
+    let id = &principal.principal_id;
     let issuer = escape(principal.issuer.as_deref().unwrap_or_default());
     match principal.principal_type.as_str() {
-        "user" if issuer.is_empty() => id.into(),
-        "user" => format!("{issuer}|{id}").into(),
-        other => format!("{}|{issuer}|{id}", escape(other)).into(),
+        "user" if issuer.is_empty() && !id.contains("||") => id.as_str().into(),
+        "user" => format!("{issuer}||{}", escape(id)).into(),
+        other => format!("{}||{issuer}||{}", escape(other), escape(id)).into(),
     }
 }
 

@@ -89,7 +89,11 @@ impl Workspace {
             (round.fate, round.ending) =
                 (Fate::Answered, call.named(Ending::because(Status::Failed, reason)));
         }
-        let (call, settled) = self.settle_patiently(&call.id, &route, &round).await?;
+        let settled = self.settle_patiently(&call.id, &route, &round).await;
+        if let Err(Error::NotFound(_)) = settled {
+            self.settle_erased(call.value, &round).await?;
+        }
+        let (call, settled) = settled?;
         if settled && round.ending.is_retried && call.state() == State::Approved {
             return Err(Error::RACED);
         }
@@ -98,6 +102,21 @@ impl Workspace {
             return Ok(self.present(&call, None).await);
         }
         Ok(self.present(&call, settled.then_some(round.ending)).await)
+    }
+
+    /// A call that was deleted with its user or workspace while it ran is still billed, namelessly.
+    async fn settle_erased(&self, mut call: StoredCall, round: &Round) -> Result<()> {
+        let mut transaction = Transaction::default();
+        if let (Fate::Unrun(_), Some(charge)) = (&round.fate, &round.charge) {
+            transaction.changes.push(Change::Lease(charge.clone(), LeaseChange::Refund));
+            call.is_paid = false;
+        }
+        let mut billed = self.bill(&mut call, round.began, &round.ending);
+        if let Change::Record(entry) = &mut billed {
+            (entry.user, entry.confirmed_by) = (None, None);
+        }
+        transaction.changes.push(billed);
+        Ok(self.service.store().commit(transaction).await.map(drop)?)
     }
 
     /// Never ends in a lost race, which would have the call tried again.

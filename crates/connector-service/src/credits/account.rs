@@ -45,6 +45,8 @@ impl Credit {
 struct Holding {
     charge: Charge,
     plan: String,
+    /// When its workspace was made: a later one of the same name has a pool of its own.
+    created: Timestamp,
     /// None on a plan with no limit.
     block: Option<Block>,
     /// When the lease was last renewed and last drawn on, in milliseconds since 1970.
@@ -70,7 +72,9 @@ impl Holding {
     }
 
     fn serves(&self, workspace: &Workspace, now: Timestamp) -> bool {
-        self.plan == workspace.settings.plan && self.charge.period == Period::of(now)
+        self.plan == workspace.settings.plan
+            && self.created == workspace.settings.created
+            && self.charge.period == Period::of(now)
     }
 
     /// Renews the lease and changes its size, along with whatever is in `transaction`.
@@ -168,6 +172,7 @@ impl Account {
                 holder: holder.into(),
             },
             plan: workspace.settings.plan.clone(),
+            created: workspace.settings.created,
             block: limited.then(Block::default),
             renewed: AtomicI64::new(0),
             used: AtomicI64::new(0),

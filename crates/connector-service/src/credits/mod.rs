@@ -131,13 +131,23 @@ impl Workspace {
         }
         let Books { mut pool, expect, leases, .. } = self.books(Period::of(now)).await?;
         pool.top_up(*amount);
-        // Arms the warnings again.
-        pool.warn(&pool.balance(self.plan(), &leases));
+        pool.relax(&pool.balance(self.plan(), &leases));
         transaction.put(self.name(), &pool, expect);
         let entry = Entry::new(self.slot.scope.clone(), &self.caller, Outcome::Changed, now);
         let detail = Some(format!("topped up {amount} credits"));
         transaction.changes.push(Change::Record(Entry { detail, ..entry }));
         Ok(store.commit(transaction).await.map(drop)?)
+    }
+
+    /// Readies the pool for the plan called `plan`. A past period is closed on the plan that it had.
+    pub(crate) async fn change_plan(&self, plan: &str, with: &mut Transaction) -> Result<()> {
+        let Books { mut pool, expect, leases, .. } =
+            self.books(Period::of(Timestamp::now())).await?;
+        if let Some(plan) = self.service.config().plans.get(plan) {
+            pool.relax(&pool.balance(plan, &leases));
+        }
+        with.put(self.name(), &pool, expect);
+        Ok(())
     }
 
     async fn books(&self, period: Period) -> Result<Books> {

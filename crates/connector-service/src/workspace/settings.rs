@@ -164,7 +164,11 @@ impl Workspace {
                     self.caller.require(Right::Operate)?;
                 }
                 let mut settings = before.clone();
-                settings.apply(&patch, &self.service, Some(&self.refreshed().await?)).await?;
+                let current = self.refreshed().await?;
+                settings.apply(&patch, &self.service, Some(&current)).await?;
+                if settings.plan != before.plan {
+                    current.change_plan(&settings.plan, &mut edit.transaction).await?;
+                }
                 if settings != before {
                     edit.put(&settings);
                     edit.commit(&self.caller, describe(&before, &settings)).await?;

@@ -100,3 +100,46 @@ async fn an_error_result_and_a_cancelled_read_each_cost_one() {
         .collect();
     assert_eq!(rows, [(json!("failed"), json!(1)), (json!("outcomeUnknown"), json!(1))]);
 }
+
+#[tokio::test]
+async fn a_larger_plan_arms_the_warnings_again_and_a_small_top_up_swallows_none() {
+    let gateway = Gateway::builder().config(PLANS).start().await;
+    let (_shop, operator, agent) =
+        (gateway.with_shop().await, gateway.operator(), gateway.key("agent").await);
+    operator.patch("", json!({ "plan": "tiny" })).await.ok();
+    assert_eq!(completed(&agent, 3).await, 3);
+    notice(&operator, "credits.empty").await;
+    operator.patch("", json!({ "plan": "small" })).await.ok();
+    assert_eq!(completed(&agent, 40).await, 40);
+    operator.post("credits", json!({ "amount": 1 })).await.ok();
+    notice(&operator, "credits.low").await;
+}
+
+#[tokio::test]
+async fn a_write_whose_user_is_erased_while_it_runs_is_still_in_the_ledger() {
+    let release = std::sync::Arc::new(tokio::sync::Notify::new());
+    let released = release.clone();
+    let tool = TestTool::named("send_mail", move |_| {
+        let released = released.clone();
+        Outcome::later(async move {
+            released.notified().await;
+            Outcome::text("sent")
+        })
+    });
+    let server = Server::builder().tool(tool).start().await.unwrap();
+    let gateway = Gateway::start().await;
+    let operator = gateway.operator();
+    gateway.connect(json!({ "name": "s", "url": server.url() })).await;
+    operator.allow_writes(&["s.*"]).await;
+    let agent = operator.issue(json!({ "name": "a", "role": "agent", "user": "auth0|7" })).await;
+    let held = agent.call("s__send_mail", json!({})).await;
+    gateway.key("approver").await.act("approve", &held).await.ok();
+    let erasing = async {
+        eventually(|| server.calls().len() == 1).await;
+        operator.delete("users/auth0%7C7").await.ok();
+        release.notify_one();
+    };
+    tokio::join!(agent.act("resume", &held), erasing).0.problem(404);
+    let entries = operator.get("ledger?outcome=completed").await.ok()["entries"].take();
+    assert_eq!((&entries[0]["credits"], &entries[0]["user"]), (&json!(1), &json!(null)));
+}
