@@ -12,7 +12,6 @@ use crate::{
     Error, Result, Workspace,
     connectors::LiveConnector,
     limits::OUTPUT_TTL,
-    names::random_id,
     ports::{Expect, Index, Transaction},
     records::Record,
 };
@@ -101,7 +100,10 @@ impl Workspace {
     }
 
     async fn store_output(&self, mut rest: &str, part_bytes: usize) -> Option<OutputPart> {
-        let (output, expires) = (random_id("out_"), Timestamp::now() + OUTPUT_TTL);
+        // Named by its content, so that asking for a stored result again stores no second copy.
+        let (reader, expires) = (self.caller.digest(), Timestamp::now() + OUTPUT_TTL);
+        let content = Digest::of([reader.as_ref(), rest.as_bytes(), &part_bytes.to_le_bytes()]);
+        let output = format!("out_{:.32}", content.to_string());
         let (mut transaction, mut first) = (Transaction::default(), None);
         while !rest.is_empty() {
             let text;
@@ -112,12 +114,12 @@ impl Workspace {
                 text: text.into(),
                 bytes_after: rest.len(),
                 part_bytes,
-                reader: self.caller.digest(),
+                reader,
                 user: self.caller.user().cloned(),
                 expires,
             };
             first = first.or_else(|| chunk.part(0));
-            transaction.put(self.name(), &chunk, Expect::Absent);
+            transaction.put(self.name(), &chunk, Expect::Anything);
         }
         let stored = self.service.store().commit(transaction).await;
         stored.inspect_err(|error| tracing::warn!(%error, "a long output goes uncapped")).ok()?;

@@ -303,3 +303,15 @@ async fn an_id_that_joined_a_finished_write_gets_its_result_though_a_gate_has_cl
     assert_eq!(scene.ask(Some("joined")).await["output"], "sent");
     assert_eq!(scene.server.calls().len(), 1);
 }
+
+#[tokio::test]
+async fn reading_a_capped_result_again_stores_no_second_copy() {
+    let scene = Scene::new("", || Outcome::text("long ".repeat(100))).await;
+    scene.gateway.operator().patch("connectors/s", json!({ "maxOutputBytes": 200 })).await.ok();
+    let held = scene.approved().await;
+    let handle = scene.agent.act("resume", &held).await.ok()["outputHandle"].take();
+    assert_eq!(scene.agent.act("resume", &held).await.ok()["outputHandle"], handle);
+    let path = format!("outputs/{}", handle.as_str().unwrap());
+    assert_eq!(scene.agent.get(&path).await.ok()["remainingBytes"], 100);
+    scene.approver.get(&path).await.problem(404);
+}
