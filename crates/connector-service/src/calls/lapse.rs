@@ -17,12 +17,17 @@ impl Service {
     pub(crate) async fn lapse_due(&self) -> Result<()> {
         loop {
             let due = self.store().due(StoredCall::KIND, Timestamp::now(), BATCH).await?;
+            // One call or workspace that cannot be read must not hold up the others.
+            let mut all = Ok(());
             for row in &due {
-                let workspace = self.workspace(Caller::system(), &row.address.scope).await?;
-                workspace.lapse(Stored::decode(row)?).await?;
+                let lapsing = async {
+                    let workspace = self.workspace(Caller::system(), &row.address.scope).await?;
+                    workspace.lapse(Stored::decode(row)?).await.map(drop)
+                };
+                all = all.and(lapsing.await);
             }
-            if due.len() < BATCH {
-                return Ok(());
+            if due.len() < BATCH || all.is_err() {
+                return all;
             }
         }
     }

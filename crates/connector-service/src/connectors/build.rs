@@ -53,7 +53,9 @@ impl Service {
         for row in self.store().due(Job::KIND, Timestamp::now(), room.available_permits()).await? {
             let Ok(place) = room.clone().try_acquire_owned() else { break };
             let (service, workspace) = (self.clone(), row.address.scope.clone());
-            let mut job = Stored::<Job>::decode(&row)?;
+            // Its key says all that is needed, so a damaged job holds up no other.
+            let value = Job::now(&row.address.key);
+            let mut job = Stored { value, revision: row.revision };
             (job.due, job.claim) = (Some(Timestamp::now() + LEASE), Some(random_id("")));
             match self.store().save(&workspace, &mut job).await {
                 Err(error) if error.is_raced() => continue,
