@@ -1,7 +1,8 @@
 //! Installs the real peers that `xtask/peers` pins.
 //!
 //! The directory then holds `node/bin/node`, `node_modules`, the environments `python1` and
-//! `python2` (for `mcp` 1.x and 2.x), and a copy of every file in `xtask/peers`.
+//! `python2` (for `mcp` 1.x and 2.x) and `receivers` (for email, webhooks, traces and metrics), and a
+//! copy of every file in `xtask/peers`.
 
 use std::{
     env, fs,
@@ -20,7 +21,7 @@ pub(crate) const DIR_VARIABLE: &str = "MCP_CONNECTOR_PEERS";
 const FIND_NODE: &str = "process.features.typescript ? process.execPath : process.exit(1)";
 
 /// The environments. A script is type-checked in the one that its name starts with.
-const PYTHONS: [&str; 2] = ["python1", "python2"];
+const PYTHONS: [&str; 3] = ["python1", "python2", "receivers"];
 
 /// An installed set of peers.
 pub(crate) struct Peers {
@@ -86,7 +87,19 @@ impl Peers {
             let cache = format!("--cache-dir={name}/mypy");
             shell::run(self.python(name)?.args(["mypy", "--strict", &cache]).args(scripts))?;
         }
-        Ok(())
+        self.lint_examples()
+    }
+
+    fn lint_examples(&self) -> Result<()> {
+        let examples = shell::root().join("docs/examples");
+        let strict = "--ignoreConfig --strict --noEmit --erasableSyntaxOnly --skipLibCheck \
+            --target es2023 --module nodenext --types node";
+        let script = examples.join("agent_loop.mts");
+        shell::run(self.command("tsc")?.args(strict.split_whitespace()).arg(script))?;
+        shell::run(self.command("oxlint")?.arg("--deny-warnings").current_dir(&examples))?;
+        shell::run(self.python("python2")?.args(["ruff", "check", "--no-cache"]).arg(&examples))?;
+        let mypy = ["mypy", "--strict", "--cache-dir=python2/mypy"];
+        shell::run(self.python("python2")?.args(mypy).arg(examples))
     }
 
     /// `python -m` in the environment `name`.

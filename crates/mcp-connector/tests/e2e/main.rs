@@ -9,11 +9,13 @@ mod console;
 mod credits;
 mod database;
 mod developer;
+mod host;
 mod import;
 #[cfg(target_os = "linux")]
 mod limits;
 mod mcp;
 mod members;
+mod notify;
 mod oauth;
 mod pinning;
 mod questions;

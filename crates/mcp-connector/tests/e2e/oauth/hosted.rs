@@ -12,19 +12,19 @@ use tokio::{
 
 use crate::support::{Builder, Gateway, Reply, Rest, http};
 
-pub(super) const RETURN_URL: &str = "https://host.example/connected";
-pub(super) const SIGN_IN: &str = "connectors/notes/sign-in";
-pub(super) const COMPLETE: &str = "connectors/notes/sign-in/complete";
+pub(crate) const RETURN_URL: &str = "https://host.example/connected";
+pub(crate) const SIGN_IN: &str = "connectors/notes/sign-in";
+pub(crate) const COMPLETE: &str = "connectors/notes/sign-in/complete";
 
 /// A notes server and its issuer.
-pub(super) struct Hosted {
+pub(crate) struct Hosted {
     _child: Child,
     /// Its `origin`, its `issuer`, and the `privateKey` of the client `key-app`.
-    pub(super) facts: Value,
+    pub(crate) facts: Value,
 }
 
 impl Hosted {
-    pub(super) async fn start() -> Self {
+    pub(crate) async fn start() -> Self {
         let peers = mcp_testkit::peers::dir();
         let mut node = Command::new(peers.join("node/bin/node"));
         node.arg(peers.join("hosted.ts")).env_clear().kill_on_drop(true);
@@ -46,32 +46,32 @@ impl Hosted {
     }
 
     /// The connector `notes`, at the endpoint of this kind.
-    pub(super) fn connector(&self, kind: &str, auth: Value) -> Value {
+    pub(crate) fn connector(&self, kind: &str, auth: Value) -> Value {
         let url = self.at(&format!("{kind}/mcp"));
         json!({ "name": "notes", "url": url, "description": "Team notebook.", "auth": auth })
     }
 
-    pub(super) async fn control(&self, name: &str, body: Value) -> Value {
+    pub(crate) async fn control(&self, name: &str, body: Value) -> Value {
         let request = http().post(self.at(&format!("control/{name}"))).json(&body);
         request.send().await.unwrap().json().await.unwrap()
     }
 
-    pub(super) async fn set(&self, setting: &str, value: impl Into<Value>) {
+    pub(crate) async fn set(&self, setting: &str, value: impl Into<Value>) {
         self.control("set", json!({ setting: value.into() })).await;
     }
 
-    pub(super) async fn stat(&self, name: &str) -> Value {
+    pub(crate) async fn stat(&self, name: &str) -> Value {
         self.control("stats", json!({})).await[name].take()
     }
 
     /// The callback that a browser is sent to once `account` has consented, or if empty, declined.
-    pub(super) async fn consent(&self, page: &str, account: &str) -> String {
+    pub(crate) async fn consent(&self, page: &str, account: &str) -> String {
         let back = self.control("browse", json!({ "url": page, "user": account })).await;
         back.as_str().unwrap_or_else(|| panic!("the issuer says {back}")).into()
     }
 
     /// Takes `caller` as far as the host's return URL.
-    pub(super) async fn come_back(&self, caller: &Rest, account: &str) -> Url {
+    pub(crate) async fn come_back(&self, caller: &Rest, account: &str) -> Url {
         let begun =
             caller.post(SIGN_IN, json!({ "returnUrl": format!("{RETURN_URL}?chat=7") })).await;
         location(
@@ -79,25 +79,25 @@ impl Hosted {
         )
     }
 
-    pub(super) async fn sign_in(&self, caller: &Rest, account: &str) -> Value {
+    pub(crate) async fn sign_in(&self, caller: &Rest, account: &str) -> Value {
         let code = parameter(&self.come_back(caller, account).await, "code");
         caller.post(COMPLETE, json!({ "code": code })).await.ok()
     }
 }
 
 /// A gateway with the connector `notes`, and a host's key.
-pub(super) struct Scene {
-    pub(super) hosted: Hosted,
-    pub(super) gateway: Gateway,
-    pub(super) host: Rest,
+pub(crate) struct Scene {
+    pub(crate) hosted: Hosted,
+    pub(crate) gateway: Gateway,
+    pub(crate) host: Rest,
 }
 
 impl Scene {
-    pub(super) async fn start(kind: &str, auth: Value) -> Self {
+    pub(crate) async fn start(kind: &str, auth: Value) -> Self {
         Self::on(Gateway::builder(), kind, auth).await
     }
 
-    pub(super) async fn on(gateway: Builder, kind: &str, auth: Value) -> Self {
+    pub(crate) async fn on(gateway: Builder, kind: &str, auth: Value) -> Self {
         let gateway = gateway.config(format!("returnUrls = [{RETURN_URL:?}]"));
         let (hosted, gateway) = tokio::join!(Hosted::start(), gateway.start());
         gateway.connect(hosted.connector(kind, auth)).await;
@@ -106,19 +106,19 @@ impl Scene {
         Self { host: gateway.operator().issue(key).await, hosted, gateway }
     }
 
-    pub(super) fn user(&self, name: &str) -> Rest {
+    pub(crate) fn user(&self, name: &str) -> Rest {
         acting_for(&self.host, name)
     }
 
     /// A user who has signed in to the account of the same name.
-    pub(super) async fn signed_in(&self, name: &str) -> Rest {
+    pub(crate) async fn signed_in(&self, name: &str) -> Rest {
         let user = self.user(name);
         self.hosted.sign_in(&user, name).await;
         user
     }
 
     /// A write that has been approved, and not yet resumed.
-    pub(super) async fn approved(&self, caller: &Rest, tool: &str) -> Value {
+    pub(crate) async fn approved(&self, caller: &Rest, tool: &str) -> Value {
         let held = caller.call(tool, json!({ "text": "hello" })).await;
         assert_eq!(held["requiresConfirmation"], true, "{held}");
         self.gateway.key("approver").await.act("approve", &held).await.ok();
@@ -126,7 +126,7 @@ impl Scene {
     }
 }
 
-pub(super) fn acting_for(forwarder: &Rest, name: &str) -> Rest {
+pub(crate) fn acting_for(forwarder: &Rest, name: &str) -> Rest {
     let current = json!({
         "principalId": name, "principalType": "user", "authenticator": "test", "attributes": {},
     });
@@ -134,42 +134,42 @@ pub(super) fn acting_for(forwarder: &Rest, name: &str) -> Rest {
     forwarder.with_header(FORWARDED_PRINCIPAL_HEADER, &forwarded.encode().unwrap())
 }
 
-pub(super) async fn profile(caller: &Rest) -> Value {
+pub(crate) async fn profile(caller: &Rest) -> Value {
     caller.call("notes__get_profile", json!({})).await
 }
 
 /// The account that the server takes `caller` for.
-pub(super) async fn account_of(caller: &Rest) -> Value {
+pub(crate) async fn account_of(caller: &Rest) -> Value {
     let mut call = profile(caller).await;
     assert_eq!(call["status"], "completed", "{call}");
     call["output"].take()
 }
 
 #[track_caller]
-pub(super) fn assert_ends(call: &Value, status: &str, reason: &str) {
+pub(crate) fn assert_ends(call: &Value, status: &str, reason: &str) {
     assert_eq!(call["status"], status, "{call}");
     assert!(call["reason"].as_str().unwrap().contains(reason), "{call}");
 }
 
 /// What a browser with this cookie gets.
-pub(super) async fn visit(url: &str, cookie: &str) -> Reply {
+pub(crate) async fn visit(url: &str, cookie: &str) -> Reply {
     load(http().get(url).header("cookie", cookie)).await
 }
 
-pub(super) async fn load(request: reqwest::RequestBuilder) -> Reply {
+pub(crate) async fn load(request: reqwest::RequestBuilder) -> Reply {
     let response = request.send().await.unwrap();
     let (status, headers) = (response.status().as_u16(), response.headers().clone());
     Reply { status, headers, text: response.text().await.unwrap() }
 }
 
 #[track_caller]
-pub(super) fn location(reply: &Reply) -> Url {
+pub(crate) fn location(reply: &Reply) -> Url {
     assert_eq!(reply.status, 303, "{}", reply.text);
     reply.headers["location"].to_str().unwrap().parse().unwrap()
 }
 
 #[track_caller]
-pub(super) fn parameter(url: &Url, name: &str) -> String {
+pub(crate) fn parameter(url: &Url, name: &str) -> String {
     let found = url.query_pairs().find(|(key, _)| key == name);
     found.unwrap_or_else(|| panic!("no {name} in {url}")).1.into()
 }

@@ -1,7 +1,7 @@
 //! Sign-in, against a real authorization server.
 
 mod app;
-mod hosted;
+pub(crate) mod hosted;
 mod links;
 mod options;
 mod refresh;

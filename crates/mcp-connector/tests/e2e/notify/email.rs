@@ -1,0 +1,110 @@
+//! Email, as a real SMTP server gets it.
+
+use mcp_testkit::{Outcome, Server, TestTool};
+use serde_json::{Value, json};
+
+use super::{monitoring::metric, receivers::MailServer};
+use crate::support::{Gateway, Rest, until};
+
+const INVITED: &str = "[default] You have been invited";
+const READY: &str = "[default] shop is ready";
+const CONFIG: &str = r#"
+emailFrom = "Gateway <gateway@example.com>"
+checkIntervalSeconds = 1
+plans.small = { features = ["custom_mcp"], credits = 5 }
+workspaceDefaults.plan = "small"
+"#;
+
+async fn gateway(mail: &MailServer) -> Gateway {
+    Gateway::builder().config(CONFIG).args(&["--smtp-url", &mail.url()]).start().await
+}
+
+async fn add_member(operator: &Rest, name: &str, role: &str) -> Value {
+    let member = json!({ "email": format!("{name}@example.com"), "role": role });
+    operator.post("members", member).await.ok()
+}
+
+async fn attempts(gateway: &Gateway, result: &str) -> f64 {
+    metric(gateway, &format!(r#"deliveries_total{{channel="email",result="{result}"}}"#)).await
+}
+
+#[tokio::test]
+#[ignore = "needs real peers; run cargo xtask interop"]
+async fn each_email_reaches_its_readers_and_a_servers_words_stay_text() {
+    let mail = MailServer::start(0).await;
+    let gateway = gateway(&mail).await;
+    let operator = gateway.operator();
+    for role in ["owner", "admin", "approver"] {
+        let link = add_member(&operator, role, role).await["link"].take();
+        assert!(mail.awaited(role, INVITED).await.contains(link.as_str().unwrap()));
+    }
+    let shop = gateway.with_shop().await;
+    let ready = mail.awaited("approver", READY).await;
+    assert!(ready.contains("It has 5 tools"), "{ready}");
+    assert!(ready.contains(&format!("{}/console/default/connectors/shop", gateway.url)));
+
+    let name = "x\u{2028}Bcc: eve@example.com\u{202e} <b>https://example.com</b>";
+    shop.put_tool(TestTool::named(name, |_| Outcome::text("")));
+    let changed = mail.awaited("admin", "[default] The tools of shop have changed").await;
+    let quoted = r"> x\u2028Bcc: eve@example.com\u202e <b>https[://]example.com</b>";
+    assert!(changed.lines().any(|line| line == quoted), "{changed}");
+
+    let locked = Server::builder().bearer("right").start().await.unwrap();
+    let connector = json!({ "name": "crm", "url": locked.url(), "token": "wrong-token" });
+    operator.post("connectors", connector).await.ok();
+    let failed = mail.awaited("owner", "[default] crm could not be built").await;
+    assert!(failed.contains("401") && !failed.contains("wrong-token"), "{failed}");
+
+    for (calls, subject) in [(4, "Credits are running low"), (1, "Credits have run out")] {
+        for _ in 0..calls {
+            operator.call("shop__list_products", json!({})).await;
+        }
+        mail.awaited("owner", &format!("[default] {subject}")).await;
+    }
+    // The approver gets the invitation and `ready`; the other two get four more.
+    let mails =
+        until("every email", async || Some(mail.mails()).filter(|all| all.len() >= 14)).await;
+    let count = |to: &str| mails.iter().filter(|mail| mail["to"] == json!([to])).count();
+    let readers = ["owner@example.com", "admin@example.com", "approver@example.com"];
+    assert_eq!((readers.map(count), mails.len()), ([6, 6, 2], 14));
+    for mail in &mails {
+        assert_eq!(mail["headers"]["From"], "Gateway <gateway@example.com>");
+        assert!(mail["headers"]["Content-Type"].as_str().unwrap().starts_with("text/plain"));
+    }
+}
+
+#[tokio::test]
+#[ignore = "needs real peers; run cargo xtask interop"]
+async fn email_outlasts_an_outage_and_a_crash() {
+    let mail = MailServer::start(0).await;
+    let (mut gateway, port) = (gateway(&mail).await, mail.port);
+    mail.stop().await;
+    add_member(&gateway.operator(), "ann", "owner").await;
+    let _shop = gateway.with_shop().await;
+    until("failures", async || (attempts(&gateway, "retried").await >= 2.0).then_some(())).await;
+    gateway.kill().await;
+
+    let mail = MailServer::start(port).await;
+    gateway.restart().await;
+    mail.awaited("ann", INVITED).await;
+    mail.awaited("ann", READY).await;
+    assert!(!gateway.log().contains("secret"));
+}
+
+#[tokio::test]
+#[ignore = "needs real peers; run cargo xtask interop"]
+async fn a_dead_mailbox_holds_up_no_other_and_email_can_be_switched_off() {
+    let mail = MailServer::start(0).await;
+    let gateway = gateway(&mail).await;
+    let operator = gateway.operator();
+    gateway.cli(&["workspaces", "create", "quiet", "--send-email", "off"]).await.exits(0);
+    add_member(&operator.in_workspace("quiet"), "bob", "owner").await;
+    for name in ["slow", "gone", "ann"] {
+        add_member(&operator, name, "admin").await;
+    }
+    let _shop = gateway.with_shop().await;
+    mail.awaited("ann", INVITED).await;
+    mail.awaited("ann", READY).await;
+    until("refusals", async || (attempts(&gateway, "abandoned").await == 2.0).then_some(())).await;
+    assert_eq!(mail.mails().len(), 2);
+}

@@ -1,0 +1,7 @@
+//! What the service tells people and other systems: email, webhooks, logs, metrics and traces.
+
+mod email;
+mod monitoring;
+mod receivers;
+mod replicas;
+mod webhooks;
