@@ -4,7 +4,7 @@ use std::{process::Command, time::Instant};
 
 use anyhow::{Context, Result, ensure};
 
-use crate::{conformance, graph, interop, shell, soak};
+use crate::{conformance, fuzz, graph, interop, shell, soak};
 
 type Step = fn() -> Result<()>;
 
@@ -14,6 +14,7 @@ const STEPS: &[(&str, Step)] = &[
     ("graph", graph::check),
     ("deny", deny),
     ("clippy", || cargo("clippy --locked --workspace --all-targets -- -D warnings")),
+    ("fuzz-targets", fuzz::check),
     ("doc", doc),
     ("test", || cargo("test --locked --workspace --no-fail-fast")),
     ("interop", || interop::run(&interop::Options::default())),
