@@ -76,6 +76,10 @@ impl FromRequestParts<Service> for Entered {
             .await
             .map_err(Problem::bad_request)?;
         let (_, name) = path.iter().next().unwrap_or_default();
+        if parts.method == http::Method::GET {
+            // Whoever has just made a change on another replica expects to read it here.
+            service.catch_up().await?;
+        }
         Ok(Self(service.workspace(caller, name).await?))
     }
 }

@@ -181,6 +181,11 @@ impl Service {
         self.0.directory.ensure_verified().await
     }
 
+    /// Learns of every change of settings that any replica has acknowledged. It asks the store.
+    pub async fn catch_up(&self) -> Result<()> {
+        self.0.directory.verify().await
+    }
+
     /// Ends background work and waits for decisions. Calls still run until [`Service::shutdown`].
     pub fn begin_shutdown(&self) {
         self.0.stopping.cancel();

@@ -91,3 +91,13 @@ async fn a_pool_is_shared_exactly_and_a_dead_replicas_credits_return() {
     }
     assert_eq!(shop.calls().len(), 60);
 }
+
+#[tokio::test]
+#[ignore = "needs PostgreSQL: cargo xtask interop"]
+async fn a_change_made_on_one_is_read_back_from_another_at_once() {
+    let [a, b] = replicas("").await;
+    for on in [true, false, true, false, true] {
+        a.operator().patch("", json!({ "agentWrites": on })).await.ok();
+        assert_eq!(b.operator().get("").await.ok()["agentWrites"], on);
+    }
+}
