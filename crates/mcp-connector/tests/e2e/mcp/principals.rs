@@ -177,3 +177,19 @@ async fn a_forwarders_users_do_not_share_held_calls() {
     assert!(server.calls().is_empty());
     assert_eq!(standing(&order("ann").await)["status"], "completed");
 }
+
+#[tokio::test]
+async fn a_server_that_wants_a_sign_in_is_one_tool_that_gives_the_link() {
+    let gateway = Gateway::start().await;
+    let server = shop().bearer("unknown").start().await.unwrap();
+    gateway.connect(json!({ "name": "it", "url": server.url(), "auth": {} })).await;
+    let mcp =
+        Mcp::connect(&user_key(&gateway, "ann", "sales").await, "/mcp/tools", Era::Legacy).await;
+    assert_eq!(mcp.tool_names().await, ["it"]);
+    let asked = mcp.run("it", json!({})).await;
+    assert_eq!(standing(&asked)["status"], "signInRequired", "{asked}");
+    assert_has(
+        text(&asked),
+        &format!("open {} and sign in", standing(&asked)["url"].as_str().unwrap()),
+    );
+}
