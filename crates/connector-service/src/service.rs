@@ -135,6 +135,8 @@ pub(crate) struct Shared {
     /// Work that shutting down waits for.
     pub(crate) tasks: TaskTracker,
     pub(crate) stopping: CancellationToken,
+    /// Cancelled once no call is left.
+    pub(crate) drained: CancellationToken,
     pub(crate) job_waiting: Notify,
 }
 
@@ -156,6 +158,7 @@ impl Service {
             presence: Presence::default(),
             tasks: TaskTracker::new(),
             stopping: CancellationToken::new(),
+            drained: CancellationToken::new(),
             job_waiting: Notify::new(),
             counters,
             parts,
@@ -206,6 +209,7 @@ impl Service {
         self.begin_shutdown();
         self.0.tasks.close();
         self.0.tasks.wait().await;
+        self.0.drained.cancel();
         for slot in self.0.directory.take_slots() {
             slot.account.close(self).await;
         }

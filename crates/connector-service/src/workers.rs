@@ -21,7 +21,7 @@ impl Service {
         self.repeat("verifying settings", SETTINGS_MAX_AGE / 4, |service| async move {
             service.0.directory.verify().await
         });
-        self.repeat("tending credits", TICK, |service| async move {
+        let tending = self.repeating("tending credits", TICK, |service| async move {
             let service = &service;
             stream::iter(service.0.directory.slots())
                 .for_each_concurrent(ACCOUNTS_AT_ONCE, |slot| async move {
@@ -30,6 +30,8 @@ impl Service {
                 .await;
             Ok(())
         });
+        // Calls that drain still hold credits, so their leases are renewed to the very end.
+        tokio::spawn(self.0.drained.clone().run_until_cancelled_owned(tending));
         self.repeat("closing idle sessions", TICK * 5, |service| async move {
             service.tend_sessions();
             Ok(())
@@ -58,17 +60,31 @@ impl Service {
         });
     }
 
-    /// Runs `work` again and again until shutdown. A run of failures is logged once.
+    /// Runs `work` again and again until shutdown begins.
     pub(crate) fn repeat<F>(
         &self,
         what: &'static str,
         pause: Duration,
         work: impl Fn(Service) -> F + Send + 'static,
     ) where
-        F: Future<Output = Result<()>> + Send,
+        F: Future<Output = Result<()>> + Send + 'static,
+    {
+        self.spawn_until_stopped(self.repeating(what, pause, work));
+    }
+
+    /// Never ends. A run of failures is logged once.
+    fn repeating<F, W>(
+        &self,
+        what: &'static str,
+        pause: Duration,
+        work: W,
+    ) -> impl Future<Output = ()> + use<F, W>
+    where
+        F: Future<Output = Result<()>>,
+        W: Fn(Service) -> F,
     {
         let service = self.clone();
-        self.spawn_until_stopped(async move {
+        async move {
             let mut failing = false;
             loop {
                 let done = work(service.clone()).await;
@@ -78,7 +94,7 @@ impl Service {
                 failing = done.is_err();
                 sleep(pause).await;
             }
-        });
+        }
     }
 
     pub(crate) fn spawn_until_stopped(&self, work: impl Future<Output = ()> + Send + 'static) {
