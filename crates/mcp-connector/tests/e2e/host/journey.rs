@@ -61,9 +61,12 @@ async fn a_host_serves_and_bills_500_workspaces_with_two_keys() {
     assert_eq!((rows.len(), credits), (CUSTOMERS + 2, shop.calls().len() as u64));
     let columns = ["workspace", "period", "outcome", "calls", "credits"];
     let line = |row: &serde_json::Value| columns.map(|name| row[name].to_string()).join(",");
-    let expected: Vec<_> = [columns.join(",")].into_iter().chain(rows.iter().map(line)).collect();
+    let expected: Vec<_> = [format!("\"{}\"", columns.join("\",\""))]
+        .into_iter()
+        .chain(rows.iter().map(line))
+        .collect();
     let csv = operator.get("/v1/usage?format=csv").await.text;
-    let csv: Vec<_> = csv.trim_start_matches('\u{feff}').lines().collect();
-    assert_eq!(csv.join("\n"), expected.join("\n").replace('"', ""));
+    let csv: Vec<_> = csv.lines().collect();
+    assert_eq!(csv, expected);
     assert_eq!(operator.get("credits").await.ok()["remaining"], 9_999);
 }
