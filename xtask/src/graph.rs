@@ -25,7 +25,8 @@ const ALLOWED: &[(&str, &[&str])] = &[
         &[PROTO, "classifier", "connector-service", "mcp-auth", "mcp-transport", "write-gate"],
     ),
     ("connector-http", &[PROTO, "connector-service"]),
-    ("connector-cli", &[PROTO]),
+    // `inspect` and `classify` run with no service.
+    ("connector-cli", &[PROTO, "classifier", "mcp-transport"]),
 ];
 
 /// Crates that do no I/O of their own, and the libraries that they therefore cannot need.
