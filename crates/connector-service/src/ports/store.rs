@@ -132,7 +132,7 @@ pub enum Change {
     /// Deletes a scope's records and leases. Its version and its ledger stay.
     DeleteScope(String),
     /// Deletes a user's records of every kind, and blanks their name in the ledger's `user` and
-    /// `confirmed_by`.
+    /// `confirmed_by`. In their own entries, a `caller` of `KIND:NAME` becomes `KIND`.
     EraseUser {
         /// Where.
         scope: String,

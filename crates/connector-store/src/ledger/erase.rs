@@ -29,6 +29,8 @@ pub(crate) async fn erase(
                 line.confirmed_by.take_if(|person| *person == name);
                 if line.user.take_if(|user| *user == name).is_some() {
                     tools.extend(line.tool.map(str::to_owned));
+                    let label = line.caller.split_once(':').filter(|(_, who)| *who == name);
+                    line.caller = label.map_or(line.caller, |(kind, _)| kind);
                 }
             }
             let update = "UPDATE ledger_blocks SET lines = ? WHERE id = ?";

@@ -14,7 +14,7 @@ pub(super) struct Line<'a> {
     pub(super) workspace: &'a str,
     pub(super) at: i64,
     pub(super) outcome: &'a str,
-    caller: &'a str,
+    pub(super) caller: &'a str,
     pub(super) user: Option<&'a str>,
     pub(super) call_id: Option<&'a str>,
     pub(super) tool: Option<&'a str>,

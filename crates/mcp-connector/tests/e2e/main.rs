@@ -9,6 +9,7 @@ mod console;
 mod credits;
 mod database;
 mod developer;
+mod erasure;
 mod host;
 mod import;
 #[cfg(target_os = "linux")]
