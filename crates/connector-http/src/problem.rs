@@ -71,14 +71,9 @@ impl From<Error> for Problem {
                 let problem = Self::new(StatusCode::TOO_MANY_REQUESTS, error.to_string());
                 return Self { retry_after: *seconds, ..problem };
             }
-            Error::Store(cause) => {
-                // The cause may name hosts and paths that are the operator's business alone.
-                tracing::error!(%cause, "a request failed");
-                let detail = "the service's database is unavailable; try again shortly";
-                return Self::new(StatusCode::SERVICE_UNAVAILABLE, detail);
-            }
+            Error::Store(_) => StatusCode::SERVICE_UNAVAILABLE,
         };
-        Self::new(status, error.to_string())
+        Self::new(status, error.for_caller())
     }
 }
 

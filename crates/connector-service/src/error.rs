@@ -45,6 +45,14 @@ impl Error {
     /// Makes [`Service::retrying`](crate::Service) start the step again.
     pub(crate) const RACED: Self = Self::Store(StoreError::Conflict);
 
+    /// What a caller may be told. A database's own words go to the log instead, as they may name
+    /// hosts and paths that are the operator's business alone.
+    pub fn for_caller(self) -> String {
+        let Self::Store(cause) = self else { return self.to_string() };
+        tracing::error!(%cause, "a request failed");
+        "the service's database is unavailable; try again shortly".into()
+    }
+
     pub(crate) fn is_raced(&self) -> bool {
         matches!(self, Self::Store(StoreError::Conflict))
     }

@@ -34,7 +34,7 @@ pub use calls::{
 };
 pub use catalogue::{
     ConnectorSummary, Drift, DriftView, ListedTool, ToolChange, ToolChanges, ToolPatch, ToolView,
-    ToolsView, Vetted, vet,
+    ToolsView,
 };
 pub use classifier::Class;
 pub use connectors::{
@@ -51,8 +51,7 @@ pub use secret::Secret;
 pub use service::{Config, Parts, Service};
 pub use sign_in::{
     Auth, AuthGrant, AuthScope, CALLBACK_PATH, CLIENT_DOCUMENT_PATH, Consent, ConsentFailure,
-    IdentityProvider, LOOPBACK_RETURN_PATH, NewSignIn, Return, SignInProof, SignInView, SignedOut,
-    StartedSignIn,
+    IdentityProvider, NewSignIn, Return, SignInProof, SignInView, SignedOut, StartedSignIn,
 };
 pub use workspace::{NewWorkspace, Workspace, WorkspacePatch, WorkspaceView};
 pub use write_gate::{Gate, Mode, State as CallState};

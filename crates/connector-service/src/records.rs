@@ -128,6 +128,18 @@ impl dyn Store {
         }
     }
 
+    /// Writes one record in a transaction of its own.
+    pub(crate) async fn put<T: Record>(
+        &self,
+        scope: &str,
+        record: &T,
+        expect: Expect,
+    ) -> Result<()> {
+        let mut transaction = Transaction::default();
+        transaction.put(scope, record, expect);
+        Ok(self.commit(transaction).await.map(drop)?)
+    }
+
     /// Writes back one changed record, unless someone else has written it since it was read.
     pub(crate) async fn save<T: Record>(&self, scope: &str, stored: &mut Stored<T>) -> Result<()> {
         self.save_with(scope, stored, Transaction::default()).await

@@ -3,8 +3,8 @@
 use anyhow::Result;
 use serde_json::{Map, Value, json};
 
-use super::values;
-use crate::{Connection, api::Api, terminal};
+use super::values::{self, Scope};
+use crate::{Connection, terminal};
 
 #[derive(clap::Subcommand)]
 pub(crate) enum Keys {
@@ -37,19 +37,6 @@ pub(crate) enum Keys {
     },
 }
 
-#[derive(clap::Args)]
-pub(crate) struct Scope {
-    /// The operator's keys that hold in every workspace
-    #[arg(long)]
-    all_workspaces: bool,
-}
-
-impl Scope {
-    fn keys(&self, to: &Connection) -> Result<Api> {
-        Ok(if self.all_workspaces { to.v1()? } else { to.workspace()? }.at(["keys"]))
-    }
-}
-
 impl Keys {
     pub(crate) async fn run(self, to: &Connection) -> Result<()> {
         match self {
@@ -63,7 +50,7 @@ impl Keys {
                 ];
                 to.output().list(
                     "keys",
-                    &scope.keys(to)?.list("keys", None).await?,
+                    &scope.route(to, "keys")?.list("keys", None).await?,
                     &columns,
                     "There are no keys.",
                 )
@@ -71,7 +58,7 @@ impl Keys {
             Self::Create { name, role, user, attributes, forwarder, scope } => {
                 let attributes = attribute_map(attributes);
                 let new = json!({ "name": name, "role": role, "user": user, "attributes": attributes, "forwarder": forwarder });
-                let issued = scope.keys(to)?.post(&new).await?;
+                let issued = scope.route(to, "keys")?.post(&new).await?;
                 to.output().show(&issued, |issued| {
                     terminal::note(&format!(
                         "The {role} key {} is shown only this once:",
@@ -81,7 +68,7 @@ impl Keys {
                 })
             }
             Self::Revoke { id, scope } => {
-                scope.keys(to)?.at([&id]).delete().await?;
+                scope.route(to, "keys")?.at([&id]).delete().await?;
                 to.output().done(&format!("Revoked {id}."))
             }
         }

@@ -5,7 +5,7 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 use serde_json::json;
 
-use super::values::items;
+use super::values::{Scope, items};
 use crate::{Connection, api::Api, terminal};
 
 const EXPORT_TIMEOUT: Duration = Duration::from_secs(6 * 60 * 60);
@@ -90,15 +90,14 @@ pub(crate) struct Usage {
     /// The length of a period
     #[arg(long, value_parser = ["month", "day"], default_value = "month")]
     by: String,
-    /// Every workspace's. Only the operator may
-    #[arg(long)]
-    all_workspaces: bool,
+    #[command(flatten)]
+    scope: Scope,
 }
 
 impl Usage {
     pub(crate) async fn run(self, to: &Connection) -> Result<()> {
-        let scope = if self.all_workspaces { to.v1()? } else { to.workspace()? };
-        let usage = self.filter.apply(scope.at(["usage"])).query("grain", Some(&self.by));
+        let usage =
+            self.filter.apply(self.scope.route(to, "usage")?).query("grain", Some(&self.by));
         if self.filter.csv {
             return print_csv(usage).await;
         }

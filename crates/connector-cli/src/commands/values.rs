@@ -6,7 +6,25 @@ use anyhow::Result;
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
 
-use crate::{api::ApiError, files, terminal};
+use crate::{
+    Connection,
+    api::{Api, ApiError},
+    files, terminal,
+};
+
+/// One workspace, or all of them.
+#[derive(clap::Args)]
+pub(crate) struct Scope {
+    /// For every workspace at once. Only the operator may
+    #[arg(long)]
+    all_workspaces: bool,
+}
+
+impl Scope {
+    pub(super) fn route(&self, to: &Connection, name: &str) -> Result<Api> {
+        Ok(if self.all_workspaces { to.v1()? } else { to.workspace()? }.at([name]))
+    }
+}
 
 /// What a server wants to see before it answers.
 #[derive(clap::Args)]

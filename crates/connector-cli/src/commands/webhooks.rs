@@ -3,8 +3,8 @@
 use anyhow::{Result, bail};
 use serde_json::{Value, json};
 
-use super::values;
-use crate::{Connection, api::Api, terminal};
+use super::values::{self, Scope};
+use crate::{Connection, terminal};
 
 #[derive(clap::Subcommand)]
 pub(crate) enum Webhooks {
@@ -30,24 +30,11 @@ pub(crate) enum Webhooks {
 }
 
 #[derive(clap::Args)]
-pub(crate) struct Scope {
-    /// The operator's webhooks, which get the events of every workspace
-    #[arg(long)]
-    all_workspaces: bool,
-}
-
-#[derive(clap::Args)]
 pub(crate) struct One {
     /// Its id, from `webhooks list`
     id: String,
     #[command(flatten)]
     scope: Scope,
-}
-
-impl Scope {
-    fn webhooks(&self, to: &Connection) -> Result<Api> {
-        Ok(if self.all_workspaces { to.v1()? } else { to.workspace()? }.at(["webhooks"]))
-    }
 }
 
 impl Webhooks {
@@ -61,26 +48,28 @@ impl Webhooks {
                     ("LAST ATTEMPT", "/lastAttempt/at"),
                     ("ERROR", "/lastAttempt/error"),
                 ];
-                let webhooks = scope.webhooks(to)?.list("webhooks", None).await?;
+                let webhooks = scope.route(to, "webhooks")?.list("webhooks", None).await?;
                 to.output().list("webhooks", &webhooks, &columns, "There are no webhooks.")
             }
             Self::Add { endpoint: url, events, scope } => {
                 let new = json!({ "url": url, "events": (!events.is_empty()).then_some(events) });
-                to.output().show(&scope.webhooks(to)?.post(&new).await?, secret)
+                to.output().show(&scope.route(to, "webhooks")?.post(&new).await?, secret)
             }
             Self::Test(One { id, scope }) => {
-                let attempt = scope.webhooks(to)?.at([&id, "test"]).post(&json!({})).await?;
+                let attempt =
+                    scope.route(to, "webhooks")?.at([&id, "test"]).post(&json!({})).await?;
                 if let Some(error) = attempt["error"].as_str() {
                     bail!("the test event did not arrive: {error}");
                 }
                 to.output().done("The endpoint took the test event.")
             }
             Self::Rotate(One { id, scope }) => {
-                let issued = scope.webhooks(to)?.at([&id, "rotate"]).post(&json!({})).await?;
+                let issued =
+                    scope.route(to, "webhooks")?.at([&id, "rotate"]).post(&json!({})).await?;
                 to.output().show(&issued, secret)
             }
             Self::Remove(One { id, scope }) => {
-                scope.webhooks(to)?.at([&id]).delete().await?;
+                scope.route(to, "webhooks")?.at([&id]).delete().await?;
                 to.output().done(&format!("Removed {id}."))
             }
         }

@@ -58,9 +58,7 @@ impl Workspace {
         let latest = self.refreshed().await?;
         let member = latest.snapshot.member(member)?;
         let (pass, token) = Pass::new(self.name(), member, Purpose::Entry, RESET_TTL);
-        let mut transaction = Transaction::default();
-        transaction.put(self.name(), &pass, Expect::Absent);
-        self.service.store().commit(transaction).await?;
+        self.service.store().put(self.name(), &pass, Expect::Absent).await?;
         let next: String = url::form_urlencoded::byte_serialize(path.as_bytes()).collect();
         let base = &self.service.config().public_url;
         Ok(format!("{base}/console/enter?token={}&next={next}", token.expose()).into())

@@ -13,7 +13,7 @@ use serde::{Deserialize, Serialize};
 use crate::{
     Error, Result, Right, Service, Workspace,
     limits::{LEASE, MAX_OPEN_CONSOLES},
-    ports::{Expect, Index, Transaction},
+    ports::{Expect, Index},
     records::{ROOT, Record},
 };
 
@@ -109,9 +109,7 @@ impl Service {
             (!is_known).then(|| Attended { replica: replica.clone(), workspaces, at: now })
         };
         if let Some(news) = news {
-            let mut transaction = Transaction::default();
-            transaction.put(ROOT, &news, Expect::Anything);
-            self.store().commit(transaction).await?;
+            self.store().put(ROOT, &news, Expect::Anything).await?;
             self.0.presence.0.lock().published = Some(news);
         }
         Ok(())

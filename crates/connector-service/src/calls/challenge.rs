@@ -9,7 +9,7 @@ use crate::{
     Workspace,
     connectors::{Access, LiveConnector},
     ports::{Envelope, Reply, UpstreamError},
-    sign_in::{Shortfall, for_caller},
+    sign_in::Shortfall,
 };
 
 const SIGNED_IN: &str =
@@ -63,7 +63,7 @@ impl Workspace {
                 sign_in_url: Some(link),
                 ..Ending::because(Status::SignInRequired, reason)
             },
-            Err(error) => Ending::because(Status::Failed, for_caller(error)),
+            Err(error) => Ending::because(Status::Failed, error.for_caller()),
         }
     }
 

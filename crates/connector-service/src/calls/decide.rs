@@ -221,7 +221,7 @@ fn check_answers(call: &StoredCall, responses: &Arguments) -> Result<Answers> {
             .get(key.as_str())
             .ok_or_else(|| invalid(format!("{} needs an answer", quote(key))))?;
         let action = &answer.to_value()["action"];
-        if question["method"] == "elicitation/create"
+        if question["method"] == mcp_proto::method::ELICIT
             && !matches!(action.as_str(), Some("accept" | "decline" | "cancel"))
         {
             return Err(invalid(format!(

@@ -12,6 +12,7 @@ use super::{Earlier, Intent, Status, answer::Ending, prepare::Route, send::Quest
 use crate::{
     Caller, Class, Error, Result, Workspace,
     access::StoredCaller,
+    catalogue::effect_of,
     names::{quote, split_tool},
     ports::{Answers, Change, Entry, Index, Transaction},
     records::{Record, Stored},
@@ -173,7 +174,7 @@ impl StoredCall {
     }
 
     pub(super) fn effect(&self) -> Effect {
-        if self.class == Class::Read { Effect::Read } else { Effect::Write }
+        effect_of(self.class)
     }
 
     /// The connector's name and the tool's alias.

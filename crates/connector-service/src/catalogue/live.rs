@@ -23,6 +23,11 @@ use crate::{
 
 const MAX_TITLE_CHARS: usize = 200;
 
+/// Doubt is strict: the gate takes whatever is not a read for a write.
+pub(crate) fn effect_of(class: Class) -> Effect {
+    if class == Class::Read { Effect::Read } else { Effect::Write }
+}
+
 pub(crate) struct LiveTool {
     pub(crate) pinned: Pinned,
     /// `<connector>__<alias>`, the name that agents use.
@@ -95,7 +100,7 @@ impl LiveTool {
     }
 
     pub(crate) fn effect(&self) -> Effect {
-        if self.class == Class::Read { Effect::Read } else { Effect::Write }
+        effect_of(self.class)
     }
 
     /// Drops what the agent may not set, mends what it sent as text, and says what is still wrong.

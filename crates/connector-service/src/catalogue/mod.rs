@@ -10,10 +10,9 @@ mod schema;
 mod survey;
 
 pub use discovery::{ConnectorSummary, ListedTool};
-pub(crate) use live::{LiveCatalogue, LiveTool};
+pub(crate) use live::{LiveCatalogue, LiveTool, effect_of};
 pub use pinned::ToolChanges;
 pub(crate) use pinned::{Catalogue, Pinned};
 pub use pinning::{Drift, DriftView};
 pub use review::{ToolChange, ToolPatch, ToolView, ToolsView};
 pub(crate) use survey::ListingError;
-pub use survey::{Vetted, vet};

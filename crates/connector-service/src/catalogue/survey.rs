@@ -34,28 +34,6 @@ pub(crate) enum ListingError {
     Service(#[from] Error),
 }
 
-/// A tool that can be served.
-#[derive(Debug, Clone)]
-pub struct Vetted {
-    /// Its definition.
-    pub tool: Tool,
-    /// Its class, and the reason.
-    pub verdict: Verdict,
-}
-
-/// What a build would make of `list` for a connector of this name: the tools that it would serve,
-/// and those that it would set aside.
-pub async fn vet(
-    connector: &str,
-    list: ToolList,
-    classifier: &dyn Classifier,
-) -> crate::Result<(Vec<Vetted>, Vec<SetAside>)> {
-    crate::names::check_connector_name(connector)?;
-    let (pinned, set_aside) = pin(connector, list, classifier, None).await?;
-    let vetted = pinned.into_iter().map(|Pinned { tool, verdict, .. }| Vetted { tool, verdict });
-    Ok((vetted.collect(), set_aside))
-}
-
 /// Definitions that `known` has keep their verdicts.
 async fn pin(
     connector: &str,

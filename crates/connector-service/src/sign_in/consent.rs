@@ -207,9 +207,7 @@ impl Service {
     }
 
     async fn keep_sign_in(&self, sign_in: &OpenSignIn) -> Result<()> {
-        let mut transaction = Transaction::default();
-        transaction.put(ROOT, sign_in, Expect::Absent);
-        Ok(self.store().commit(transaction).await.map(drop)?)
+        self.store().put(ROOT, sign_in, Expect::Absent).await
     }
 
     async fn take_sign_in(&self, hash: Digest) -> Result<OpenSignIn> {

@@ -15,7 +15,7 @@ use crate::{
     Caller, Error, Result, Workspace,
     connectors::{Access, Connector, LiveConnector},
     limits::{LISTING_TIMEOUT, MAX_CHALLENGE_BYTES},
-    ports::{Envelope, Expect, Index, Transaction, UpstreamError},
+    ports::{Envelope, Expect, Index, UpstreamError},
     records::Record,
 };
 
@@ -48,15 +48,8 @@ impl Shortfall {
 
 impl From<Error> for Shortfall {
     fn from(error: Error) -> Self {
-        Self::failed(for_caller(error))
+        Self::failed(error.for_caller())
     }
-}
-
-/// A database's own words may name hosts and paths that are the operator's business alone.
-pub(crate) fn for_caller(error: Error) -> String {
-    let Error::Store(cause) = error else { return error.to_string() };
-    tracing::error!(%cause, "a sign-in could not be read or stored");
-    "the service's database is unavailable; try again shortly".into()
 }
 
 /// That a server has asked for a sign-in, for whichever replica begins it.
@@ -220,15 +213,13 @@ impl Workspace {
         let who = if holder.user.is_some() { "the user" } else { "an admin" };
         let known = self.demand(connector, &holder).await?;
         if known.is_none_or(|known| challenge.is_some() && known.challenge != challenge) {
-            let mut transaction = Transaction::default();
             let demand = Demand {
                 holder,
                 epoch: connector.epoch.clone(),
                 challenge,
                 expires: now + DEMAND_TTL,
             };
-            transaction.put(self.name(), &demand, Expect::Anything);
-            store.commit(transaction).await?;
+            store.put(self.name(), &demand, Expect::Anything).await?;
         }
         Ok((format!("{reason}; ask {who} to sign in to {name}, then call again"), link))
     }

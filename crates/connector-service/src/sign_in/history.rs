@@ -69,9 +69,7 @@ impl Workspace {
         if known.is_none_or(|known| known.state.expose() != client.state.expose()) {
             let (origin, client) = (connector.origin(), client.clone());
             let record = Registered { connector: connector.name().into(), origin, client };
-            let mut transaction = Transaction::default();
-            transaction.put(self.name(), &record, Expect::Anything);
-            self.service.store().commit(transaction).await?;
+            self.service.store().put(self.name(), &record, Expect::Anything).await?;
         }
         Ok(())
     }

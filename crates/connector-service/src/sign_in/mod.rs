@@ -15,7 +15,7 @@ mod sign_out;
 pub(crate) use account::LiveAccount;
 pub use attach::{SignInProof, SignInView};
 pub use consent::{Consent, ConsentFailure, NewSignIn, Return, StartedSignIn};
-pub(crate) use demand::{Shortfall, for_caller};
+pub(crate) use demand::Shortfall;
 pub use option::{Auth, AuthGrant, AuthScope, IdentityProvider};
 pub use sign_out::SignedOut;
 
@@ -29,7 +29,7 @@ pub const CALLBACK_PATH: &str = "/oauth/callback";
 /// Where the client id metadata document is served.
 pub const CLIENT_DOCUMENT_PATH: &str = "/oauth/client.json";
 /// The path of a return URL on the browser's own machine, which needs no registering.
-pub const LOOPBACK_RETURN_PATH: &str = "/signed-in";
+const LOOPBACK_RETURN_PATH: &str = "/signed-in";
 
 impl Service {
     /// The client id metadata document, if issuers could fetch one from the public URL.

@@ -18,7 +18,6 @@ use tokio::{
 use super::{
     LiveAccount, Shortfall,
     account::{Account, Setback, Token},
-    for_caller,
 };
 use crate::{
     Error, Result, Workspace,
@@ -201,7 +200,7 @@ impl Refresh {
     }
 
     async fn ask_issuer(&self, stored: &Account) -> Result<Issued, AuthorizerError> {
-        let failed = |error: Error| AuthorizerError::Failed(for_caller(error));
+        let failed = |error: Error| AuthorizerError::Failed(error.for_caller());
         let (workspace, connector) = (&self.workspace, &self.connector);
         let (url, auth, _) = connector.oauth().map_err(failed)?;
         let authorizer = workspace.service.authorizer().map_err(failed)?;

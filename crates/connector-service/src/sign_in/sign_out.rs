@@ -112,9 +112,7 @@ impl Workspace {
 
     pub(super) async fn revoke_later(&self, holder: &Holder, tokens: &Issued) -> Result<()> {
         let revocation = Revocation::new(holder.clone(), tokens.clone(), Duration::ZERO);
-        let mut transaction = Transaction::default();
-        transaction.put(self.name(), &revocation, Expect::Anything);
-        Ok(self.service.store().commit(transaction).await.map(drop)?)
+        self.service.store().put(self.name(), &revocation, Expect::Anything).await
     }
 
     /// Signs everyone out of `old`, unless their sign-ins hold for what replaces it.

@@ -93,7 +93,6 @@ async fn serve(mut config: Config, load: impl Fn() -> Result<Config>) -> Result<
     };
     let outcome = until_stopped.await;
 
-    tracing::info!("stopping once the requests in flight have finished");
     drop(socket);
     tracing::info!("stopping, once the calls in flight have finished");
     tokio::select! {

@@ -5,7 +5,7 @@
 
 use connector_service::{CallView, Error};
 use maud::{Markup, html};
-use mcp_proto::{Arguments, Json, text::reveal};
+use mcp_proto::{Arguments, Json, method, text::reveal};
 use serde_json::{Map, Value, json};
 
 use super::card::deciding;
@@ -15,8 +15,6 @@ use crate::console::{
     text::{Text, value},
     visit::Visit,
 };
-
-const ELICITATION: &str = "elicitation/create";
 
 fn questions(call: &CallView) -> Map<String, Value> {
     let asked = call.input_requests.as_ref().map(|asked| serde_json::from_str(asked.get()));
@@ -128,7 +126,7 @@ pub(super) fn form(visit: &Visit, call: &CallView) -> Markup {
             (deciding(visit, call, "answer"))
             h3 { (Icon::Question) "The server asks" }
             @for (number, question) in questions.values().enumerate() {
-                @if question["method"] == ELICITATION {
+                @if question["method"] == method::ELICIT {
                     (elicitation(number, question))
                 } @else {
                     div.result { (value(&Json::from(question))) }
@@ -137,7 +135,7 @@ pub(super) fn form(visit: &Visit, call: &CallView) -> Markup {
             }
             div.actions {
                 button.primary name="reply" value="accept" { "Send the answer" }
-                @if questions.values().all(|question| question["method"] == ELICITATION) {
+                @if questions.values().all(|question| question["method"] == method::ELICIT) {
                     button name="reply" value="decline" formnovalidate { "Decline" }
                 }
             }
@@ -171,7 +169,7 @@ fn elicitation(number: usize, question: &Value) -> Markup {
 pub(super) fn responses(call: &CallView, form: &Fields) -> Result<Arguments, Error> {
     let mut responses = Arguments::default();
     for (number, (key, question)) in questions(call).into_iter().enumerate() {
-        let response = if question["method"] != ELICITATION {
+        let response = if question["method"] != method::ELICIT {
             Json::parse(form.get(&format!("q{number}")))
                 .map_err(|error| Error::Invalid(error.to_string()))?
         } else if form.get("reply") != "accept" {

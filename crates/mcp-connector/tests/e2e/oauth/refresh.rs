@@ -4,13 +4,12 @@ use std::time::Duration;
 
 use futures_util::future::join_all;
 use serde_json::json;
-use sqlx::{AssertSqlSafe, Connection, PgConnection};
 
 use super::hosted::{
     COMPLETE, RETURN_URL, SIGN_IN, Scene, account_of, acting_for, assert_ends, location, parameter,
     profile, visit,
 };
-use crate::support::{Gateway, Rest, until};
+use crate::support::{Gateway, Rest, postgres, until};
 
 const SHORT_LIFE: Duration = Duration::from_secs(5);
 
@@ -64,17 +63,8 @@ async fn a_hundred_parallel_calls_on_an_expired_token_cause_one_refresh() {
 #[tokio::test]
 #[ignore = "needs real peers; run cargo xtask interop"]
 async fn replicas_share_a_sign_in_and_one_refresh() {
-    let server = std::env::var("TEST_POSTGRES_URL").expect("cargo xtask interop sets it");
-    let mut database: reqwest::Url = server.parse().unwrap();
-    database.set_path(&format!("oauth_{}", rand::random::<u64>()));
-    let create = format!("CREATE DATABASE {}", &database.path()[1..]);
-    let mut admin = PgConnection::connect(&server).await.unwrap();
-    sqlx::raw_sql(AssertSqlSafe(create)).execute(&mut admin).await.unwrap();
-    let replica = || {
-        Gateway::builder()
-            .args(&["--database-url", database.as_str()])
-            .env("MCP_CONNECTOR_SEALING_KEY", &"5a".repeat(32))
-    };
+    let database = postgres::new_database().await;
+    let replica = || Gateway::builder().replica(&database);
     let scene = Scene::on(replica(), "closed", json!({})).await;
     let second = replica().start().await;
     let there = acting_for(&second.client(&scene.host.key), "bob");
