@@ -14,6 +14,7 @@ mod host;
 mod import;
 #[cfg(target_os = "linux")]
 mod limits;
+mod manual;
 mod mcp;
 mod members;
 mod notify;

@@ -63,7 +63,12 @@ impl Home {
 
     /// The program, ready to be given arguments. A service that it starts takes a free port.
     pub(crate) fn command(&self) -> Command {
-        let mut command = Command::new(PROGRAM);
+        self.program(PROGRAM)
+    }
+
+    /// Any program, in the same surroundings.
+    pub(crate) fn program(&self, program: &str) -> Command {
+        let mut command = Command::new(program);
         command.env_clear().env("HOME", self.path()).env("PATH", std::env::var_os("PATH").unwrap());
         command.env("MCP_CONNECTOR_LISTEN", "127.0.0.1:0").envs(self.env.iter().cloned());
         command.current_dir(self.path()).kill_on_drop(true);

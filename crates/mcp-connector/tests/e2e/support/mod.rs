@@ -7,7 +7,6 @@
 //! let read = agent.call("shop__list_products", json!({})).await;
 //! assert_eq!(read["status"], "completed");
 //! ```
-#![allow(dead_code, unused_imports, reason = "each module of tests uses its own part")]
 
 mod gateway;
 mod home;

@@ -1,0 +1,126 @@
+//! Each page's blocks, among the steps that its prose asks of the reader.
+
+use super::stage::{self, Played};
+
+const SCENES: &[(&str, &str)] = &[
+    ("docs/api.md", API),
+    ("docs/cli.md", CLI),
+    ("docs/console.md", CONSOLE),
+    ("docs/guide-developer.md", DEVELOPER),
+    ("docs/guide-host.md", HOST),
+    ("docs/notifications.md", NOTIFICATIONS),
+    ("docs/operations.md", OPERATIONS),
+];
+
+fn scene(page: &str) -> &'static str {
+    SCENES.iter().find(|(name, _)| *name == page).map_or("", |(_, scene)| scene)
+}
+
+/// How the blocks that are run from `page` begin.
+pub(super) fn cues(page: &str) -> Vec<&'static str> {
+    scene(page).lines().filter_map(|line| line.strip_prefix('@')).collect()
+}
+
+async fn play(page: &str, printed: &[&str]) -> Played {
+    let played = stage::play(page, scene(page)).await;
+    for text in printed {
+        assert!(played.transcript.contains(text), "no {text:?} in\n{}", played.transcript);
+    }
+    played
+}
+
+const API: &str = "
+mcp-connector serve
+mcp-connector connectors add shop https://shop.example.com/mcp --token TOKEN
+KEY=$(< ~/.local/share/mcp-connector/operator.key)
+@API=
+";
+
+#[tokio::test]
+#[ignore = "needs bash and curl; run cargo xtask interop"]
+async fn the_api_searches_calls_and_charges() {
+    play("docs/api.md", &[r#""results":[{"#, "Stoneware mug", r#""used":1"#]).await;
+}
+
+const CLI: &str = r#"
+mcp-connector serve
+echo TOKEN > token.txt
+person=$(mcp-connector keys create person --role approver)
+until mcp-connector approve --key "$person" <<< a 2>&1 | grep 'is approved'; do sleep 0.2; done &
+@mcp-connector inspect
+"#;
+
+#[tokio::test]
+#[ignore = "needs bash; run cargo xtask interop"]
+async fn the_commands_go_from_a_url_to_a_confirmed_write() {
+    assert_eq!(play("docs/cli.md", &["3 read, 2 write", "placed"]).await.shop.calls().len(), 1);
+}
+
+const CONSOLE: &str = "
+mcp-connector serve
+@mcp-connector members add
+";
+
+#[tokio::test]
+#[ignore = "needs bash; run cargo xtask interop"]
+async fn the_first_member_gets_a_link() {
+    play("docs/console.md", &["(owner)", "/console/"]).await;
+}
+
+const DEVELOPER: &str = r#"
+echo '{"mcpServers": {"shop": {
+  "url": "https://shop.example.com/mcp", "headers": {"Authorization": "Bearer TOKEN"}
+}}}' > .claude.json
+@mcp-connector init
+"#;
+
+#[tokio::test]
+#[ignore = "needs bash; run cargo xtask interop"]
+async fn a_developers_servers_move_behind_the_gateway() {
+    let played = play("docs/guide-developer.md", &["imported", "choose a password"]).await;
+    assert!(!played.home.read(".claude.json").contains("TOKEN"));
+}
+
+const HOST: &str = "
+@export MCP_CONNECTOR_OPERATOR_KEY
+@export MCP_CONNECTOR_URL
+@api()
+until mcp-connector -w acme connectors show shop | grep ready; do sleep 0.1; done
+@mcp-connector --workspace acme
+@api 'usage
+";
+
+#[tokio::test]
+#[ignore = "needs bash, curl, openssl and Python; run cargo xtask interop"]
+async fn a_host_adds_a_customer_confirms_a_write_and_bills() {
+    let printed = ["crm.create_order", r#""status": "completed""#, r#""remaining":15000"#];
+    assert_eq!(play("docs/guide-host.md", &printed).await.shop.calls().len(), 1);
+}
+
+const NOTIFICATIONS: &str = "
+@export MCP_CONNECTOR_SMTP_URL
+@mcp-connector webhooks add
+";
+
+#[tokio::test]
+#[ignore = "needs bash; run cargo xtask interop"]
+async fn a_webhook_is_added_and_tested() {
+    assert_eq!(play("docs/notifications.md", &["whsec_"]).await.hooks.requests().len(), 1);
+}
+
+const OPERATIONS: &str = "
+mcp-connector serve
+mcp-connector workspaces create kept
+@curl
+@mcp-connector workspaces erase-user
+@mcp-connector database backup
+@mcp-connector stop && mcp-connector database rotate-key
+@export MCP_CONNECTOR_DATABASE_URL
+mcp-connector workspaces list | grep kept
+";
+
+#[tokio::test]
+#[ignore = "needs bash, curl and PostgreSQL; run cargo xtask interop"]
+async fn data_outlives_a_backup_a_rotation_and_a_move() {
+    play("docs/operations.md", &["Erased", "Restored", "Resealed", "Moved"]).await;
+}
