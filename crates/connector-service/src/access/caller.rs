@@ -241,7 +241,13 @@ impl Service {
 
     /// The scope and version at which `caller` still has its rights; none if it has lost them.
     pub(crate) async fn standing(&self, caller: &Caller) -> Result<Option<(Arc<str>, Version)>> {
-        let (slot, snapshot) = self.0.directory.get(caller.workspace().unwrap_or(ROOT)).await?;
+        let (directory, scope) = (&self.0.directory, caller.workspace().unwrap_or(ROOT));
+        let (mut slot, mut snapshot) = directory.get(scope).await?;
+        if !caller.exists_in(&snapshot) {
+            // Another replica may have given it those rights a moment ago.
+            Box::pin(directory.verify()).await?;
+            (slot, snapshot) = directory.get(scope).await?;
+        }
         Ok(caller.exists_in(&snapshot).then(|| (slot.scope.clone(), snapshot.version)))
     }
 }

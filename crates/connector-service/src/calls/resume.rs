@@ -190,7 +190,9 @@ impl Workspace {
         };
         // Time ran out since it was read.
         changed.map_err(|_| Error::RACED)?;
-        self.save_call(call, Transaction::default()).await?;
+        // On settings that are a moment old, a good approval could look void.
+        let requires = vec![(self.name().into(), self.snapshot.version)];
+        self.save_call(call, Transaction { requires, ..Transaction::default() }).await?;
         Ok(None)
     }
 
