@@ -33,7 +33,7 @@ pub(crate) fn cpu_time(pid: u32) -> Result<Duration> {
     Ok(TICK * fields.skip(11).take(2).map(str::parse::<u32>).sum::<Result<u32, _>>()?)
 }
 
-/// `VmRSS` for the resident size now, or `VmHWM` for its peak, in MiB.
+/// A size from `/proc/PID/status`, such as `VmRSS` or its peak `VmHWM`, in MiB.
 pub(crate) fn memory(pid: u32, field: &str) -> Result<f64> {
     let status = fs::read_to_string(format!("/proc/{pid}/status"))?;
     let line = status.lines().find(|line| line.starts_with(field));
