@@ -34,6 +34,7 @@ use self::{
     interrupts::{Asker, Interrupts},
     origin::Origins,
     reply::Fault,
+    tools::Invocation,
 };
 use crate::{auth, body, problem::Problem};
 
@@ -61,6 +62,18 @@ struct Exchange {
     id: RequestId,
 }
 
+/// A request that has been read. A call may wait long, and must not keep the bytes it came in.
+enum Taken {
+    Answered(Response),
+    Invoked(Exchange, Invocation),
+}
+
+impl From<Response> for Taken {
+    fn from(response: Response) -> Self {
+        Self::Answered(response)
+    }
+}
+
 pub(crate) fn router(service: &Service) -> Router<Service> {
     let endpoint = Arc::new(Endpoint {
         service: service.clone(),
@@ -81,6 +94,13 @@ impl Endpoint {
         surface: Surface,
         request: Request,
     ) -> Result<Response, Problem> {
+        Ok(match self.take(surface, request).await? {
+            Taken::Answered(response) => response,
+            Taken::Invoked(exchange, invocation) => exchange.invoke(invocation).await,
+        })
+    }
+
+    async fn take(self: Arc<Self>, surface: Surface, request: Request) -> Result<Taken, Problem> {
         let (head, body) = request.into_parts();
         self.origins.check(&head)?;
         let options = Options::parse(head.uri.query())?;
@@ -88,22 +108,22 @@ impl Endpoint {
         match head.method {
             Method::POST => {}
             Method::GET if client::opens_legacy_stream(&head.headers) => {
-                return Ok(changes::legacy(self.service.clone(), workspace).await);
+                return Ok(changes::legacy(self.service.clone(), workspace).await.into());
             }
             _ => {
                 let detail = "this is an MCP endpoint: send it JSON-RPC messages by POST";
                 let problem = Problem::new(StatusCode::METHOD_NOT_ALLOWED, detail);
-                return Ok(([(ALLOW, "POST")], problem).into_response());
+                return Ok(([(ALLOW, "POST")], problem).into_response().into());
             }
         }
         let bytes = body::read(body).await?;
         let session = client::session_header(&head.headers);
         match Message::parse(&bytes) {
-            Err(error) => return Ok(Fault::rejected(error.into()).response(None)),
+            Err(error) => return Ok(Fault::rejected(error.into()).response(None).into()),
             Ok(Message::Request { id, method, params }) => {
                 let client = match Client::of(&head.headers, options, &method, &params) {
                     Ok(client) => client,
-                    Err(error) => return Ok(Fault::rejected(error).response(Some(&id))),
+                    Err(error) => return Ok(Fault::rejected(error).response(Some(&id)).into()),
                 };
                 let exchange = Exchange { endpoint: self, surface, workspace, client, id };
                 return Ok(exchange.answer(&method, &params).await);
@@ -119,7 +139,7 @@ impl Endpoint {
             }
             Ok(Message::Response { id: None, .. }) => {}
         }
-        Ok(StatusCode::ACCEPTED.into_response())
+        Ok(StatusCode::ACCEPTED.into_response().into())
     }
 
     async fn enter(&self, headers: &HeaderMap, options: &Options) -> Result<Workspace, Problem> {
@@ -135,16 +155,18 @@ impl Endpoint {
 }
 
 impl Exchange {
-    async fn answer(self, method: &str, params: &Object<'_>) -> Response {
+    async fn answer(self, method: &str, params: &Object<'_>) -> Taken {
         let is_modern = self.client.is_modern;
         let answered = match method {
             method::CALL_TOOL => match self.read_invocation(params) {
-                Ok(invocation) => return self.invoke(invocation).await,
+                Ok(invocation) => return Taken::Invoked(self, invocation),
                 Err(fault) => Err(fault),
             },
             method::LIST_TOOLS => Box::pin(self.list_tools(params)).await,
             method::DISCOVER if is_modern => self.discover(),
-            method::LISTEN if is_modern => return Box::pin(changes::modern(self, params)).await,
+            method::LISTEN if is_modern => {
+                return Box::pin(changes::modern(self, params)).await.into();
+            }
             method::INITIALIZE if !is_modern => self.initialize(params),
             method::PING if !is_modern => Ok(self.reply(&json!({})).into_response()),
             _ => {
@@ -157,6 +179,6 @@ impl Exchange {
                 Err(Fault { status, error: RpcError::new(RpcError::METHOD_NOT_FOUND, message) })
             }
         };
-        answered.unwrap_or_else(|fault| fault.response(Some(&self.id)))
+        answered.unwrap_or_else(|fault| fault.response(Some(&self.id))).into()
     }
 }
