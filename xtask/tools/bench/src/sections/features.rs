@@ -94,7 +94,7 @@ async fn measure(options: &Options, tools: u64, calls: usize) -> Result<Vec<(Str
     }
 
     let cookie = sign_in(&gateway).await?;
-    for page in ["approvals", "connectors/up", "activity", "settings"] {
+    for page in ["calls", "connectors/up", "activity", "settings"] {
         let get = async |_| {
             let url = format!("http://{}/console/default/{page}", gateway.address);
             let response = gateway
