@@ -73,7 +73,7 @@ fn cargo_in(directory: &Path) -> Command {
     cargo
 }
 
-/// Starts the demo and calls its shop.
+/// Starts the demo, and calls its shop with the variables that it prints.
 fn demo(program: &Path, home: &Path) -> Result<()> {
     let command = || {
         let mut command = Command::new(program);
@@ -85,11 +85,14 @@ fn demo(program: &Path, home: &Path) -> Result<()> {
         .stdout(Stdio::piped())
         .spawn()?;
     let mut printed = BufReader::new(serving.stdout.take().context("no output")?).lines();
-    let listening = printed.next().transpose();
-    let products = shell::output(command().args(["call", "shop__list_products", "--json"]));
+    let exports =
+        printed.find_map(|line| Some(line.ok()?.trim().strip_prefix("export ")?.to_owned()));
+    let variables =
+        exports.iter().flat_map(|line| line.split(' ')).filter_map(|pair| pair.split_once('='));
+    let products =
+        shell::output(command().envs(variables).args(["call", "shop__list_products", "--json"]));
     serving.kill()?;
     serving.wait()?;
-    ensure!(listening?.is_some(), "it printed nothing");
     ensure!(
         serde_json::from_str::<Value>(&products?)?["status"] == "completed",
         "its shop did not answer"
