@@ -45,6 +45,12 @@ pub(super) fn run(archive: &Path, published: &[&Value]) -> Result<()> {
     )?;
     demo(&outside.join(PROGRAM), outside).context("the archive's demo failed")?;
 
+    // Cargo would otherwise take what it built from the checkout, and compile nothing of the clone.
+    let own = published
+        .iter()
+        .filter_map(|package| package["name"].as_str())
+        .flat_map(|name| ["--package", name]);
+    shell::run(shell::cargo().args(["clean", "--release"]).args(own))?;
     let mut install = cargo_in(outside);
     shell::run(install.args([
         "install",
@@ -62,7 +68,7 @@ pub(super) fn run(archive: &Path, published: &[&Value]) -> Result<()> {
         example(package, &url, outside)
             .with_context(|| format!("the example of {} failed", package["name"]))?;
     }
-    println!("the archive, cargo install and each example work outside the checkout");
+    println!("outside the checkout, the archive and cargo install run, and each library builds");
     Ok(())
 }
 
