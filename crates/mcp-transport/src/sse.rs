@@ -82,6 +82,12 @@ impl Decoder {
         self.retry
     }
 
+    /// The size of the event that is not complete yet.
+    pub(crate) fn buffered(&self) -> usize {
+        let fields = [self.data.as_ref(), self.id.as_ref(), Some(&self.name)];
+        fields.into_iter().flatten().map(Bytes::len).sum::<usize>() + self.partial.len()
+    }
+
     fn next_line(&mut self) -> Result<Option<Bytes>, HttpError> {
         if !self.unread.is_empty()
             && std::mem::take(&mut self.follows_cr)

@@ -40,6 +40,7 @@ impl Events {
             if let Some(event) = self.decoder.next_event()? {
                 return Ok(Some(event));
             }
+            body.hold(self.decoder.buffered())?;
             match body.chunk().await? {
                 Some(chunk) => self.decoder.push(chunk),
                 None => self.body = None,

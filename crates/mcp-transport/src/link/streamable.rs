@@ -133,7 +133,9 @@ impl Post {
                 }
                 return Ok(());
             }
-            Err(error @ HttpError::TooLarge(_)) => return Err(error.into()),
+            Err(error @ (HttpError::TooLarge(_) | HttpError::Crowded(_))) => {
+                return Err(error.into());
+            }
             Err(error) => error.into(),
             Ok(None) => match stream.rubbish.take() {
                 Some(rubbish) => ErrorKind::malformed(rubbish),

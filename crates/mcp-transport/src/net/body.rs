@@ -14,14 +14,17 @@ use http::{Response, header};
 use hyper::body::{Body as _, Incoming};
 use tokio_util::io::{ReaderStream, StreamReader};
 
-use super::{HttpError, pool::Lease};
+use super::{HttpError, pool::Lease, room::Claim};
 
 /// How long the rest of an unwanted body may take before its connection is given up.
 const DRAIN_TIMEOUT: Duration = Duration::from_secs(1);
 /// The most memory set aside on the word of a `Content-Length`.
 const MAX_RESERVATION: usize = 1024 * 1024;
 
-pub(crate) struct Body(Coding);
+pub(crate) struct Body {
+    coding: Coding,
+    claim: Claim,
+}
 
 enum Coding {
     Identity(Raw),
@@ -42,10 +45,14 @@ impl Body {
         let encoding = head.headers.remove(header::CONTENT_ENCODING);
         let encoding = encoding.filter(|_| !incoming.is_end_stream());
         let encoding = encoding.map(|name| name.as_bytes().to_ascii_lowercase());
+        let claim = lease.claim();
         let raw = Raw { incoming, lease: Some(lease) };
         let decoded = match encoding.as_deref() {
             None | Some(b"" | b"identity") => {
-                return Ok(Response::from_parts(head, Self(Coding::Identity(raw))));
+                return Ok(Response::from_parts(
+                    head,
+                    Self { coding: Coding::Identity(raw), claim },
+                ));
             }
             Some(b"gzip" | b"x-gzip") => {
                 let mut decoder = GzipDecoder::new(StreamReader::new(raw));
@@ -60,21 +67,26 @@ impl Body {
             }
         };
         head.headers.remove(header::CONTENT_LENGTH);
-        Ok(Response::from_parts(head, Self(Coding::Compressed(decoded))))
+        Ok(Response::from_parts(head, Self { coding: Coding::Compressed(decoded), claim }))
     }
 
     /// The next decoded bytes, or `None` at the end.
     pub(crate) async fn chunk(&mut self) -> Result<Option<Bytes>, HttpError> {
-        let next = match &mut self.0 {
+        let next = match &mut self.coding {
             Coding::Identity(raw) => raw.next().await,
             Coding::Compressed(decoded) => decoded.next().await,
         };
         next.transpose().map_err(HttpError::broken)
     }
 
+    /// Says how many of its bytes the reader now keeps in memory. Fails if there is no room.
+    pub(crate) fn hold(&mut self, bytes: usize) -> Result<(), HttpError> {
+        self.claim.resize(bytes)
+    }
+
     /// The whole body. One that arrives in a single piece is not copied.
     pub(crate) async fn collect(mut self, limit: usize) -> Result<Bytes, HttpError> {
-        let announced = match &self.0 {
+        let announced = match &self.coding {
             Coding::Identity(raw) => raw.incoming.size_hint().lower(),
             Coding::Compressed(_) => 0,
         };
@@ -85,6 +97,7 @@ impl Body {
             if whole.len() + chunk.len() > limit {
                 return Err(HttpError::TooLarge(limit));
             }
+            self.hold(whole.len() + chunk.len())?;
             if whole.is_empty() {
                 if announced > 0 && chunk.len() == announced {
                     return Ok(chunk);
@@ -98,7 +111,7 @@ impl Body {
 
     /// Skips the rest without waiting, and saves the connection if the end comes soon.
     pub(crate) fn discard(self) {
-        let Coding::Identity(mut raw) = self.0 else { return };
+        let Coding::Identity(mut raw) = self.coding else { return };
         if !matches!(raw.next().now_or_never(), Some(None)) {
             tokio::spawn(tokio::time::timeout(DRAIN_TIMEOUT, raw.take(8).count()));
         }

@@ -54,6 +54,11 @@ pub enum HttpError {
     /// The decoded reply is over the limit, in bytes.
     #[error("the reply is larger than the limit of {0} bytes; ask for less at a time")]
     TooLarge(usize),
+    /// Large replies that are arriving at once fill this limit, in bytes.
+    #[error(
+        "replies that are arriving at once fill the limit of {0} bytes; make fewer large calls at a time"
+    )]
+    Crowded(usize),
     /// The reply is compressed in a way that is not supported.
     #[error("the reply has the content encoding {0:?}; only gzip, deflate and br can be read")]
     Encoding(String),

@@ -6,6 +6,7 @@ mod dial;
 mod error;
 mod pool;
 mod proxy;
+mod room;
 mod send;
 mod tls;
 
@@ -24,6 +25,7 @@ use http::{Request, Response};
 use parking_lot::Mutex;
 use pool::Pool;
 pub use proxy::Proxy;
+use room::Room;
 pub use send::Resend;
 pub(crate) use send::{Sent, Target};
 
@@ -41,6 +43,7 @@ pub struct HttpClient(Arc<Shared>);
 struct Shared {
     connector: Connector,
     pools: Mutex<HashMap<Origin, Arc<Pool>>>,
+    room: Arc<Room>,
     sweeper: Once,
     legacy_urls: LegacyUrls,
 }
@@ -68,14 +71,15 @@ impl HttpClient {
 
     /// Starts a client with other settings.
     pub fn builder(guard: Guard) -> HttpClientBuilder {
-        HttpClientBuilder(Connector {
+        let connector = Connector {
             guard,
             resolver: Arc::new(dial::System),
             dialer: Arc::new(dial::System),
             proxy: None,
             tls: tls::Tls::default(),
             timeout: CONNECT_TIMEOUT,
-        })
+        };
+        HttpClientBuilder { connector, reply_memory: room::DEFAULT_BYTES }
     }
 
     /// The guard, to check a URL ahead of its use.
@@ -118,7 +122,8 @@ impl HttpClient {
         let url = self.guard().check_url(url)?;
         let mut pools = self.0.pools.lock();
         let pool = pools.entry(Origin::of(&url)?);
-        let pool = pool.or_insert_with_key(|origin| Arc::new(Pool::new(origin.clone())));
+        let pool = pool
+            .or_insert_with_key(|origin| Arc::new(Pool::new(origin.clone(), self.0.room.share())));
         Target::new(self.clone(), pool.clone(), url)
     }
 
@@ -144,43 +149,54 @@ async fn sweep(shared: Weak<Shared>) {
 
 /// The settings of an [`HttpClient`].
 #[must_use]
-pub struct HttpClientBuilder(Connector);
+pub struct HttpClientBuilder {
+    connector: Connector,
+    reply_memory: usize,
+}
 
 impl HttpClientBuilder {
     /// Trusts the CA certificates in `pem`, beside the platform's.
     pub fn private_ca(mut self, pem: &[u8]) -> Result<Self, ConfigError> {
-        self.0.tls.trust(pem)?;
+        self.connector.tls.trust(pem)?;
         Ok(self)
     }
 
     /// Connects through a proxy.
     pub fn proxy(mut self, proxy: Proxy) -> Self {
-        self.0.proxy = Some(proxy);
+        self.connector.proxy = Some(proxy);
         self
     }
 
     /// Replaces the system's resolver.
     pub fn resolver(mut self, resolver: Arc<dyn Resolver>) -> Self {
-        self.0.resolver = resolver;
+        self.connector.resolver = resolver;
         self
     }
 
     /// Replaces TCP.
     pub fn dialer(mut self, dialer: Arc<dyn Dialer>) -> Self {
-        self.0.dialer = dialer;
+        self.connector.dialer = dialer;
         self
     }
 
     /// Limits the time for DNS, TCP and TLS together. The default is 10 seconds.
     pub fn connect_timeout(mut self, timeout: Duration) -> Self {
-        self.0.timeout = timeout;
+        self.connector.timeout = timeout;
+        self
+    }
+
+    /// Limits the bytes of all replies that are still arriving, of which one origin may take a
+    /// quarter. The first 64 KiB of each are not counted. The default is 1 GiB.
+    pub fn reply_memory(mut self, bytes: usize) -> Self {
+        self.reply_memory = bytes;
         self
     }
 
     /// Makes the client.
     pub fn build(self) -> HttpClient {
         let shared = Shared {
-            connector: self.0,
+            connector: self.connector,
+            room: Room::new(self.reply_memory),
             pools: Mutex::default(),
             sweeper: Once::new(),
             legacy_urls: LegacyUrls::default(),

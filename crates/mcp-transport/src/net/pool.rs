@@ -13,7 +13,10 @@ use http_body_util::Full;
 use hyper::client::conn::{http1, http2};
 use parking_lot::Mutex;
 
-use super::connect::Sender;
+use super::{
+    connect::Sender,
+    room::{Claim, Room},
+};
 use crate::guard::Origin;
 
 /// How long an unused connection is kept.
@@ -26,6 +29,7 @@ const STREAMS_PER_CONNECTION: usize = 100;
 pub(super) struct Pool {
     pub(super) origin: Origin,
     connections: Mutex<Connections>,
+    room: Arc<Room>,
 }
 
 #[derive(Default)]
@@ -50,8 +54,8 @@ pub(super) struct Lease {
 }
 
 impl Pool {
-    pub(super) fn new(origin: Origin) -> Self {
-        Self { origin, connections: Mutex::default() }
+    pub(super) fn new(origin: Origin, room: Arc<Room>) -> Self {
+        Self { room, origin, connections: Mutex::default() }
     }
 
     /// An open connection. One of HTTP/1.1 must have been unused for less than `max_idle`.
@@ -97,6 +101,10 @@ impl Pool {
 }
 
 impl Lease {
+    pub(super) fn claim(&self) -> Claim {
+        Claim::new(self.pool.room.clone())
+    }
+
     /// Gives the connection back, once the response has been read to its end.
     pub(super) fn release(self) {
         let Sender::Http1(sender) = self.sender else { return };

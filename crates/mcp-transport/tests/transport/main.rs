@@ -8,6 +8,7 @@ mod guard;
 mod handshake;
 mod interop;
 mod listing;
+mod memory;
 mod network;
 mod quirks;
 mod sessions;
