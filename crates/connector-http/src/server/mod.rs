@@ -48,6 +48,7 @@ pub async fn serve(listener: TcpListener, router: Router, service: &Service) {
         .timer(TokioTimer::new())
         .keep_alive_interval(HEAD_TIMEOUT)
         .max_header_list_size(MAX_HEAD_BYTES as u32);
+    let builder = Arc::new(builder);
     let (open, room) = (GracefulShutdown::new(), Arc::new(Semaphore::new(MAX_CONNECTIONS)));
     let (intake, unread) = (Arc::new(Intake::new(service.clone())), Arc::new(Unread::default()));
     let accepting = async {
@@ -65,22 +66,18 @@ pub async fn serve(listener: TcpListener, router: Router, service: &Service) {
                 router: router.clone(),
                 intake: intake.clone(),
                 unread: unread.clone(),
-                has_asked: AtomicBool::new(false),
+                was_busy: AtomicBool::new(false),
                 connection: OnceLock::new(),
             });
-            let answering = client.clone();
-            let answering = service_fn(move |request| answering.clone().answer(request));
-            let socket = TokioIo::new(Impatient::new(stream));
-            let connection = open.watch(builder.serve_connection(socket, answering).into_owned());
-            let watched = client.clone();
+            let (builder, watcher, served) = (builder.clone(), open.watcher(), client.clone());
             let task = tokio::spawn(async move {
-                // Hyper times a head only once it knows the protocol, and only for HTTP/1.1.
-                let mut connection = std::pin::pin!(connection);
-                if tokio::time::timeout(HEAD_TIMEOUT, &mut connection).await.is_err()
-                    && watched.has_asked.load(Relaxed)
-                {
+                let answering = service_fn(|request| served.clone().answer(request));
+                let socket = TokioIo::new(Impatient::new(stream));
+                tokio::select! {
+                    biased;
                     // A client that breaks its own connection is no fault of ours.
-                    let _ = connection.await;
+                    _ = watcher.watch(builder.serve_connection(socket, answering)) => {}
+                    () = served.idle() => {}
                 }
                 drop(place);
             });
@@ -95,12 +92,12 @@ pub async fn serve(listener: TcpListener, router: Router, service: &Service) {
     open.shutdown().await;
 }
 
-/// The other end of one connection.
+/// The other end of one connection. Each request holds a reference until it is answered.
 struct Client {
     router: Router,
     intake: Arc<Intake>,
     unread: Arc<Unread>,
-    has_asked: AtomicBool,
+    was_busy: AtomicBool,
     connection: OnceLock<AbortHandle>,
 }
 
@@ -109,7 +106,7 @@ impl Client {
         self: Arc<Self>,
         request: Request<Incoming>,
     ) -> Result<Response<Answer>, Infallible> {
-        self.has_asked.store(true, Relaxed);
+        self.was_busy.store(true, Relaxed);
         let mut request = request.map(Body::new);
         let admitted = if intake::is_small(&request) {
             Ok(None)
@@ -121,6 +118,17 @@ impl Client {
             Err(problem) => (problem.into_response(), None),
         };
         Ok(response.map(|body| Answer { body, client: self, _room: room }))
+    }
+
+    /// Hyper times an idle connection only once it knows the protocol, and only for HTTP/1.1.
+    async fn idle(self: &Arc<Self>) {
+        const LOOKS: u32 = 15;
+        let mut quiet = 0;
+        while quiet < LOOKS {
+            tokio::time::sleep(HEAD_TIMEOUT / LOOKS).await;
+            let is_busy = Arc::strong_count(self) > 1;
+            quiet = if self.was_busy.swap(is_busy, Relaxed) || is_busy { 0 } else { quiet + 1 };
+        }
     }
 
     fn disconnect(&self) {

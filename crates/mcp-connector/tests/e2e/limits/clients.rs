@@ -4,6 +4,8 @@ use std::time::Duration;
 
 use connector_http::limits::{HEAD_TIMEOUT, MAX_UNREAD_BYTES, WRITE_TIMEOUT};
 use futures_util::future::join_all;
+use hyper::client::conn::http2;
+use hyper_util::rt::{TokioExecutor, TokioIo};
 use mcp_testkit::Outcome;
 use serde_json::json;
 use tokio::{
@@ -97,7 +99,7 @@ async fn readers_that_stall_are_dropped_when_their_answers_take_too_much_room() 
 }
 
 #[tokio::test]
-#[ignore = "waits out the real timeouts, which takes 75 seconds"]
+#[ignore = "waits out the real timeouts, which takes 80 seconds"]
 async fn a_client_that_stalls_at_any_point_is_dropped() {
     let rig = with_large_result().await;
     let (reader, sender) =
@@ -106,7 +108,14 @@ async fn a_client_that_stalls_at_any_point_is_dropped() {
     for start in ["", "P", "GET / HTTP/1.1\r\nhost:", "PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n"] {
         silent.push(rest_of(rig.open(start).await, HEAD_TIMEOUT + PATIENCE));
     }
+    // This one answers pings.
+    let socket = TokioIo::new(rig.open("").await);
+    let (mut asker, idle) = http2::handshake(TokioExecutor::new(), socket).await.unwrap();
+    let idle = tokio::spawn(timeout(HEAD_TIMEOUT + PATIENCE, idle));
+    let probe = http::Request::get(format!("{}/healthz", rig.gateway.url)).body(String::new());
+    assert_eq!(asker.send_request(probe.unwrap()).await.unwrap().status(), 200);
     tokio::join!(join_all(silent), sleep(WRITE_TIMEOUT + Duration::from_secs(15)));
+    let _closed_or_reset = idle.await.unwrap().expect("it closes");
     says(String::from_utf8(rest_of(sender, PATIENCE).await).unwrap(), "408 Request Timeout");
     assert!(rest_of(reader, PATIENCE).await.len() < LARGE);
     rig.is_unharmed(250).await;
