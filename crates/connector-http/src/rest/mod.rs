@@ -27,6 +27,10 @@ fn within(path: &str) -> String {
 }
 
 pub(crate) fn router() -> Router<Service> {
+    openapi::publish(routes)
+}
+
+fn routes() -> Routes {
     let sections = [
         ("workspaces", workspaces::routes()),
         ("access", access::routes().merge(sessions::routes())),
@@ -39,5 +43,5 @@ pub(crate) fn router() -> Router<Service> {
         ("operations", crate::probes::routes().merge(crate::metrics::routes())),
     ];
     let tagged = sections.map(|(tag, routes)| routes.with_path_items(|item| item.tag(tag)));
-    openapi::publish(tagged.into_iter().fold(Routes::new(), Routes::merge))
+    tagged.into_iter().fold(Routes::new(), Routes::merge)
 }

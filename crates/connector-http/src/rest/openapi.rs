@@ -1,6 +1,9 @@
 //! The OpenAPI document, made from the routes and their types.
 
+use std::sync::{Arc, OnceLock};
+
 use aide::{
+    generate,
     openapi::{OpenApi, SecurityRequirement},
     transform::TransformOperation,
 };
@@ -31,10 +34,21 @@ pub(crate) fn public(
     }
 }
 
-/// The routes, with their description at `/openapi.json`.
-pub(super) fn publish(routes: Routes) -> Router<Service> {
+/// The routes, with their description at `/openapi.json`, which is made when it is first asked for.
+pub(super) fn publish(routes: fn() -> Routes) -> Router<Service> {
+    generate::infer_responses(false);
+    let router = Router::from(routes());
+    generate::reset_context();
+    let made = Arc::new(OnceLock::new());
+    let document = async move || {
+        ([(CONTENT_TYPE, "application/json")], made.get_or_init(|| describe(routes())).clone())
+    };
+    router.route("/openapi.json", get(document))
+}
+
+fn describe(routes: Routes) -> Bytes {
     let mut api = OpenApi::default();
-    let router = routes.finish_api_with(&mut api, |api| {
+    let _ = routes.finish_api_with(&mut api, |api| {
         api.title("mcp-connector").version(env!("CARGO_PKG_VERSION")).security_requirement("key")
     });
     let mut document = json!(api);
@@ -43,9 +57,7 @@ pub(super) fn publish(routes: Routes) -> Router<Service> {
     for (path, item) in document["paths"].as_object_mut().into_iter().flatten() {
         item["parameters"] = path_parameters(path);
     }
-    let document = Bytes::from(document.to_string());
-    router
-        .route("/openapi.json", get(async move || ([(CONTENT_TYPE, "application/json")], document)))
+    document.to_string().into()
 }
 
 fn path_parameters(path: &str) -> Value {
