@@ -4,11 +4,12 @@
 
 use bytes::Bytes;
 use fuzz::unambiguous;
-use mcp_proto::{Message, RequestId, RpcError, ToolReply};
+use mcp_proto::{Message, Raw, RequestId, RpcError, ToolReply};
 use serde::de::IgnoredAny;
-use serde_json::{Value, json};
+use serde_json::{Value, json, value::RawValue};
 
 libfuzzer_sys::fuzz_target!(|data: &[u8]| {
+    std::str::from_utf8(data).into_iter().for_each(check_scan);
     let bytes = Bytes::copy_from_slice(data);
     let expected = unambiguous(data).ok();
     let message = match Message::parse(&bytes) {
@@ -53,6 +54,18 @@ libfuzzer_sys::fuzz_target!(|data: &[u8]| {
         }
     }
 });
+
+/// The scan accepts what `serde_json` does, and finds the same text in a string.
+fn check_scan(text: &str) {
+    for text in [text, &format!("\"{text}\"")] {
+        let raw = Raw::parse(text).ok();
+        assert_eq!(raw.map(Raw::get), serde_json::from_str(text).map(RawValue::get).ok());
+        let decoded = raw.and_then(Raw::text);
+        if let Ok(expected) = serde_json::from_str::<String>(text) {
+            assert_eq!(decoded.as_deref(), Some(&*expected));
+        }
+    }
+}
 
 fn is_id(id: &Value) -> bool {
     id.is_string() || id.is_number()

@@ -10,6 +10,7 @@ mod metrics;
 mod oauth;
 mod probes;
 mod problem;
+mod reply;
 mod rest;
 mod server;
 

@@ -12,6 +12,7 @@ use write_gate::{Judge, Policy};
 use crate::{
     Result, Secret, WorkspacePatch,
     access::Presence,
+    catalogue::Definitions,
     directory::Directory,
     monitor::{Counters, ObservedStore},
     names::random_id,
@@ -129,6 +130,7 @@ pub(crate) struct Shared {
     /// Names this process among the replicas.
     pub(crate) replica: String,
     pub(crate) directory: Directory,
+    pub(crate) definitions: Definitions,
     pub(crate) counters: Arc<Counters>,
     pub(crate) limiter: Limiter,
     pub(crate) presence: Presence,
@@ -155,6 +157,7 @@ impl Service {
             replica: random_id(""),
             limiter: Limiter::new(config.rate_limits),
             directory: Directory::new(parts.store.clone(), parts.judge.clone()),
+            definitions: Definitions::default(),
             presence: Presence::default(),
             tasks: TaskTracker::new(),
             stopping: CancellationToken::new(),

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use serde_json::{Value, value::RawValue};
 
 use crate::{
-    Digest, Json, JsonError,
+    Digest, Json, JsonError, Raw,
     json::{self, KeyOrder},
 };
 
@@ -22,7 +22,7 @@ impl Arguments {
     }
 
     /// Like [`Arguments::parse`], for text whose syntax has been checked already.
-    pub fn from_raw(raw: &RawValue) -> Result<Self, JsonError> {
+    pub fn from_raw(raw: Raw<'_>) -> Result<Self, JsonError> {
         Json::from_raw(raw)?.try_into()
     }
 

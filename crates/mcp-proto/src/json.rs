@@ -2,6 +2,8 @@
 
 use serde_json::{Value, value::RawValue};
 
+use crate::Raw;
+
 /// The deepest nesting of lists and objects that [`Json::parse`] accepts.
 pub const MAX_DEPTH: usize = 64;
 
@@ -49,11 +51,11 @@ pub enum JsonError {
 impl Json {
     /// Parses `text`.
     pub fn parse(text: &str) -> Result<Self, JsonError> {
-        Self::from_raw(serde_json::from_str(text)?)
+        Self::from_raw(Raw::parse(text)?)
     }
 
     /// Reads a value whose syntax has been checked already.
-    pub fn from_raw(raw: &RawValue) -> Result<Self, JsonError> {
+    pub fn from_raw(raw: Raw<'_>) -> Result<Self, JsonError> {
         Reader { rest: raw.get(), values: 0 }.value(0)
     }
 
@@ -136,7 +138,7 @@ impl serde::Serialize for Json {
 
 impl<'de> serde::Deserialize<'de> for Json {
     fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        Self::from_raw(&Box::<RawValue>::deserialize(deserializer)?)
+        Self::from_raw(Raw::from(&*Box::<RawValue>::deserialize(deserializer)?))
             .map_err(serde::de::Error::custom)
     }
 }
@@ -192,7 +194,7 @@ fn write_string(text: &str, out: &mut Vec<u8>) {
     serde_json::to_writer(out, text).expect("a string always serialises into memory");
 }
 
-/// Walks text that `serde_json` has already found to be well formed.
+/// Walks text that is known to be well formed.
 struct Reader<'a> {
     rest: &'a str,
     values: usize,

@@ -9,9 +9,11 @@ pub mod meta;
 pub mod method;
 mod object;
 mod principal;
+mod raw;
 mod result;
 mod revision;
 mod rpc;
+mod scan;
 mod schema;
 mod size;
 pub mod text;
@@ -26,6 +28,7 @@ pub use principal::{
     Attribute, FORWARDED_PRINCIPAL_HEADER, Forwarded, ForwardedError, MAX_FORWARDED_BYTES,
     Principal,
 };
+pub use raw::{Raw, RawBuf};
 pub use result::{InputRequired, Progress, ToolReply, ToolResult};
 pub use revision::Revision;
 pub use rpc::{Message, MessageError, RequestId, RpcError, notification};

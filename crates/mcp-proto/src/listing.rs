@@ -153,7 +153,7 @@ impl Listing {
     }
 
     fn set_aside(&mut self, definition: &str, error: &ToolError) {
-        let object = serde_json::from_str::<Object<'_>>(definition).unwrap_or_default();
+        let object = Object::parse(definition).unwrap_or_default();
         let name = object.text("name").filter(|name| !name.is_empty());
         let name = name.map_or(format!("#{}", self.position), |name| name.into_owned());
         if self.names.insert(name.clone()) {

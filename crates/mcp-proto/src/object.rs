@@ -2,25 +2,49 @@
 
 use std::borrow::Cow;
 
-use serde::{
-    Deserialize, Deserializer,
-    de::{MapAccess, Visitor},
-};
-use serde_json::{Value, value::RawValue};
+use serde::Deserialize;
+use serde_json::Value;
 
-use crate::{MAX_DETAIL_VALUES, values_at_most};
+use crate::{MAX_DETAIL_VALUES, Raw, scan::Scanner, values_at_most};
 
 /// A JSON object's members, as slices of the text that it was read from.
-#[derive(Debug, Clone, Default)]
+#[derive(Debug, Clone)]
 pub struct Object<'a> {
-    /// Keys keep their quotes and escapes, which tells where the object lies in its source.
-    members: Vec<(&'a RawValue, &'a RawValue)>,
+    json: Raw<'a>,
+    members: Vec<(Cow<'a, str>, Raw<'a>)>,
 }
 
 impl<'a> Object<'a> {
-    /// The text of a member. `null` counts as absent.
-    pub fn raw(&self, key: &str) -> Option<&'a RawValue> {
-        let (_, value) = self.members.iter().rfind(|(name, _)| unquote(name) == key)?;
+    /// Checks that `text` is a JSON object, and finds its members.
+    pub fn parse(text: &'a str) -> Result<Self, serde_json::Error> {
+        Scanner::whole(text, Self::scan)
+    }
+
+    pub(crate) fn scan(scanner: &mut Scanner<'a>) -> Option<Self> {
+        let mut members = Vec::new();
+        let json = scanner.object(|scanner, key| {
+            members.push((key, Raw(scanner.value()?)));
+            Some(())
+        })?;
+        Some(Self { json: Raw(json), members })
+    }
+
+    /// Takes any value, and in the same pass its members, if it is an object.
+    pub(crate) fn scan_any(scanner: &mut Scanner<'a>) -> Option<(Raw<'a>, Option<Self>)> {
+        match scanner.peek()? {
+            b'{' => Self::scan(scanner).map(|object| (object.json, Some(object))),
+            _ => scanner.value().map(|json| (Raw(json), None)),
+        }
+    }
+
+    /// The whole object.
+    pub fn json(&self) -> Raw<'a> {
+        self.json
+    }
+
+    /// A member. `null` counts as absent.
+    pub fn raw(&self, key: &str) -> Option<Raw<'a>> {
+        let (_, value) = self.members.iter().rfind(|(name, _)| name == key)?;
         Some(*value).filter(|value| value.get() != "null")
     }
 
@@ -31,70 +55,36 @@ impl<'a> Object<'a> {
 
     /// A member, if it is there and is a string.
     pub fn text(&self, key: &str) -> Option<Cow<'a, str>> {
-        self.raw(key).filter(|value| value.get().starts_with('"')).map(unquote)
+        self.raw(key)?.text()
+    }
+
+    /// A member, if it is there and is an object.
+    pub fn object(&self, key: &str) -> Option<Self> {
+        self.raw(key)?.object()
     }
 
     /// A copy to keep, without the members that `serde_json` cannot hold. It is empty if they
     /// have more than [`MAX_DETAIL_VALUES`] values.
     pub fn to_value(&self) -> Value {
-        let values = self.members.iter().map(|(_, raw)| 1 + values_at_most(raw.get().as_bytes()));
-        if values.sum::<usize>() > MAX_DETAIL_VALUES {
+        if values_at_most(self.json.get().as_bytes()) > MAX_DETAIL_VALUES {
             return Value::Object(Default::default());
         }
-        let member = |(key, value): &(&RawValue, &RawValue)| {
-            Some((unquote(key).into_owned(), serde_json::from_str(value.get()).ok()?))
+        let member = |(key, value): &(Cow<'_, str>, Raw<'_>)| {
+            Some((key.to_string(), serde_json::from_str(value.get()).ok()?))
         };
         Value::Object(self.members.iter().filter_map(member).collect())
     }
 
     /// A key that appears more than once.
     pub fn duplicate_key(&self) -> Option<String> {
-        let mut keys: Vec<_> = self.members.iter().map(|(key, _)| unquote(key)).collect();
+        let mut keys: Vec<&str> = self.members.iter().map(|(key, _)| &**key).collect();
         keys.sort_unstable();
-        keys.windows(2).find(|pair| pair[0] == pair[1]).map(|pair| pair[0].to_string())
-    }
-
-    /// Where the object lies in `source`, which it was read from; `None` if it is empty.
-    pub(crate) fn span(&self, source: &str) -> Option<std::ops::RangeInclusive<usize>> {
-        let offset = |part: &str| part.as_ptr().addr() - source.as_ptr().addr();
-        let (first, last) = (self.members.first()?.0.get(), self.members.last()?.1.get());
-        let end = offset(last) + last.len();
-        Some(source[..offset(first)].rfind('{')?..=end + source[end..].find('}')?)
+        keys.windows(2).find(|pair| pair[0] == pair[1]).map(|pair| pair[0].to_owned())
     }
 }
 
-/// The value of a JSON string. One that is no valid Unicode stays in its escaped form.
-pub(crate) fn unquote(string: &RawValue) -> Cow<'_, str> {
-    let quoted = string.get();
-    let inner = &quoted[1..quoted.len() - 1];
-    if inner.contains('\\') {
-        serde_json::from_str(quoted).map_or(Cow::Borrowed(inner), Cow::Owned)
-    } else {
-        Cow::Borrowed(inner)
-    }
-}
-
-impl<'de: 'a, 'a> Deserialize<'de> for Object<'a> {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        deserializer.deserialize_any(Members)
-    }
-}
-
-struct Members;
-
-impl<'de> Visitor<'de> for Members {
-    type Value = Object<'de>;
-
-    fn expecting(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.write_str("an object")
-    }
-
-    fn visit_unit<E>(self) -> Result<Self::Value, E> {
-        Ok(Object::default())
-    }
-
-    fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Self::Value, A::Error> {
-        let members = std::iter::from_fn(|| map.next_entry().transpose());
-        Ok(Object { members: members.collect::<Result<_, _>>()? })
+impl Default for Object<'_> {
+    fn default() -> Self {
+        Self { json: Raw("{}"), members: Vec::new() }
     }
 }

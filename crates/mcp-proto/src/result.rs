@@ -6,7 +6,7 @@ use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use crate::{Object, meta, size::read_detail};
+use crate::{Object, RawBuf, meta, scan::utf8, size::read_detail};
 
 /// A server's answer to `tools/call`.
 #[derive(Debug, Clone)]
@@ -46,16 +46,14 @@ pub struct ToolResult {
 impl ToolResult {
     /// Checks that `json` is a result object and notes what it says about itself.
     pub fn parse(json: Bytes) -> Result<Self, serde_json::Error> {
-        let text = std::str::from_utf8(&json).map_err(serde::de::Error::custom)?;
-        let result: Option<Object<'_>> = serde_json::from_str(text)?;
-        let result = result.ok_or_else(|| serde::de::Error::custom("expected an object"))?;
-        Ok(Self::read(json.clone(), &result))
+        let result = Object::parse(utf8(&json).map_err(serde::de::Error::custom)?)?;
+        Ok(Self::read(json.slice_ref(result.json().get().as_bytes()), &result))
     }
 
     fn read(json: Bytes, result: &Object<'_>) -> Self {
         let is_error = result.raw("isError").is_some_and(|flag| flag.get() == "true");
         let challenge = || {
-            let challenge = result.get::<Object<'_>>("_meta")?.raw(meta::WWW_AUTHENTICATE)?;
+            let challenge = result.object("_meta")?.raw(meta::WWW_AUTHENTICATE)?;
             let challenge: Value = read_detail(challenge).ok()?;
             challenge.get(0).unwrap_or(&challenge).as_str().map(str::to_owned)
         };
@@ -72,23 +70,23 @@ impl ToolResult {
         &self.json
     }
 
-    /// The JSON of `content`, found without parsing or copying.
-    pub fn content(&self) -> Option<Bytes> {
+    /// `content`, found without parsing or copying.
+    pub fn content(&self) -> Option<RawBuf> {
         self.member(0)
     }
 
-    /// Likewise, that of `structuredContent`.
-    pub fn structured_content(&self) -> Option<Bytes> {
+    /// Likewise, `structuredContent`.
+    pub fn structured_content(&self) -> Option<RawBuf> {
         self.member(1)
     }
 
-    /// Likewise, that of `_meta`.
-    pub fn meta(&self) -> Option<Bytes> {
+    /// Likewise, `_meta`.
+    pub fn meta(&self) -> Option<RawBuf> {
         self.member(2)
     }
 
-    fn member(&self, index: usize) -> Option<Bytes> {
-        self.members[index].clone().map(|at| self.json.slice(at))
+    fn member(&self, index: usize) -> Option<RawBuf> {
+        self.members[index].clone().map(|at| RawBuf(self.json.slice(at)))
     }
 
     /// Whether the tool reported a failure.
@@ -99,6 +97,12 @@ impl ToolResult {
     /// The `WWW-Authenticate` challenge of an error result that asks for a sign-in.
     pub fn challenge(&self) -> Option<&str> {
         self.challenge.as_deref()
+    }
+}
+
+impl From<&ToolResult> for RawBuf {
+    fn from(result: &ToolResult) -> Self {
+        Self(result.json.clone())
     }
 }
 

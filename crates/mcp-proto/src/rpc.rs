@@ -3,10 +3,13 @@
 use std::borrow::Cow;
 
 use bytes::Bytes;
-use serde::{Deserialize, Deserializer, Serialize, de::Error as _};
-use serde_json::{Value, value::RawValue};
+use serde::{Deserialize, Serialize, de::Error as _};
+use serde_json::Value;
 
-use crate::{Object, Revision, ToolReply, object::unquote};
+use crate::{
+    Object, Raw, Revision, ToolReply,
+    scan::{Scanner, utf8},
+};
 
 /// One JSON-RPC message, borrowed from the bytes that it came in.
 #[derive(Debug)]
@@ -57,82 +60,104 @@ pub enum MessageError {
     Shape(&'static str),
 }
 
-#[derive(Deserialize)]
-#[serde(expecting = "an object")]
+/// The members that JSON-RPC gives a meaning.
+#[derive(Default)]
 struct Envelope<'a> {
-    #[serde(borrow)]
-    jsonrpc: Option<&'a RawValue>,
-    #[serde(borrow, default, deserialize_with = "present")]
-    id: Option<&'a RawValue>,
-    #[serde(borrow)]
-    method: Option<&'a RawValue>,
-    #[serde(borrow, default)]
-    params: Object<'a>,
-    #[serde(borrow, default, deserialize_with = "present")]
-    result: Option<Object<'a>>,
-    #[serde(default, deserialize_with = "error")]
-    error: Option<RpcError>,
+    jsonrpc: Option<Member<'a>>,
+    id: Option<Member<'a>>,
+    method: Option<Member<'a>>,
+    params: Option<Member<'a>>,
+    result: Option<Member<'a>>,
+    error: Option<Member<'a>>,
+    repeated: Option<Cow<'a, str>>,
 }
 
-/// Tells `null` from absence.
-fn present<'de, D: Deserializer<'de>, T: Deserialize<'de>>(
-    field: D,
-) -> Result<Option<T>, D::Error> {
-    T::deserialize(field).map(Some)
-}
-
-/// Serde would also read a list, as the fields in order.
-fn error<'de, D: Deserializer<'de>>(field: D) -> Result<Option<RpcError>, D::Error> {
-    let read = |raw: &RawValue| match raw.get() {
-        json if json.starts_with('{') => serde_json::from_str(json).map_err(D::Error::custom),
-        _ => Err(D::Error::custom("error must be an object")),
-    };
-    Option::deserialize(field)?.map(read).transpose()
-}
+/// A value, and its members if it is an object.
+type Member<'a> = (Raw<'a>, Option<Object<'a>>);
 
 impl<'a> Message<'a> {
     /// Reads one message in a single pass. A result shares the memory of `bytes`.
     pub fn parse(bytes: &'a Bytes) -> Result<Self, MessageError> {
-        let text = std::str::from_utf8(bytes)?;
+        let text = utf8(bytes)?;
         if text.trim_ascii_start().starts_with('[') {
             return Err(MessageError::Batch);
         }
-        let envelope: Envelope<'a> = serde_json::from_str(text)?;
-        if let Some(method) = envelope.method {
-            return envelope.into_call(method);
+        let mut envelope = Scanner::whole(text, Envelope::scan)?;
+        if let Some(key) = envelope.repeated {
+            return Err(serde_json::Error::custom(format!("{key} appears twice")).into());
         }
-        let is_rpc = envelope.jsonrpc.is_some() || envelope.id.is_some();
-        let outcome = match (envelope.error, envelope.result) {
-            (Some(error), _) if is_rpc => Err(error),
-            (None, Some(result)) if is_rpc => {
-                let json =
-                    result.span(text).map_or(Bytes::from_static(b"{}"), |at| bytes.slice(at));
-                Ok(ToolReply::read(json, &result)?)
+        let params = object(envelope.params.take(), "params must be an object")?;
+        let has_result = envelope.result.is_some();
+        let result = object(envelope.result.take(), "result must be an object")?;
+        let error = object(envelope.error.take(), "error must be an object")?;
+        let error = error.map(|error| serde_json::from_str(error.json().get())).transpose()?;
+        if let Some(method) = value(&envelope.method) {
+            return envelope.into_call(method, params.unwrap_or_default());
+        }
+        let is_rpc = value(&envelope.jsonrpc).is_some() || envelope.id.is_some();
+        let outcome = match error {
+            Some(error) if is_rpc => Err(error),
+            None if is_rpc && has_result => {
+                let shared = result.as_ref().map(|it| bytes.slice_ref(it.json().get().as_bytes()));
+                let json = shared.unwrap_or(Bytes::from_static(b"{}"));
+                Ok(ToolReply::read(json, &result.unwrap_or_default())?)
             }
             _ => return Err(MessageError::Shape("it is neither a request nor a response")),
         };
-        Ok(Self::Response { id: envelope.id.and_then(RequestId::from_raw), outcome })
+        Ok(Self::Response { id: value(&envelope.id).and_then(RequestId::from_raw), outcome })
     }
 }
 
 impl<'a> Envelope<'a> {
-    fn into_call(self, method: &'a RawValue) -> Result<Message<'a>, MessageError> {
-        let is_string = |value: &&RawValue| value.get().starts_with('"');
-        if self.jsonrpc.filter(is_string).map(unquote).as_deref() != Some("2.0") {
+    fn scan(scanner: &mut Scanner<'a>) -> Option<Self> {
+        let mut envelope = Self::default();
+        scanner.object(|scanner, key| {
+            let member = match &*key {
+                "jsonrpc" => &mut envelope.jsonrpc,
+                "id" => &mut envelope.id,
+                "method" => &mut envelope.method,
+                "params" => &mut envelope.params,
+                "result" => &mut envelope.result,
+                "error" => &mut envelope.error,
+                _ => return scanner.value().map(drop),
+            };
+            if member.replace(Object::scan_any(scanner)?).is_some() {
+                envelope.repeated = Some(key);
+            }
+            Some(())
+        })?;
+        Some(envelope)
+    }
+
+    fn into_call(self, method: Raw<'a>, params: Object<'a>) -> Result<Message<'a>, MessageError> {
+        if value(&self.jsonrpc).and_then(Raw::text).as_deref() != Some("2.0") {
             return Err(MessageError::Shape("jsonrpc must be \"2.0\""));
         }
-        if !is_string(&method) {
-            return Err(MessageError::Shape("method must be a string"));
-        }
-        if let Some(key) = self.params.duplicate_key() {
+        let method = method.text().ok_or(MessageError::Shape("method must be a string"))?;
+        if let Some(key) = params.duplicate_key() {
             return Err(MessageError::DuplicateKey(key));
         }
-        let (method, params) = (unquote(method), self.params);
-        match self.id.map(RequestId::from_raw) {
+        match self.id.map(|(id, _)| RequestId::from_raw(id)) {
             None => Ok(Message::Notification { method, params }),
             Some(Some(id)) => Ok(Message::Request { id, method, params }),
             Some(None) => Err(MessageError::Shape("id must be a string or a number")),
         }
+    }
+}
+
+/// `null` counts as absent.
+fn value<'a>(member: &Option<Member<'a>>) -> Option<Raw<'a>> {
+    member.as_ref().map(|(value, _)| *value).filter(|value| value.get() != "null")
+}
+
+fn object<'a>(
+    member: Option<Member<'a>>,
+    rule: &'static str,
+) -> Result<Option<Object<'a>>, MessageError> {
+    let is_given = value(&member).is_some();
+    match member.and_then(|(_, object)| object) {
+        None if is_given => Err(MessageError::Shape(rule)),
+        object => Ok(object),
     }
 }
 
@@ -142,7 +167,7 @@ pub struct RequestId(Box<str>);
 
 impl RequestId {
     /// The id in `raw`, if that is a string or a number.
-    pub fn from_raw(raw: &RawValue) -> Option<Self> {
+    pub fn from_raw(raw: Raw<'_>) -> Option<Self> {
         let is_id = matches!(raw.get().bytes().next(), Some(b'"' | b'-' | b'0'..=b'9'));
         is_id.then(|| Self(raw.get().into()))
     }

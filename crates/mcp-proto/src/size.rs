@@ -6,6 +6,8 @@ use serde::{
 };
 use serde_json::{Value, value::RawValue};
 
+use crate::Raw;
+
 /// The most values in a part of a message that is read into a tree, such as an error's data.
 pub const MAX_DETAIL_VALUES: usize = 100_000;
 
@@ -14,7 +16,7 @@ pub fn values_at_most(json: &[u8]) -> usize {
     json.iter().filter(|byte| matches!(byte, b',' | b'[' | b'{')).count()
 }
 
-pub(crate) fn read_detail<T: DeserializeOwned>(raw: &RawValue) -> Result<T, serde_json::Error> {
+pub(crate) fn read_detail<T: DeserializeOwned>(raw: Raw<'_>) -> Result<T, serde_json::Error> {
     if values_at_most(raw.get().as_bytes()) > MAX_DETAIL_VALUES {
         return Err(Error::custom(format!("a part has more than {MAX_DETAIL_VALUES} values")));
     }
@@ -23,5 +25,5 @@ pub(crate) fn read_detail<T: DeserializeOwned>(raw: &RawValue) -> Result<T, serd
 
 /// A field that the rest of its message can do without.
 pub(crate) fn detail_or_null<'de, D: Deserializer<'de>>(field: D) -> Result<Value, D::Error> {
-    Ok(read_detail(&Box::<RawValue>::deserialize(field)?).unwrap_or_default())
+    Ok(read_detail(Raw::from(&*Box::<RawValue>::deserialize(field)?)).unwrap_or_default())
 }

@@ -60,7 +60,7 @@ impl Asked<'_> {
     }
 
     fn check_headers(&self) -> Result<(), RpcError> {
-        let meta = self.params.get::<Object<'_>>("_meta").unwrap_or_default();
+        let meta = self.params.object("_meta").unwrap_or_default();
         let version = meta.text(meta::PROTOCOL_VERSION).unwrap_or_default();
         self.expect_header(header::PROTOCOL_VERSION, &version)?;
         if version != Revision::LATEST.as_str() {
@@ -118,12 +118,11 @@ impl Asked<'_> {
                 self.expect_header(&name, &value)?;
             }
         }
-        let answer =
-            self.params.get::<Object<'_>>("inputResponses").and_then(|all| all.get(QUESTION));
+        let answer = self.params.object("inputResponses").and_then(|all| all.get(QUESTION));
         if answer.is_some() && self.params.text("requestState").as_deref() != Some(REQUEST_STATE) {
             return Err(invalid("requestState was not sent back"));
         }
-        let meta = self.params.get::<Object<'_>>("_meta").unwrap_or_default();
+        let meta = self.params.object("_meta").unwrap_or_default();
         Ok(Running {
             state: self.state.clone(),
             id: self.id.clone(),

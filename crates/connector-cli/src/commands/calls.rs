@@ -178,7 +178,7 @@ async fn send(to: &Connection, route: Api, body: &impl Serialize) -> Result<Exit
     let spinner = terminal::spinner("Calling");
     let answer = route.patient(PATIENCE).exchange(Method::POST, body).await?;
     drop(spinner);
-    let fields: Object<'_> = serde_json::from_str(&answer)?;
+    let fields = Object::parse(&answer)?;
     let field = |name| fields.get::<Value>(name).unwrap_or_default();
     let (reason, id) = (terminal::cell(&field("reason")), terminal::cell(&field("callId")));
     let (exit, message) = match text(&field("status")) {

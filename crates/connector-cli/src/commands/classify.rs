@@ -3,8 +3,8 @@
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, ensure};
-use mcp_proto::{Object, SetAside, Tool, ToolList};
-use serde_json::{Value, json, value::RawValue};
+use mcp_proto::{Raw, SetAside, Tool, ToolList};
+use serde_json::{Value, json};
 
 use crate::{
     Exit, files,
@@ -48,10 +48,9 @@ fn parse(text: &str) -> Result<ToolList> {
     Ok(list)
 }
 
-fn unpack<'a>(mut document: &'a RawValue, definitions: &mut Vec<&'a RawValue>) {
+fn unpack<'a>(mut document: Raw<'a>, definitions: &mut Vec<Raw<'a>>) {
     for wrapper in ["result", "tools"] {
-        let object = serde_json::from_str::<Object<'a>>(document.get()).unwrap_or_default();
-        document = object.raw(wrapper).unwrap_or(document);
+        document = document.object().and_then(|object| object.raw(wrapper)).unwrap_or(document);
     }
     definitions.extend(serde_json::from_str(document.get()).unwrap_or(vec![document]));
 }

@@ -35,7 +35,7 @@ impl Outgoing {
     }
 
     pub(super) fn request(json: &Bytes, id: &RequestId, method: &str, params: &Object<'_>) -> Self {
-        let meta: Object<'_> = params.get("_meta").unwrap_or_default();
+        let meta = params.object("_meta").unwrap_or_default();
         let name = params.text("name").filter(|_| method == method::CALL_TOOL);
         let mirrors = [
             (header::PROTOCOL_VERSION, meta.text(meta::PROTOCOL_VERSION)),

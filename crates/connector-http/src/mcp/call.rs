@@ -4,19 +4,18 @@ use std::sync::Arc;
 
 use axum::response::Response;
 use connector_service::{CallContext, CallRequest, Error, Status};
-use mcp_proto::{Progress, method, text::clean};
+use mcp_proto::{Progress, RawBuf, method, text::clean};
 use parking_lot::Mutex;
-use serde_json::{Value, value::RawValue};
+use serde_json::Value;
 
 use super::{
     Exchange,
     interrupts::Asker,
     questions::{Retry, Ticket, fingerprint},
-    reply::Reply,
     stream::{Event, Outbox, respond},
     waiting::Conversation,
 };
-use crate::limits::MAX_MESSAGE_CHARS;
+use crate::{limits::MAX_MESSAGE_CHARS, reply::Reply};
 
 impl Exchange {
     pub(super) async fn call(self, request: CallRequest, retry: Option<Box<Retry>>) -> Response {
@@ -77,7 +76,7 @@ impl Exchange {
 
 /// Passes progress on under the client's own token.
 struct Relay {
-    token: Box<RawValue>,
+    token: RawBuf,
     outbox: Outbox,
     /// Progress has to grow, though each round of a call counts from the start.
     reached: Mutex<f64>,

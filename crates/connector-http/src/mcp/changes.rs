@@ -23,7 +23,7 @@ pub(super) async fn legacy(service: Service, workspace: Workspace) -> Response {
 
 /// `subscriptions/listen`.
 pub(super) async fn modern(exchange: Exchange, params: &Object<'_>) -> Response {
-    let filter: Object<'_> = params.get("notifications").unwrap_or_default();
+    let filter = params.object("notifications").unwrap_or_default();
     let wants_tools = filter.get("toolsListChanged") == Some(true);
     respond(|outbox| async move {
         // Written out, so that the id keeps its exact text.

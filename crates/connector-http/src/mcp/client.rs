@@ -4,8 +4,7 @@ use std::borrow::Cow;
 
 use connector_service::limits::{MAX_LABEL_BYTES, MAX_WAIT_SECONDS};
 use http::{HeaderMap, HeaderName, header::ACCEPT};
-use mcp_proto::{Object, Revision, RpcError, header, meta, method, text::clean};
-use serde_json::value::RawValue;
+use mcp_proto::{Object, RawBuf, Revision, RpcError, header, meta, method, text::clean};
 
 use crate::problem::Problem;
 
@@ -61,7 +60,7 @@ pub(super) struct Elicitation {
 
 impl Elicitation {
     pub(super) fn declared_in(capabilities: &Object<'_>) -> Self {
-        capabilities.get("elicitation").map_or_else(Self::default, |modes: Object<'_>| {
+        capabilities.object("elicitation").map_or_else(Self::default, |modes| {
             let url = modes.raw("url").is_some();
             Self { form: modes.raw("form").is_some() || !url, url }
         })
@@ -89,7 +88,7 @@ pub(super) struct Client {
     pub(super) conversation: Option<String>,
     /// How long its URL says that a held call should wait.
     pub(super) wait: Option<u32>,
-    pub(super) progress_token: Option<Box<RawValue>>,
+    pub(super) progress_token: Option<RawBuf>,
     pub(super) traceparent: Option<String>,
 }
 
@@ -101,7 +100,7 @@ impl Client {
         method: &str,
         params: &Object<'_>,
     ) -> Result<Self, RpcError> {
-        let meta: Object<'_> = params.get("_meta").unwrap_or_default();
+        let meta = params.object("_meta").unwrap_or_default();
         if let Some(key) = meta.duplicate_key() {
             return Err(invalid(format!("the key {:?} appears twice in _meta", clean(&key, 100))));
         }
@@ -113,7 +112,7 @@ impl Client {
             if let (method::CALL_TOOL, Some(name)) = (method, params.text("name")) {
                 check_mirror(headers, &NAME, &name)?;
             }
-            let capabilities = meta.get(meta::CLIENT_CAPABILITIES);
+            let capabilities = meta.object(meta::CLIENT_CAPABILITIES);
             Elicitation::declared_in(&capabilities.ok_or_else(|| lacks(meta::CLIENT_CAPABILITIES))?)
         } else {
             // A legacy question travels on an event stream.
@@ -133,7 +132,7 @@ impl Client {
             conversation: named.or_else(|| session.map(str::to_owned)),
             session: session.map(Box::from),
             wait: options.wait,
-            progress_token: progress_token.filter(|_| takes_events).map(RawValue::to_owned),
+            progress_token: progress_token.filter(|_| takes_events).map(RawBuf::from),
             traceparent: traceparent.or_else(|| text(headers, &TRACEPARENT).map(str::to_owned)),
         })
     }

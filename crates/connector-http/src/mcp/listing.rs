@@ -139,7 +139,8 @@ impl Exchange {
         let revision = proposed.filter(|it| !it.is_modern()).unwrap_or(Revision::LATEST_LEGACY);
         let result =
             self.greeting(json!({ "protocolVersion": revision, "serverInfo": identity() }))?;
-        let elicitation = Elicitation::declared_in(&params.get("capabilities").unwrap_or_default());
+        let elicitation =
+            Elicitation::declared_in(&params.object("capabilities").unwrap_or_default());
         Ok(([(SESSION_ID.clone(), elicitation.mint_session())], self.reply(&result))
             .into_response())
     }

@@ -16,11 +16,11 @@ use serde_json::{Map, Value, json, value::to_raw_value};
 use super::{
     Endpoint,
     interrupts::Asker,
-    reply::{Fault, Reply},
+    reply::Fault,
     stream::Event,
     waiting::{Conversation, LINK_KEY, Shown},
 };
-use crate::limits::MAX_MESSAGE_CHARS;
+use crate::{limits::MAX_MESSAGE_CHARS, reply::Reply};
 
 const LINK: &str = "link";
 const QUESTION: &str = "question";
@@ -57,7 +57,8 @@ impl Ticket {
     }
 
     pub(super) fn request_id(&self) -> RequestId {
-        let id = to_raw_value(&self.text()).ok().and_then(|json| RequestId::from_raw(&json));
+        let id =
+            to_raw_value(&self.text()).ok().and_then(|json| RequestId::from_raw((&*json).into()));
         id.expect("a string is an id")
     }
 }

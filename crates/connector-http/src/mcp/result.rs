@@ -2,15 +2,11 @@
 
 use bytes::Bytes;
 use connector_service::{Answer, CallView, Error, Gate, OutputPart, Status, UNTRUSTED_LABEL};
-use mcp_proto::{Object, ToolResult};
+use mcp_proto::{RawBuf, ToolResult};
 use serde::Serialize;
-use serde_json::value::RawValue;
 
-use super::{
-    Exchange, notice,
-    reply::{Fault, Reply},
-    tools::READ_OUTPUT,
-};
+use super::{Exchange, notice, reply::Fault, tools::READ_OUTPUT};
+use crate::reply::Reply;
 
 /// How a call stands, for a program. A server cannot write here.
 #[derive(Serialize)]
@@ -102,7 +98,8 @@ impl Exchange {
 impl Reply {
     /// The server's blocks, the label and the end of `content`; then the structured part.
     fn whole(&mut self, result: &ToolResult, is_modern: bool) -> &mut Self {
-        let (content, structured) = (result.content(), result.structured_content());
+        let [content, structured] = [result.content(), result.structured_content()]
+            .map(|json| json.map(RawBuf::into_bytes));
         match (content.as_ref().map(items), &structured) {
             (Some(Some(blocks)), _) if !blocks.is_empty() => self.share(blocks).raw(","),
             // Many clients show a model nothing but `content`.
@@ -121,12 +118,10 @@ impl Reply {
 
     /// The blocks that are not text, which a cap leaves whole.
     fn files_of(&mut self, result: &ToolResult) -> &mut Self {
-        let content = result.content().unwrap_or_default();
-        let blocks: Vec<&RawValue> = serde_json::from_slice(&content).unwrap_or_default();
-        for block in blocks {
-            let members: Object<'_> = serde_json::from_str(block.get()).unwrap_or_default();
-            if members.text("type").is_some_and(|kind| kind != "text") {
-                self.share(content.slice_ref(block.get().as_bytes())).raw(",");
+        let content = result.content().unwrap_or(RawBuf::NULL);
+        for block in content.raw().objects().into_iter().flatten().flatten() {
+            if block.text("type").is_some_and(|kind| kind != "text") {
+                self.share(content.share(block.json()).into_bytes()).raw(",");
             }
         }
         self
@@ -150,11 +145,11 @@ impl Reply {
     }
 
     /// The server's `_meta` goes one level down, where it cannot pass for ours or the protocol's.
-    fn close(mut self, call: Option<&CallView>, server_meta: Option<Bytes>) -> Self {
+    fn close(mut self, call: Option<&CallView>, server_meta: Option<RawBuf>) -> Self {
         if let Some(call) = call {
             self.raw(r#","_meta":{"mcp-connector/call":"#).value(&Standing::from(call));
             if let Some(meta) = server_meta {
-                self.raw(r#","mcp-connector/serverMeta":"#).share(meta);
+                self.raw(r#","mcp-connector/serverMeta":"#).share(meta.into_bytes());
             }
             self.raw("}");
         }

@@ -14,8 +14,7 @@ use futures_util::{
 };
 use tokio::sync::mpsc;
 
-use super::reply::Reply;
-use crate::limits::MAX_QUEUED_EVENTS;
+use crate::{limits::MAX_QUEUED_EVENTS, reply::Reply};
 
 /// Proxies close a stream that is silent for long.
 const KEEP_ALIVE: Duration = Duration::from_secs(15);
@@ -48,7 +47,7 @@ where
         let next = tokio::time::timeout(KEEP_ALIVE, next_event(&mut work, &mut events));
         Some(match next.await.unwrap_or(Some(Event::Comment)) {
             Some(event) => (event.into_pieces(), Some((work, events))),
-            None => (work.as_mut().take_output()??.into_event().collect(), None),
+            None => (as_event(work.as_mut().take_output()??), None),
         })
     });
     event_stream(stream::iter(first.map(Event::into_pieces)).chain(rest).flat_map(stream::iter))
@@ -72,10 +71,22 @@ async fn next_event<F: Future>(
 impl Event {
     fn into_pieces(self) -> Vec<Bytes> {
         match self {
-            Self::Message(json) => Reply::from(json).into_event().collect(),
+            Self::Message(json) => as_event(json.into()),
             Self::Comment => vec![Bytes::from_static(b":\n\n")],
         }
     }
+}
+
+/// The pieces of an event that carries `json`. A line break in JSON is only ever white space.
+fn as_event(json: Reply) -> Vec<Bytes> {
+    let on_one_line = json.into_pieces().map(|piece| {
+        if memchr::memchr2(b'\n', b'\r', &piece).is_none() {
+            return piece;
+        }
+        piece.iter().copied().filter(|byte| !matches!(byte, b'\n' | b'\r')).collect()
+    });
+    let [open, close] = ["event: message\ndata: ", "\n\n"].map(Bytes::from);
+    [open].into_iter().chain(on_one_line).chain([close]).collect()
 }
 
 fn event_stream(pieces: impl Stream<Item = Bytes> + Send + 'static) -> Response {

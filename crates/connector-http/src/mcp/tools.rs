@@ -4,15 +4,11 @@ use std::{collections::BTreeMap, sync::Arc};
 
 use axum::response::{IntoResponse, Response};
 use connector_service::{CallRequest, Error, ListedTool};
-use mcp_proto::{Arguments, JsonError, Object, text::clean};
+use mcp_proto::{Arguments, JsonError, Object, Raw, text::clean};
 use serde::{Deserialize, Serialize};
-use serde_json::value::RawValue;
 
-use super::{
-    Exchange, Surface,
-    questions::Retry,
-    reply::{Fault, Reply},
-};
+use super::{Exchange, Surface, questions::Retry, reply::Fault};
+use crate::reply::Reply;
 
 pub(super) const SEARCH_TOOLS: &str = "search_tools";
 pub(super) const CALL_TOOL: &str = "call_tool";
@@ -44,7 +40,7 @@ pub(super) struct ReadOutput {
 struct CallTool<'a> {
     name: String,
     #[serde(borrow)]
-    arguments: Option<&'a RawValue>,
+    arguments: Option<Raw<'a>>,
     call_id: Option<String>,
 }
 
@@ -108,8 +104,8 @@ impl Exchange {
     }
 }
 
-fn own<'a, T: Deserialize<'a>>(tool: &str, arguments: Option<&'a RawValue>) -> Result<T, String> {
-    serde_json::from_str(arguments.map_or("{}", RawValue::get)).map_err(|error| {
+fn own<'a, T: Deserialize<'a>>(tool: &str, arguments: Option<Raw<'a>>) -> Result<T, String> {
+    serde_json::from_str(arguments.map_or("{}", Raw::get)).map_err(|error| {
         format!("The arguments of {tool} are wrong: {}", clean(&error.to_string(), 300))
     })
 }
@@ -129,7 +125,7 @@ fn request(CallTool { name, arguments, call_id }: CallTool<'_>) -> Result<Invoca
 }
 
 /// Models often send an object as a string of JSON.
-fn decode(arguments: &RawValue) -> Result<Arguments, JsonError> {
+fn decode(arguments: Raw<'_>) -> Result<Arguments, JsonError> {
     if !arguments.get().starts_with('"') {
         return Arguments::from_raw(arguments);
     }

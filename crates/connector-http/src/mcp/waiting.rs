@@ -14,10 +14,9 @@ use super::{
     Exchange,
     interrupts::Asker,
     questions::Ticket,
-    reply::Reply,
     stream::{Event, Outbox},
 };
-use crate::limits::DEFAULT_WAIT_SECONDS;
+use crate::{limits::DEFAULT_WAIT_SECONDS, reply::Reply};
 
 const ELICITATION_COMPLETE: &str = "notifications/elicitation/complete";
 /// The key of the link among a modern result's `inputRequests`.

@@ -14,7 +14,7 @@ use serde::Deserialize;
 use super::{
     Result, Routes, doc,
     extract::{Body, Names, Query},
-    reply::page,
+    reply::{Called, page},
     within,
 };
 use crate::auth::Entered;
@@ -109,9 +109,9 @@ async fn call(
     Entered(workspace): Entered,
     Context(context): Context,
     Body(request): Body<CallRequest>,
-) -> Result<Json<CallView>> {
+) -> Result<Called> {
     let include_result = request.include_result;
-    Ok(Json(workspace.call(request, context).await?.shaped(include_result)))
+    Ok(Called(workspace.call(request, context).await?.shaped(include_result)))
 }
 
 async fn list(
@@ -126,20 +126,20 @@ async fn get(
     Entered(workspace): Entered,
     Names([id]): Names<1>,
     Query(detail): Query<Detail>,
-) -> Result<Json<CallView>> {
-    Ok(Json(workspace.get_call(&id).await?.shaped(detail.include_result)))
+) -> Result<Called> {
+    Ok(Called(workspace.get_call(&id).await?.shaped(detail.include_result)))
 }
 
-async fn approve(Entered(workspace): Entered, Names([id]): Names<1>) -> Result<Json<CallView>> {
-    Ok(Json(workspace.approve(&id).await?.shaped(false)))
+async fn approve(Entered(workspace): Entered, Names([id]): Names<1>) -> Result<Called> {
+    Ok(Called(workspace.approve(&id).await?.shaped(false)))
 }
 
 async fn deny(
     Entered(workspace): Entered,
     Names([id]): Names<1>,
     Body(denial): Body<Denial>,
-) -> Result<Json<CallView>> {
-    Ok(Json(workspace.deny(&id, denial.reason).await?.shaped(false)))
+) -> Result<Called> {
+    Ok(Called(workspace.deny(&id, denial.reason).await?.shaped(false)))
 }
 
 async fn resume(
@@ -147,8 +147,8 @@ async fn resume(
     Names([id]): Names<1>,
     Context(context): Context,
     Body(how): Body<Resumption>,
-) -> Result<Json<CallView>> {
-    Ok(Json(workspace.resume(&id, how.wait_seconds, context).await?.shaped(how.include_result)))
+) -> Result<Called> {
+    Ok(Called(workspace.resume(&id, how.wait_seconds, context).await?.shaped(how.include_result)))
 }
 
 async fn input(
@@ -156,8 +156,8 @@ async fn input(
     Names([id]): Names<1>,
     Context(context): Context,
     Body(input): Body<Input>,
-) -> Result<Json<CallView>> {
-    Ok(Json(
+) -> Result<Called> {
+    Ok(Called(
         workspace.answer(&id, input.round, input.input_responses, context).await?.shaped(false),
     ))
 }

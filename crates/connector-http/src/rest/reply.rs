@@ -9,9 +9,12 @@ use axum::{
     Json,
     response::{IntoResponse, Response},
 };
+use connector_service::CallView;
 use http::StatusCode;
 use schemars::JsonSchema;
 use serde::Serialize;
+
+use crate::reply::Reply;
 
 /// JSON with a status other than 200.
 pub(crate) struct WithStatus<const STATUS: u16, T>(pub(crate) T);
@@ -44,6 +47,35 @@ impl<const STATUS: u16, T: JsonSchema> OperationOutput for WithStatus<STATUS, T>
             .map(|response| (Some(openapi::StatusCode::Code(STATUS)), response))
             .into_iter()
             .collect()
+    }
+}
+
+/// A call, whose output and result are passed on without a copy.
+pub(crate) struct Called(pub(crate) CallView);
+
+impl IntoResponse for Called {
+    fn into_response(self) -> Response {
+        let (Self(mut call), mut reply) = (self, Reply::new());
+        let shared = [(r#","output":"#, call.output.take()), (r#","result":"#, call.result.take())];
+        reply.open_object(&call);
+        for (key, json) in shared {
+            if let Some(json) = json {
+                reply.raw(key).share(json.into_bytes());
+            }
+        }
+        reply.raw("}");
+        reply.into_response()
+    }
+}
+
+impl OperationOutput for Called {
+    type Inner = CallView;
+
+    fn inferred_responses(
+        context: &mut GenContext,
+        operation: &mut Operation,
+    ) -> Vec<(Option<openapi::StatusCode>, openapi::Response)> {
+        WithStatus::<200, CallView>::inferred_responses(context, operation)
     }
 }
 

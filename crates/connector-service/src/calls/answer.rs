@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use jiff::Timestamp;
-use mcp_proto::{ToolResult, text::clean};
+use mcp_proto::{RawBuf, ToolResult, text::clean};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, value::RawValue};
@@ -91,7 +91,7 @@ pub struct CallView {
     /// The result, shaped for a model.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(with = "Option<Value>")]
-    pub output: Option<Box<RawValue>>,
+    pub output: Option<RawBuf>,
     /// The result's images, audio and resources.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     #[schemars(default)]
@@ -102,7 +102,7 @@ pub struct CallView {
     /// The server's own result, on request.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(with = "Option<Value>")]
-    pub result: Option<Box<RawValue>>,
+    pub result: Option<RawBuf>,
 }
 
 /// A call with its result still as the server sent it.
@@ -131,13 +131,11 @@ impl Answer {
                 Some(capped.as_ref().map_or_else(|| output.error_text(), |part| part.text.clone()));
         }
         (call.output, call.output_handle) = match capped {
-            Some(part) => (serde_json::value::to_raw_value(&part.text).ok(), part.next_handle),
+            Some(part) => (Some(RawBuf::string(&part.text)), part.next_handle),
             None => (Some(output.value), None),
         };
         call.files = output.files;
-        if include_result {
-            call.result = serde_json::from_slice(result.json()).ok();
-        }
+        call.result = include_result.then(|| RawBuf::from(&result));
         call
     }
 }
@@ -183,7 +181,7 @@ impl Ending {
     }
 
     pub(super) fn of_tool(self, tool: &LiveTool) -> Self {
-        let has_output_schema = tool.pinned.tool.output_schema.is_some();
+        let has_output_schema = tool.definition.tool.output_schema.is_some();
         Self { tool: Some((tool.qualified.clone(), tool.class)), has_output_schema, ..self }
     }
 

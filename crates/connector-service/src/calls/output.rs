@@ -2,10 +2,9 @@
 
 use std::borrow::Cow;
 
-use mcp_proto::{ToolResult, text::clean};
+use mcp_proto::{Object, Raw, RawBuf, ToolResult, text::clean};
 use schemars::JsonSchema;
-use serde::{Deserialize, Serialize, de::IgnoredAny};
-use serde_json::value::{RawValue, to_raw_value};
+use serde::Serialize;
 
 use crate::limits::MAX_CONTENT_BLOCKS;
 
@@ -39,58 +38,28 @@ pub struct FilePart {
     pub name: Option<String>,
 }
 
-#[derive(Deserialize)]
-#[serde(rename_all = "camelCase")]
-struct Content<'a> {
-    #[serde(borrow)]
-    structured_content: Option<&'a RawValue>,
-    #[serde(borrow)]
-    content: Option<Vec<Block<'a>>>,
-}
-
-impl<'a> Content<'a> {
-    fn of(json: &'a [u8]) -> Option<Self> {
-        #[derive(Deserialize)]
-        struct Count {
-            content: Option<Vec<IgnoredAny>>,
-        }
-        // An empty block is three bytes of text and hundreds in memory.
-        let is_excessive = json.len() > 3 * MAX_CONTENT_BLOCKS
-            && serde_json::from_slice::<Count>(json)
-                .ok()?
-                .content
-                .is_some_and(|blocks| blocks.len() > MAX_CONTENT_BLOCKS);
-        if is_excessive { None } else { serde_json::from_slice(json).ok() }
-    }
-}
-
-#[derive(Default, Deserialize)]
-#[serde(rename_all = "camelCase", default)]
-struct Block<'a> {
-    #[serde(rename = "type", borrow)]
-    kind: Cow<'a, str>,
-    #[serde(borrow)]
-    text: Option<&'a RawValue>,
-    mime_type: Option<String>,
-    #[serde(alias = "blob")]
-    data: Option<String>,
-    uri: Option<String>,
-    name: Option<String>,
-    #[serde(borrow)]
-    resource: Option<Box<Block<'a>>>,
-}
-
-impl Block<'_> {
-    fn into_file(mut self) -> FilePart {
-        let kind = std::mem::take(&mut self.kind).into_owned();
-        let Block { text, mime_type, data, uri, name, .. } =
-            self.resource.take().map_or(self, |inner| *inner);
-        FilePart { kind, media_type: mime_type, data, text: text.map(as_text), uri, name }
+impl FilePart {
+    /// None if a field is not text.
+    fn of(block: &Object<'_>) -> Option<Self> {
+        let resource = block.object("resource");
+        let fields = resource.as_ref().unwrap_or(block);
+        let field = |object: &Object<'_>, key| match object.raw(key) {
+            Some(value) => value.text().map(|text| Some(text.into_owned())),
+            None => Some(None),
+        };
+        Some(Self {
+            kind: field(block, "type")?.unwrap_or_default(),
+            media_type: field(fields, "mimeType")?,
+            data: field(fields, "data")?.or(field(fields, "blob")?),
+            text: fields.raw("text").map(|text| as_text(text).into_owned()),
+            uri: field(fields, "uri")?,
+            name: field(fields, "name")?,
+        })
     }
 }
 
 pub(super) struct Output {
-    pub(super) value: Box<RawValue>,
+    pub(super) value: RawBuf,
     pub(super) files: Vec<FilePart>,
     /// The text of an error result.
     error: Option<String>,
@@ -98,39 +67,45 @@ pub(super) struct Output {
 
 impl Output {
     pub(super) fn of(result: &ToolResult, has_output_schema: bool) -> Self {
-        let Some(Content { structured_content, content }) = Content::of(result.json()) else {
-            // A result of some other shape is still a result.
-            let value = serde_json::from_slice(result.json()).unwrap_or_default();
-            return Self { value, files: Vec::new(), error: None };
-        };
+        // A result of some other shape is still a result.
+        let unshaped = || Self { value: result.into(), files: Vec::new(), error: None };
+        Self::shaped(result, has_output_schema).unwrap_or_else(unshaped)
+    }
+
+    fn shaped(result: &ToolResult, has_output_schema: bool) -> Option<Self> {
         let (mut texts, mut files) = (Vec::new(), Vec::new());
-        for block in content.unwrap_or_default() {
-            match block.text.filter(|_| block.kind == "text") {
-                // The server is another mcp-connector, and this is no part of the output.
-                Some(text) if text.get() == UNTRUSTED_LABEL => {}
-                Some(text) => texts.push(text),
-                None => files.push(block.into_file()),
+        let content = result.content();
+        if let Some(content) = &content {
+            for (count, block) in content.raw().objects()?.enumerate() {
+                // An empty block is three bytes of text and hundreds in memory.
+                let block = block.filter(|_| count < MAX_CONTENT_BLOCKS)?;
+                match block.raw("text").filter(|_| block.text("type").as_deref() == Some("text")) {
+                    // The server is another mcp-connector, and this is no part of the output.
+                    Some(text) if text.get() == UNTRUSTED_LABEL => {}
+                    Some(text) => texts.push(text),
+                    None => files.push(FilePart::of(&block)?),
+                }
             }
         }
         let joined = || texts.iter().copied().map(as_text).collect::<Vec<_>>().join("\n");
-        let value = match (structured_content, texts.as_slice()) {
-            (Some(structured), _) => structured.to_owned(),
-            (None, []) => Box::default(),
-            (None, [only]) if has_output_schema || !may_hold_json(only) => (*only).to_owned(),
-            (None, _) => {
-                let text = joined();
-                let parsed =
-                    (!has_output_schema).then(|| serde_json::from_str(&text).ok()).flatten();
-                parsed.unwrap_or_else(|| to_raw_value(&text).expect("a string serialises"))
+        let value = match (result.structured_content(), &content, texts.as_slice()) {
+            (Some(structured), ..) => structured,
+            (None, Some(content), &[only]) => {
+                let is_decoded = !has_output_schema && may_hold_json(only);
+                let json = is_decoded.then(|| RawBuf::parse(as_text(only).into_owned()).ok());
+                json.flatten().unwrap_or_else(|| content.share(only))
             }
+            (None, _, []) => RawBuf::NULL,
+            _ if has_output_schema => RawBuf::string(&joined()),
+            _ => RawBuf::parse(joined()).unwrap_or_else(|text| RawBuf::string(&text)),
         };
         let error = (result.is_error() && !texts.is_empty()).then(joined);
-        Self { value, files, error }
+        Some(Self { value, files, error })
     }
 
     /// The output as a model would read it.
     pub(super) fn text(&self) -> String {
-        as_text(&self.value)
+        as_text(self.value.raw()).into_owned()
     }
 
     pub(super) fn error_text(&self) -> String {
@@ -139,12 +114,12 @@ impl Output {
 }
 
 /// A string's content, or any other value's JSON.
-fn as_text(value: &RawValue) -> String {
-    serde_json::from_str(value.get()).unwrap_or_else(|_| value.get().to_owned())
+fn as_text(value: Raw<'_>) -> Cow<'_, str> {
+    value.text().unwrap_or(value.get().into())
 }
 
-/// False spares plain prose being decoded only to be encoded again.
-fn may_hold_json(text: &RawValue) -> bool {
+/// False spares plain prose being decoded in vain.
+fn may_hold_json(text: Raw<'_>) -> bool {
     let content = text.get().strip_prefix('"').unwrap_or_default();
     content.starts_with(|c: char| c.is_ascii_digit() || "{[-\\ ".contains(c))
         || ["true", "false", "null"].iter().any(|word| content.starts_with(word))

@@ -87,7 +87,7 @@ impl Workspace {
 
     /// Applies the connector's cap. If the rest cannot be stored, the whole result is better than
     /// none, since the call has run.
-    pub(super) async fn capped(&self, mut answer: Answer, connector: &LiveConnector) -> Answer {
+    pub(super) async fn cap(&self, answer: &mut Answer, connector: &LiveConnector) {
         if let (Some(cap), Some(result)) = (connector.record.spec.max_output_bytes, &answer.result)
             && result.json().len() > cap
         {
@@ -96,7 +96,6 @@ impl Workspace {
                 answer.capped = Box::pin(self.store_output(&text, cap)).await;
             }
         }
-        answer
     }
 
     async fn store_output(&self, mut rest: &str, part_bytes: usize) -> Option<OutputPart> {

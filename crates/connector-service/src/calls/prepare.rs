@@ -61,7 +61,7 @@ impl Route {
     /// The agent's own arguments, as they are checked and sent.
     pub(super) fn own_arguments(&self, intent: &Intent) -> Arguments {
         let mut own = intent.arguments.clone();
-        self.tool().check(&mut own);
+        self.tool().definition.check(&mut own);
         own
     }
 
@@ -115,7 +115,7 @@ impl Workspace {
             let mut own = intent.arguments.clone();
             let facts = ToolFacts {
                 enabled: tool.enabled,
-                argument_faults: tool.check(&mut own),
+                argument_faults: tool.definition.check(&mut own),
                 allow_listed: tool.effect() == Effect::Write && self.is_allow_listed(tool),
             };
             let provided =

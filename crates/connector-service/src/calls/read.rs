@@ -81,8 +81,9 @@ impl Workspace {
             let stored = StoredCall::new(self, intent, &route, provided, confirmation);
             return Box::pin(self.store_asked_read(stored, *questions, link, place)).await;
         }
-        let answer = ending.into_answer(intent.call_id.clone(), &intent.tool);
-        Ok(self.capped(answer, &route.connector).await)
+        let mut answer = ending.into_answer(intent.call_id.clone(), &intent.tool);
+        self.cap(&mut answer, &route.connector).await;
+        Ok(answer)
     }
 
     /// When the chance to answer `questions` ends.

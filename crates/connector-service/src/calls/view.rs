@@ -113,11 +113,11 @@ impl Workspace {
     pub(super) async fn present(&self, call: &StoredCall, ending: Option<Ending>) -> Answer {
         let with_result = call.is_from(&self.caller)
             || call.caller().user().is_none_or(|user| self.caller.user() == Some(user));
-        let answer = self.describe(call, ending.unwrap_or_else(|| call.standing(with_result)));
-        match self.snapshot.connectors.get(call.names().0) {
-            Some(connector) => self.capped(answer, connector).await,
-            None => answer,
+        let mut answer = self.describe(call, ending.unwrap_or_else(|| call.standing(with_result)));
+        if let Some(connector) = self.snapshot.connectors.get(call.names().0) {
+            self.cap(&mut answer, connector).await;
         }
+        answer
     }
 
     pub(super) fn describe(&self, call: &StoredCall, ending: Ending) -> Answer {

@@ -6,12 +6,15 @@ use std::{
 };
 
 use classifier::Verdict;
-use mcp_proto::{Arguments, Digest, Tool, text::clean};
-use serde_json::{Value, value::to_raw_value};
+use mcp_proto::{Digest, Tool, text::clean};
+use serde_json::value::to_raw_value;
 use tool_search::Segment;
 use write_gate::Effect;
 
-use super::{Catalogue, ListedTool, ListingError, Pinned, alias::qualify, schema};
+use super::{
+    Catalogue, Definitions, ListedTool, ListingError, Pinned, alias::qualify,
+    definition::Definition, schema,
+};
 use crate::{
     Class, Error, Result, Workspace,
     connectors::{Access, Connector, HandSet, LiveConnector},
@@ -29,7 +32,7 @@ pub(crate) fn effect_of(class: Class) -> Effect {
 }
 
 pub(crate) struct LiveTool {
-    pub(crate) pinned: Pinned,
+    pub(crate) definition: Arc<Definition>,
     /// `<connector>__<alias>`, the name that agents use.
     pub(crate) qualified: Arc<str>,
     /// `<connector>.<name>`, the name on the allow list.
@@ -41,9 +44,7 @@ pub(crate) struct LiveTool {
     pub(crate) class: Class,
     pub(super) reason: String,
     pub(crate) enabled: bool,
-    provided: Arc<[String]>,
-    /// Most tools are never called or shown, so these wait for their first use.
-    checker: OnceLock<Result<schema::Checker, String>>,
+    /// Most tools are never shown, so this waits for its first use.
     listed: OnceLock<Arc<ListedTool>>,
 }
 
@@ -52,7 +53,7 @@ impl LiveTool {
         connector: &Connector,
         pinned: Pinned,
         now: Option<&Pinned>,
-        provided: Arc<[String]>,
+        define: impl FnOnce(Pinned) -> Arc<Definition>,
     ) -> Self {
         let name = &pinned.tool.name;
         let setting = connector.tools.get(name).cloned().unwrap_or_default();
@@ -79,19 +80,17 @@ impl LiveTool {
                 format!("set by a person; the classifier said {}: {reason}", classified.as_str())
             },
             enabled: !setting.disabled,
-            checker: OnceLock::new(),
             listed: OnceLock::new(),
-            pinned,
+            definition: define(pinned),
             fingerprint,
             classified,
             class,
-            provided,
         }
     }
 
     /// The name that its server gives it.
     pub(crate) fn name(&self) -> &str {
-        &self.pinned.tool.name
+        &self.definition.tool.name
     }
 
     /// Its name after the connector's, which differs only where the server's would not do.
@@ -103,20 +102,11 @@ impl LiveTool {
         effect_of(self.class)
     }
 
-    /// Drops what the agent may not set, mends what it sent as text, and says what is still wrong.
-    pub(crate) fn check(&self, arguments: &mut Arguments) -> Option<String> {
-        self.provided.iter().for_each(|name| arguments.remove(name));
-        match self.checker.get_or_init(|| schema::Checker::new(self.agent_schema())) {
-            Ok(checker) => checker.check(arguments),
-            Err(problem) => Some(problem.clone()),
-        }
-    }
-
     /// The tool as an agent is shown it.
     pub(crate) fn listed(&self) -> &Arc<ListedTool> {
         self.listed.get_or_init(|| {
-            let tool = &self.pinned.tool;
-            let schema = schema::cleaned(self.agent_schema());
+            let tool = &self.definition.tool;
+            let schema = schema::cleaned(self.definition.agent_schema());
             Arc::new(ListedTool {
                 tool: self.qualified.clone(),
                 title: tool.title.as_ref().map(|title| clean(title, MAX_TITLE_CHARS)),
@@ -125,10 +115,6 @@ impl LiveTool {
                 class: self.class,
             })
         })
-    }
-
-    fn agent_schema(&self) -> Value {
-        schema::without(self.pinned.tool.input_schema.clone(), &self.provided)
     }
 }
 
@@ -143,7 +129,11 @@ pub(crate) struct LiveCatalogue {
 }
 
 impl LiveCatalogue {
-    pub(super) fn new(connector: &Connector, catalogue: Catalogue) -> Self {
+    pub(super) fn new(
+        connector: &Connector,
+        catalogue: Catalogue,
+        definitions: &Definitions,
+    ) -> Self {
         let provided: Arc<[String]> = connector.spec.provided_arguments.keys().cloned().collect();
         let offered = catalogue.pending.iter().flat_map(|pending| &pending.offered);
         let offered: HashMap<_, _> = offered.map(|now| (&now.tool.name, now)).collect();
@@ -151,7 +141,7 @@ impl LiveCatalogue {
             .map(|pinned| {
                 let unusable = catalogue.pending.as_ref().and_then(|now| now.unusable(&pinned));
                 let now = offered.get(&pinned.tool.name).copied().or(unusable.as_ref());
-                LiveTool::new(connector, pinned, now, provided.clone())
+                LiveTool::new(connector, pinned, now, |pinned| definitions.share(pinned, &provided))
             })
             .filter(|tool| connector.spec.keeps([tool.name(), tool.alias()]))
             .collect();
@@ -182,7 +172,7 @@ impl LiveCatalogue {
         let pinned = Pinned { fingerprint: tool.fingerprint(), tool, verdict };
         let tool = LiveTool {
             qualified: name.into(),
-            ..LiveTool::new(connector, pinned, None, [].into())
+            ..LiveTool::new(connector, pinned, None, |own| Definition::new(own.tool, [].into()))
         };
         let (by_name, set_aside, index) = Default::default();
         Self { tools: vec![tool], by_name, set_aside, is_locked: true, index }
@@ -203,7 +193,7 @@ impl LiveCatalogue {
 
     pub(super) fn index(&self, connector: &Connector) -> &Segment {
         self.index.get_or_init(|| {
-            let tools = self.tools.iter().map(|tool| &tool.pinned.tool);
+            let tools = self.tools.iter().map(|tool| &tool.definition.tool);
             Segment::new(connector.name(), &connector.spec.description, tools)
         })
     }
@@ -229,8 +219,10 @@ impl Workspace {
                 // The connector has been replaced since this snapshot.
                 None => return Err(ListingError::Service(Error::RACED)),
             };
-            let connector = connector.clone();
-            let making = move || Arc::new(LiveCatalogue::new(&connector.record, catalogue));
+            let (connector, service) = (connector.clone(), self.service.clone());
+            let making = move || {
+                Arc::new(LiveCatalogue::new(&connector.record, catalogue, &service.0.definitions))
+            };
             Ok(tokio::task::spawn_blocking(making).await.map_err(Error::from)?)
         };
         Box::pin(access.catalogue.get_or_try_init(load)).await.cloned()

@@ -1,6 +1,7 @@
 //! A connector's tools: pinned, classified, checked for changes, and offered to agents.
 
 mod alias;
+mod definition;
 mod discovery;
 mod live;
 mod pinned;
@@ -9,6 +10,7 @@ mod review;
 mod schema;
 mod survey;
 
+pub(crate) use definition::Definitions;
 pub use discovery::{ConnectorSummary, ListedTool};
 pub(crate) use live::{LiveCatalogue, LiveTool, effect_of};
 pub use pinned::ToolChanges;

@@ -146,12 +146,12 @@ impl Workspace {
     pub(crate) async fn catalogues_of(&self, name: &str) -> Result<Vec<Arc<LiveCatalogue>>> {
         let built = self.snapshot.connectors.get(name).filter(|live| live.record.built.is_some());
         let Some(connector) = built else { return Ok(Vec::new()) };
+        let live = |stored| {
+            Arc::new(LiveCatalogue::new(&connector.record, stored, &self.service.0.definitions))
+        };
         let mut catalogues =
             match self.catalogue(connector, &*connector.shared_access().await).await {
-                Ok(shared) if shared.is_locked => {
-                    let record = &connector.record;
-                    vec![Arc::new(LiveCatalogue::new(record, Catalogue::locked(record)))]
-                }
+                Ok(shared) if shared.is_locked => vec![live(Catalogue::locked(&connector.record))],
                 Ok(shared) => vec![shared],
                 Err(ListingError::Service(error)) => return Err(error),
                 Err(ListingError::Upstream(_) | ListingError::Credential(_)) => Vec::new(),
@@ -164,10 +164,7 @@ impl Workspace {
                 .page::<Catalogue>(&Catalogue::tagged(self.name(), name), &some)
                 .await?;
             let personal = stored.items.into_iter().filter(|stored| stored.owner.is_some());
-            catalogues.extend(
-                personal
-                    .map(|stored| Arc::new(LiveCatalogue::new(&connector.record, stored.value))),
-            );
+            catalogues.extend(personal.map(|stored| live(stored.value)));
         }
         Ok(catalogues)
     }
@@ -181,8 +178,8 @@ impl Workspace {
         ToolView {
             name: tool.name().into(),
             tool: tool.qualified.clone(),
-            description: tool.pinned.tool.description.clone(),
-            input_schema: tool.pinned.tool.input_schema.clone(),
+            description: tool.definition.tool.description.clone(),
+            input_schema: tool.definition.tool.input_schema.clone(),
             class: tool.class,
             reason: tool.reason.clone(),
             classified_as: tool.classified,
@@ -228,10 +225,7 @@ fn apply(connector: &mut Connector, tool: &LiveTool, patch: ToolPatch) -> Result
         }
         (classified, _) => {
             let (name, from, to) = (&tool.listed_as, classified.as_str(), class.as_str());
-            let problem = format!(
-                "{name} is a {from} and cannot be made {to}: {}",
-                tool.pinned.verdict.reason
-            );
+            let problem = format!("{name} is a {from} and cannot be made {to}: {}", tool.reason);
             return Err(Error::invalid("class", problem));
         }
     };

@@ -4,6 +4,7 @@
 mod headers;
 mod json;
 mod principal;
+mod raw;
 mod rpc;
 mod text;
 mod tools;

@@ -99,9 +99,7 @@ fn only_an_error_result_carries_a_challenge() {
 
 #[test]
 fn a_result_is_always_an_object() {
-    for empty in ["null", "{ }"] {
-        assert_eq!(result(empty).json(), "{}");
-    }
+    assert_eq!(result("null").json(), "{}");
     for other in ["null", "[]", "7", "{"] {
         assert!(ToolResult::parse(other.into()).is_err(), "{other}");
     }

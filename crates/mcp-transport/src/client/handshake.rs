@@ -3,6 +3,7 @@
 use std::{sync::Arc, time::Duration};
 
 use bytes::Bytes;
+use futures_util::FutureExt;
 use mcp_proto::{Revision, RpcError, ToolReply, meta, method};
 use serde_json::{Value, json};
 
@@ -17,11 +18,13 @@ pub(super) struct Session {
     pub(super) server: ServerInfo,
 }
 
-pub(super) async fn within<T>(
+/// As an `async fn`, it would keep room for `work` twice.
+pub(super) fn within<T>(
     limit: Duration,
     work: impl Future<Output = Result<T, ErrorKind>>,
-) -> Result<T, ErrorKind> {
-    tokio::time::timeout(limit, work).await.unwrap_or(Err(HttpError::Timeout(limit).into()))
+) -> impl Future<Output = Result<T, ErrorKind>> {
+    let late = move |_| Err(HttpError::Timeout(limit).into());
+    tokio::time::timeout(limit, work).map(move |outcome| outcome.unwrap_or_else(late))
 }
 
 /// The result of a request that cannot ask for input.

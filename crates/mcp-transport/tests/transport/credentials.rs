@@ -114,7 +114,7 @@ async fn secrets_that_a_server_echoes_stay_out_of_errors() {
                 RpcError { data: json!([echo]), ..RpcError::new(1, &echo) }.reply(None),
             )
         },
-        |echo| Reply::json(200, json!({ "jsonrpc": "2.0", "result": echo }).to_string()),
+        |echo| Reply::json(200, json!({ "id": 1, "error": { "code": echo } }).to_string()),
     ];
     for reply in echoes {
         let script = move |request: &Request| {

@@ -65,7 +65,7 @@ pub(super) fn footer(visit: &Visit, call: &CallView, asked: &ConfirmationView) -
 /// The server's answer, if this member may see it.
 pub(super) fn result(call: &CallView) -> Markup {
     let output = call.output.as_ref().filter(|_| call.status == Status::Completed);
-    let Some(output) = output.map(|output| output.get()) else { return html! {} };
+    let Some(output) = output.map(|output| output.raw().get()) else { return html! {} };
     let shown = &output[..output.floor_char_boundary(MAX_RESULT_BYTES)];
     html! {
         section {

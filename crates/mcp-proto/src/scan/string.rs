@@ -1,0 +1,128 @@
+//! Checking and decoding JSON strings.
+
+use std::borrow::Cow;
+
+use super::block::{BLOCK, Block, escapes, places, plain_prefix, window};
+
+/// The length of `\u0000`.
+const UNIT_ESCAPE: usize = 6;
+
+/// What each escape of two bytes stands for, by its second byte; zero if there is no such escape.
+const SHORT_ESCAPES: [u8; 256] = {
+    let (letters, meanings) = (b"\"\\/bfnrt", b"\"\\/\x08\x0c\n\r\t");
+    let (mut table, mut index) = ([0; 256], 0);
+    while index < letters.len() {
+        table[letters[index] as usize] = meanings[index];
+        index += 1;
+    }
+    table
+};
+
+/// The place after the closing quote of the string whose content begins at `start`.
+#[inline(always)]
+pub(super) fn end(bytes: &[u8], start: usize) -> Option<usize> {
+    // Keys and most values are short.
+    let at = start + bytes[start..].first_chunk().map_or(0, plain_prefix);
+    if bytes.get(at) == Some(&b'"') { Some(at + 1) } else { distant_end(bytes, at) }
+}
+
+fn distant_end(bytes: &[u8], mut at: usize) -> Option<usize> {
+    // One, if the block before ended in the backslash of an escape.
+    let mut carried = 0;
+    loop {
+        if carried == 0 {
+            let (blocks, _) = bytes.get(at..)?.as_chunks::<BLOCK>();
+            at += BLOCK * blocks.iter().take_while(|bytes| Block::of(bytes).is_plain()).count();
+        }
+        // A zero is a control character, so a string that is never closed fails on the padding.
+        let block = Block::of(window::<BLOCK>(bytes, at, &mut None));
+        let (quotes, backslashes) = (block.find(b'"'), block.find(b'\\'));
+        let escapes = escapes(backslashes & !carried);
+        let escaped = escapes << 1 | carried;
+        let ends = quotes & !escaped;
+        let inside = ends.wrapping_sub(1) & !ends;
+        let is_escape = |place: usize| match bytes.get(at + place..) {
+            Some([b'u', digits @ ..]) => code_unit(digits).is_some(),
+            Some([letter, ..]) => SHORT_ESCAPES[usize::from(*letter)] != 0,
+            _ => false,
+        };
+        let rare = escaped & inside & !(quotes | backslashes);
+        if block.controls() & inside != 0 || !places(rare).all(is_escape) {
+            return None;
+        }
+        if ends != 0 {
+            return Some(at + ends.trailing_zeros() as usize + 1);
+        }
+        (at, carried) = (at + BLOCK, escapes >> (BLOCK - 1));
+    }
+}
+
+/// The value of a checked string. Half of a surrogate pair becomes U+FFFD.
+pub(crate) fn unquote(string: &str) -> Cow<'_, str> {
+    let content = &string[1..string.len() - 1];
+    if !content.contains('\\') {
+        return Cow::Borrowed(content);
+    }
+    let decoded = unescape(content.as_bytes());
+    Cow::Owned(String::from_utf8(decoded).expect("escapes are replaced by whole characters"))
+}
+
+/// Each copy is of a whole block, which is quicker than one of the right length. The next copy
+/// overwrites what was too much.
+fn unescape(content: &[u8]) -> Vec<u8> {
+    let mut decoded = vec![0; content.len() + 2 * BLOCK];
+    let (mut read, mut written) = (0, 0);
+    while read < content.len() {
+        let spare = &mut None;
+        let bytes = window::<{ 2 * BLOCK }>(content, read, spare);
+        let mut at = 0;
+        for place in places(escapes(Block::of(bytes).find(b'\\'))) {
+            // Otherwise it is the second half of a surrogate pair.
+            let Some(plain) = place.checked_sub(at) else { continue };
+            decoded[written..][..BLOCK].copy_from_slice(&bytes[at..][..BLOCK]);
+            written += plain;
+            let meaning = SHORT_ESCAPES[usize::from(bytes[place + 1])];
+            decoded[written] = meaning;
+            (at, written) = if meaning != 0 {
+                (place + 2, written + 1)
+            } else {
+                let (character, length) = character(&bytes[place..]);
+                (place + length, written + character.encode_utf8(&mut decoded[written..]).len())
+            };
+        }
+        if at < BLOCK {
+            decoded[written..][..BLOCK].copy_from_slice(&bytes[at..][..BLOCK]);
+            (at, written) = (BLOCK, written + BLOCK - at);
+        }
+        read += at;
+    }
+    let padding = read - content.len();
+    decoded.truncate(written - padding);
+    decoded
+}
+
+/// What the `\u` escape at the start of `bytes` stands for, and how long it is.
+fn character(bytes: &[u8]) -> (char, usize) {
+    let unit = |escape: &[u8]| code_unit(escape.strip_prefix(b"\\u")?);
+    let units = bytes.chunks(UNIT_ESCAPE).map_while(unit);
+    let character = char::decode_utf16(units).next().and_then(Result::ok);
+    let character = character.unwrap_or(char::REPLACEMENT_CHARACTER);
+    (character, character.len_utf16() * UNIT_ESCAPE)
+}
+
+#[inline]
+fn code_unit(bytes: &[u8]) -> Option<u16> {
+    /// More than any digit's value marks a byte that is none. A table has no branch to miss.
+    const DIGITS: [u8; 256] = {
+        let (mut table, mut byte) = ([u8::MAX; 256], 0);
+        while byte < table.len() {
+            if let Some(value) = (byte as u8 as char).to_digit(16) {
+                table[byte] = value as u8;
+            }
+            byte += 1;
+        }
+        table
+    };
+    let [a, b, c, d] = bytes.first_chunk()?.map(|byte| u16::from(DIGITS[usize::from(byte)]));
+    (a | b | c | d < 16).then_some(a << 12 | b << 8 | c << 4 | d)
+}
