@@ -4,7 +4,11 @@ use std::io::{self, IsTerminal};
 
 use anyhow::{Context, Result, ensure};
 use tracing::{Level, Metadata, level_filters::LevelFilter};
-use tracing_subscriber::{EnvFilter, filter::filter_fn, fmt, prelude::*};
+use tracing_subscriber::{
+    filter::{Targets, filter_fn},
+    fmt,
+    prelude::*,
+};
 
 use crate::config::{Config, LogFormat};
 
@@ -23,16 +27,17 @@ pub(crate) fn start(config: &Config) -> Result<()> {
     Ok(())
 }
 
-pub(crate) fn filter(config: &Config) -> Result<EnvFilter> {
+pub(crate) fn filter(config: &Config) -> Result<Targets> {
     let wanted = config.log.as_deref().unwrap_or("info").replace(' ', "");
+    let directives: Vec<_> = wanted.split(',').filter(|it| !it.is_empty()).collect();
     // A misspelt level would be read as a crate's name, and silence everything.
-    for word in wanted.split(',').filter(|directive| !directive.contains('=')) {
+    for word in directives.iter().filter(|directive| !directive.contains('=')) {
         ensure!(
             word.parse::<LevelFilter>().is_ok() || is_ours(word),
             "log: {word:?} is not one of error, warn, info, debug and off"
         );
     }
-    EnvFilter::try_new(wanted).context("log")
+    directives.join(",").parse().context("log")
 }
 
 /// Below a warning, libraries log frames, headers and statements, which may hold secrets.

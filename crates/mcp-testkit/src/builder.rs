@@ -18,8 +18,9 @@ const BACKLOG: u32 = 4096;
 pub struct Builder {
     config: Config,
     port: u16,
-    /// With TLS, whether it speaks HTTP/2.
-    tls: Option<bool>,
+    /// With TLS, the protocol that it offers.
+    #[cfg(feature = "tls")]
+    tls: Option<&'static str>,
 }
 
 impl Builder {
@@ -42,14 +43,16 @@ impl Builder {
     }
 
     /// Speaks HTTP/2 over TLS, as `127.0.0.1`, `localhost` and `mcp.test`. See [`Server::ca_pem`].
+    #[cfg(feature = "tls")]
     pub fn tls(mut self) -> Self {
-        self.tls = Some(true);
+        self.tls = Some("h2");
         self
     }
 
     /// Like [`Builder::tls`], with HTTP/1.1.
+    #[cfg(feature = "tls")]
     pub fn tls_http1(mut self) -> Self {
-        self.tls = Some(false);
+        self.tls = Some("http/1.1");
         self
     }
 
@@ -110,11 +113,18 @@ impl Builder {
         socket.bind((Ipv4Addr::LOCALHOST, self.port).into())?;
         let listener = socket.listen(BACKLOG)?;
         let address = listener.local_addr()?;
-        let (acceptor, ca_pem) =
-            self.tls.map(listen::tls).transpose().map_err(io::Error::other)?.unzip();
         let state = Arc::<State>::default();
         state.configure(|config| *config = self.config);
-        let task = tokio::spawn(listen::accept(listener, acceptor, state.clone()));
+        #[cfg(not(feature = "tls"))]
+        let ca_pem = None;
+        #[cfg(feature = "tls")]
+        let ca_pem = {
+            let tls = self.tls.map(crate::tls::Tls::generate).transpose();
+            let tls = tls.map_err(io::Error::other)?;
+            state.configure(|config| config.tls.clone_from(&tls));
+            tls.map(|tls| tls.ca_pem)
+        };
+        let task = tokio::spawn(listen::accept(listener, state.clone()));
         Ok(Server { state, address, ca_pem, task })
     }
 }

@@ -1,6 +1,8 @@
 #![doc = include_str!("../README.md")]
 
 mod builder;
+#[cfg(feature = "compression")]
+mod compression;
 mod listen;
 mod methods;
 pub mod peers;
@@ -10,6 +12,8 @@ mod running;
 mod server;
 mod shop;
 mod state;
+#[cfg(feature = "tls")]
+mod tls;
 mod tool;
 mod wire;
 

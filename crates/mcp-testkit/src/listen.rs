@@ -1,4 +1,4 @@
-//! Sockets, TLS and HTTP.
+//! Sockets and HTTP.
 
 use std::{io, sync::Arc};
 
@@ -13,43 +13,19 @@ use hyper_util::{
     rt::{TokioExecutor, TokioIo},
     server::conn::auto,
 };
-use rcgen::{BasicConstraints, CertificateParams, CertifiedIssuer, DnType, IsCa, KeyPair};
 use tokio::{
     io::{AsyncRead, AsyncWrite},
     net::TcpListener,
     task::JoinSet,
 };
-use tokio_rustls::TlsAcceptor;
 
 use crate::{Request, routes, state::State, wire::Body};
 
-type Failure = Box<dyn std::error::Error + Send + Sync>;
+pub(crate) type Failure = Box<dyn std::error::Error + Send + Sync>;
 type Response = http::Response<Either<Full<Bytes>, UnsyncBoxBody<Bytes, io::Error>>>;
 
-/// The names that the generated certificate is valid for.
-const NAMES: [&str; 3] = ["127.0.0.1", "localhost", "mcp.test"];
-
-/// An acceptor with a new CA, and that CA's certificate in PEM.
-pub(crate) fn tls(http2: bool) -> Result<(TlsAcceptor, String), Failure> {
-    let mut authority = CertificateParams::default();
-    authority.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
-    authority.distinguished_name.push(DnType::CommonName, "mcp-testkit CA");
-    let authority = CertifiedIssuer::self_signed(authority, KeyPair::generate()?)?;
-    let key = KeyPair::generate()?;
-    let certificate =
-        CertificateParams::new(NAMES.map(String::from))?.signed_by(&key, &authority)?;
-    #[expect(deprecated, reason = "ring builds everywhere without CMake")]
-    let provider = Arc::new(rustls::crypto::ring::default_provider());
-    let mut config = rustls::ServerConfig::builder_with_provider(provider)
-        .with_safe_default_protocol_versions()?
-        .with_no_client_auth()
-        .with_single_cert(vec![certificate.into()], key.into())?;
-    config.alpn_protocols = vec![if http2 { "h2" } else { "http/1.1" }.into()];
-    Ok((Arc::new(config).into(), authority.pem()))
-}
-
 /// Serves until it is dropped, which drops every connection.
-pub(crate) async fn accept(listener: TcpListener, tls: Option<TlsAcceptor>, state: Arc<State>) {
+pub(crate) async fn accept(listener: TcpListener, state: Arc<State>) {
     let mut connections = JoinSet::new();
     for number in 0.. {
         while connections.try_join_next().is_some() {}
@@ -58,13 +34,14 @@ pub(crate) async fn accept(listener: TcpListener, tls: Option<TlsAcceptor>, stat
             tokio::time::sleep(std::time::Duration::from_millis(10)).await;
             continue;
         };
-        let (tls, state) = (tls.clone(), state.clone());
+        let state = state.clone();
         connections.spawn(async move {
             socket.set_nodelay(true)?;
-            match tls {
-                Some(tls) => serve(tls.accept(socket).await?, state, number).await,
-                None => serve(socket, state, number).await,
+            #[cfg(feature = "tls")]
+            if let Some(tls) = &state.config().tls {
+                return serve(tls.acceptor.accept(socket).await?, state, number).await;
             }
+            serve(socket, state, number).await
         });
     }
 }

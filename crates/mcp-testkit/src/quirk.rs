@@ -2,15 +2,13 @@
 
 use std::time::Duration;
 
-use async_compression::tokio::bufread::{BrotliEncoder, GzipEncoder};
 use bytes::Bytes;
-use futures_util::{StreamExt, TryStreamExt, stream};
+use futures_util::{StreamExt, stream};
 use http::Method;
 use mcp_proto::{RpcError, header, method};
 use serde_json::{Value, json};
-use tokio::io::AsyncReadExt;
 
-use crate::{Reply, Request, routes::PATH, running::once, wire::Body};
+use crate::{Reply, Request, routes::PATH, wire::Body};
 
 const WEB_PAGE: &str = "<!doctype html><title>Welcome</title>";
 
@@ -40,6 +38,7 @@ pub enum Quirk {
     /// The stream of HTTP+SSE has pings and no endpoint.
     PingsWithoutEndpoint,
     /// Replies are compressed, unasked, with `gzip` or `br`.
+    #[cfg(feature = "compression")]
     Compressed(&'static str),
     /// Replies have this id, or none.
     ReplyId(Option<Value>),
@@ -116,6 +115,10 @@ impl Quirk {
     }
 
     /// What becomes of the server's own reply.
+    #[cfg_attr(
+        not(feature = "compression"),
+        expect(unused_variables, reason = "only compression reads the request")
+    )]
     pub(crate) async fn distort(&self, request: &Request, mut reply: Reply) -> Reply {
         match (self, reply.status.as_u16(), &reply.body) {
             (Self::NotificationStatus(204), 202, _) => Reply::status(204),
@@ -135,8 +138,10 @@ impl Quirk {
                 reply.body = Body::Chunks(chunks.chain(stream::pending()).boxed());
                 reply.header("content-type", "text/event-stream")
             }
+            #[cfg(feature = "compression")]
             (Self::Compressed(encoding), 200, _) if request.method == Method::POST => {
-                reply.body = Body::Whole(compress(reply.body, encoding).await.unwrap_or_default());
+                let compressed = crate::compression::compress(reply.body, encoding).await;
+                reply.body = Body::Whole(compressed.unwrap_or_default());
                 reply.header("content-encoding", encoding)
             }
             (Self::ReplyId(id), 200, _) => rewrite(reply, |message| match id {
@@ -165,23 +170,6 @@ fn ragged(json: &[u8], line_end: &str) -> String {
     let log = json!({ "jsonrpc": "2.0", "method": "notifications/message", "params": {} });
     format!("\u{feff}data:\n\n: hello\nevent: ping\ndata: 1\n\ndata: {log}\n\n{data}: bye\n\n")
         .replace('\n', line_end)
-}
-
-async fn compress(body: Body, encoding: &str) -> std::io::Result<Bytes> {
-    let chunks = match body {
-        Body::Whole(bytes) => once(bytes),
-        Body::Chunks(chunks) => chunks,
-        Body::Silence | Body::Hangup => stream::empty().boxed(),
-    };
-    let plain = chunks.try_collect::<Vec<_>>().await?.concat();
-    let mut compressed = Vec::new();
-    if encoding == "br" {
-        let fastest = async_compression::Level::Fastest;
-        BrotliEncoder::with_quality(&*plain, fastest).read_to_end(&mut compressed).await?;
-    } else {
-        GzipEncoder::new(&*plain).read_to_end(&mut compressed).await?;
-    }
-    Ok(compressed.into())
 }
 
 fn rewrite(mut reply: Reply, change: impl FnOnce(&mut Value)) -> Reply {

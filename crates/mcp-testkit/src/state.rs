@@ -45,6 +45,8 @@ pub(crate) struct Config {
     pub(crate) quirks: Vec<Quirk>,
     pub(crate) script: Option<Script>,
     pub(crate) is_forgetful: bool,
+    #[cfg(feature = "tls")]
+    pub(crate) tls: Option<crate::tls::Tls>,
 }
 
 #[derive(Default)]
