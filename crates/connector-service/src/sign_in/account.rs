@@ -29,6 +29,11 @@ impl Holder {
         format!("{}/{}", self.connector, self.user.as_deref().unwrap_or_default())
     }
 
+    /// Stands for it in the operator's scope, where erasing a user would not find their name.
+    pub(super) fn digest(&self, workspace: &str) -> String {
+        Digest::of([workspace, &self.key()]).to_string()
+    }
+
     pub(super) fn index(&self) -> Index {
         let user = self.user.as_deref().map(str::to_owned);
         Index { tag: Some(self.connector.clone()), user, ..Index::default() }

@@ -16,7 +16,7 @@ use super::{
 };
 use crate::{
     ConnectorState, Error, Result, Right, Secret, Workspace, connectors::Connector,
-    directory::Edit, names::random_id, ports::Issued,
+    directory::Edit, names::random_id, ports::Issued, records::ROOT,
 };
 
 /// How long the answer to a sign-in waits for its tools to be listed.
@@ -176,6 +176,7 @@ impl Workspace {
         edit.put(&account);
         // Some issuers would end the new tokens together with the old.
         edit.delete::<Revocation>(&key);
+        edit.transaction.delete::<Revocation>(ROOT, &account.holder.digest(self.name()));
         edit.commit(&self.caller, format!("signed {} in to {name}", account.holder.describe()))
             .await
     }

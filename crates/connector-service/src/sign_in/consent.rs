@@ -108,14 +108,10 @@ impl Record for OpenSignIn {
     }
 
     fn index(&self) -> Index {
-        let tag = Some(crowd(&self.workspace, &self.holder));
+        // Groups the sign-ins that count against one limit.
+        let tag = Some(self.holder.digest(&self.workspace));
         Index { tag, expires: Some(self.expires), ..Index::default() }
     }
-}
-
-/// Groups the sign-ins that count against one limit.
-fn crowd(workspace: &str, holder: &Holder) -> String {
-    Digest::of([workspace, &holder.key()]).to_string()
 }
 
 fn state_hash(state: &str) -> Digest {
@@ -141,7 +137,7 @@ impl Workspace {
             None => Return::Page,
         };
         let store = self.service.store();
-        let open = OpenSignIn::tagged(ROOT, &crowd(self.name(), &holder));
+        let open = OpenSignIn::tagged(ROOT, &holder.digest(self.name()));
         if store.count(&open).await? >= MAX_OPEN_SIGN_INS as u64 {
             return Err(Error::limit(MAX_OPEN_SIGN_INS, "unfinished sign-ins; they soon expire"));
         }

@@ -17,8 +17,8 @@ use crate::{
     connectors::Connector,
     directory::Edit,
     names::check_label,
-    ports::{AuthorizerError, Change, Expect, Index, Issued, Transaction},
-    records::{Record, Stored},
+    ports::{AuthorizerError, Change, Expect, Index, Issued, Selection, Transaction},
+    records::{ROOT, Record, Stored},
 };
 
 /// The pause before another try is as long as the wait so far, within these bounds.
@@ -46,12 +46,27 @@ pub(super) struct Revocation {
     tokens: Issued,
     due: Timestamp,
     expires: Timestamp,
+    /// Its key once its holder has been erased.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    erased: Option<String>,
 }
 
 impl Revocation {
     fn new(holder: Holder, tokens: Issued, pause: Duration) -> Self {
         let now = Timestamp::now();
-        Self { holder, tokens, due: now + pause, expires: now + GIVE_UP_AFTER }
+        Self { holder, tokens, due: now + pause, expires: now + GIVE_UP_AFTER, erased: None }
+    }
+
+    /// Due at once, if `account` has tokens.
+    fn of(account: Account) -> Option<Self> {
+        Some(Self::new(account.holder, account.tokens?, Duration::ZERO))
+    }
+
+    /// The same for the operator's scope, with no name of a user in it.
+    fn erased(mut self, workspace: &str) -> Self {
+        self.erased = Some(self.holder.digest(workspace));
+        self.holder.user = None;
+        self
     }
 }
 
@@ -59,7 +74,7 @@ impl Record for Revocation {
     const KIND: &'static str = "revocation";
 
     fn key(&self) -> String {
-        self.holder.key()
+        self.erased.clone().unwrap_or_else(|| self.holder.key())
     }
 
     fn index(&self) -> Index {
@@ -115,6 +130,24 @@ impl Workspace {
         self.service.store().put(self.name(), &revocation, Expect::Anything).await
     }
 
+    /// Has the tokens of `user`, or else of the whole workspace, revoked once `edit` has erased
+    /// them. They wait in the operator's scope, so the erasure does not depend on their issuers.
+    pub(crate) async fn revoke_erased(
+        &self,
+        edit: &mut Edit<'_>,
+        user: Option<&str>,
+    ) -> Result<()> {
+        let (scope, store) = (self.name(), self.service.store());
+        let theirs = |all| Selection { user: user.map(str::to_owned), ..all };
+        let accounts = store.every::<Account>(&theirs(Account::all(scope))).await?;
+        let waiting = store.every::<Revocation>(&theirs(Revocation::all(scope))).await?;
+        let in_use = accounts.into_iter().filter_map(|account| Revocation::of(account.value));
+        for revocation in waiting.into_iter().map(|stored| stored.value).chain(in_use) {
+            edit.transaction.put(ROOT, &revocation.erased(scope), Expect::Anything);
+        }
+        Ok(())
+    }
+
     /// Signs everyone out of `old`, unless their sign-ins hold for what replaces it.
     /// Says whether the pinned tools were listed for another kind of account.
     pub(crate) async fn retire_accounts(
@@ -128,8 +161,8 @@ impl Workspace {
         }
         let all = Account::tagged(self.name(), old.name());
         for account in self.service.store().every::<Account>(&all).await? {
-            if let Account { holder, tokens: Some(tokens), .. } = account.value {
-                edit.put(&Revocation::new(holder, tokens, Duration::ZERO));
+            if let Some(revocation) = Revocation::of(account.value) {
+                edit.put(&revocation);
             }
         }
         edit.delete_tagged::<Account>(old.name());

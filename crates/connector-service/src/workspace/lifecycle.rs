@@ -106,6 +106,7 @@ impl Workspace {
         self.service
             .retrying(|| async {
                 let mut edit = self.edit().await?;
+                self.revoke_erased(&mut edit, None).await?;
                 edit.transaction.changes.push(Change::DeleteScope(self.name().into()));
                 edit.transaction.delete::<Registration>(ROOT, self.name());
                 edit.commit(&self.caller, "deleted the workspace".into()).await
@@ -121,6 +122,7 @@ impl Workspace {
         self.service
             .retrying(|| async {
                 let mut edit = self.edit().await?;
+                self.revoke_erased(&mut edit, Some(user)).await?;
                 let erase = Change::EraseUser { scope: self.name().into(), user: user.into() };
                 edit.transaction.changes.push(erase);
                 // A new revision drops the credentials that replicas have in memory.

@@ -131,6 +131,37 @@ async fn a_sign_out_holds_while_the_issuer_is_down_and_is_revoked_later() {
 
 #[tokio::test]
 #[ignore = "needs real peers; run cargo xtask interop"]
+async fn erasure_revokes_tokens_and_does_not_wait_for_their_issuer() {
+    let scene = Scene::start("closed", json!({})).await;
+    let operator = scene.gateway.operator();
+    let live = async || {
+        let mut users: Vec<String> =
+            serde_json::from_value(scene.hosted.stat("liveUsers").await).unwrap();
+        users.sort();
+        json!(users)
+    };
+    for name in ["alice", "bob", "carol", "dave"] {
+        scene.signed_in(name).await;
+    }
+    scene.hosted.set("issuerDown", true).await;
+    // Bob's tokens are already waiting to be revoked when he is erased.
+    assert_eq!(operator.delete(&format!("{SIGN_IN}?user=bob")).await.ok()["revoked"], false);
+    for name in ["alice", "bob"] {
+        operator.delete(&format!("users/{name}")).await.ok();
+        assert_eq!(profile(&scene.user(name)).await["status"], "signInRequired");
+    }
+    assert_eq!(live().await, json!(["alice", "bob", "carol", "dave"]));
+    scene.hosted.set("issuerDown", false).await;
+    until("two revocations", async || (live().await == json!(["carol", "dave"])).then_some(()))
+        .await;
+    assert_eq!(account_of(&scene.user("carol")).await, "carol");
+
+    operator.delete("").await.ok();
+    until("the workspace's revocations", async || (live().await == json!([])).then_some(())).await;
+}
+
+#[tokio::test]
+#[ignore = "needs real peers; run cargo xtask interop"]
 async fn a_server_that_requires_dpop_gets_proofs_before_and_after_a_refresh() {
     let scene = Scene::start("dpop", json!({})).await;
     let alice = scene.signed_in("alice").await;
