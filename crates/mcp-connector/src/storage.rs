@@ -5,7 +5,7 @@ use std::{io::ErrorKind, path::Path};
 use anyhow::{Context, Result, ensure};
 use connector_cli::{DataDir, files};
 use connector_service::Secret;
-use connector_store::{Location, SealingKey, SqlStore};
+use connector_store::{Keyring, Location, SealingKey, SqlStore};
 
 use crate::config::Config;
 
@@ -44,8 +44,20 @@ pub(crate) fn operator_key(config: &Config, data: &DataDir) -> Result<Secret> {
     Ok(key.into())
 }
 
+/// Checks the form of the keys that are supplied.
+pub(crate) fn check_keys(config: &Config) -> Result<()> {
+    for (name, key) in [("operatorKey", &config.operator_key), ("metricsKey", &config.metrics_key)]
+    {
+        key.iter().try_for_each(|key| check_key(name, key.expose().trim()))?;
+    }
+    if let Some(keys) = &config.sealing_key {
+        keys.expose().parse::<Keyring>().context("sealingKey")?;
+    }
+    Ok(())
+}
+
 /// Refuses a key that could be guessed, or could not be sent in a header.
-pub(crate) fn check_key(name: &str, key: &str) -> Result<()> {
+fn check_key(name: &str, key: &str) -> Result<()> {
     ensure!(
         key.len() >= MIN_KEY_CHARS && key.bytes().all(|byte| byte.is_ascii_graphic()),
         "{name} must be at least {MIN_KEY_CHARS} printable characters, with no spaces"

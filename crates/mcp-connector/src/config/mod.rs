@@ -149,12 +149,12 @@ impl Config {
 
     fn check(&self) -> Result<()> {
         if let Some(url) = &self.public_url {
-            let plain = url::Url::parse(url).is_ok_and(|url| {
+            // Pages link to one another from the root, so a path could not work.
+            let is_origin = url::Url::parse(url).is_ok_and(|url| {
                 matches!(url.scheme(), "http" | "https")
-                    && url.query().is_none()
-                    && url.fragment().is_none()
+                    && url.as_str() == url.origin().ascii_serialization() + "/"
             });
-            ensure!(plain, "publicUrl: {url:?} should look like https://mcp.example.com");
+            ensure!(is_origin, "publicUrl should look like https://mcp.example.com, with no path");
         }
         for url in &self.return_urls {
             let is_local = matches!(url.host_str(), Some("localhost" | "127.0.0.1" | "[::1]"));

@@ -29,9 +29,7 @@ pub(crate) fn check(config: &Config) -> Result<()> {
     listener::addresses(config.listen())?;
     storage::location(config, &data)?;
     logging::filter(config)?;
-    if let Some(key) = &config.metrics_key {
-        storage::check_key("metricsKey", key.expose().trim())?;
-    }
+    storage::check_keys(config)?;
     Outbound::new(config, &data).map(drop)
 }
 
@@ -74,6 +72,7 @@ async fn serve(mut config: Config, load: impl Fn() -> Result<Config>) -> Result<
                 let next = load()?;
                 ensure!(demo.is_none(), "the demo cannot be reloaded");
                 config.check_reloadable(&next)?;
+                check(&next)?;
                 let old = std::mem::replace(
                     &mut instance,
                     Instance::start(&next, store.clone(), &socket)?,

@@ -120,6 +120,7 @@ async fn a_reload_takes_a_good_configuration_and_survives_a_bad_one() {
         ("listen = ", "line 1"),
         ("lisen = 1", "unknown field `lisen`"),
         ("databaseUrl = 'sqlite:other.db'", "databaseUrl changes only with a restart"),
+        ("metricsKey = 'short'", "metricsKey must be at least 16"),
         (&connector, "the connector shop"),
     ] {
         gateway.home.write(&file, config);
