@@ -1,15 +1,19 @@
 """A mail server on a loopback port that wants a password, and prints each email as JSON.
 
-It has no mailbox for gone@, and never answers about slow@.
+It has no mailbox for gone@, and never answers about slow@. Its arguments are the port and,
+for TLS, `starttls` or `smtps` and a PEM file with its certificate and key.
 """
 
 import asyncio
 import json
 import logging
+import ssl
 import sys
+import traceback
+import warnings
 from email import message_from_bytes, policy
 
-from aiosmtpd.smtp import SMTP, Envelope, Session
+from aiosmtpd.smtp import SMTP, Envelope, Session, TLSSetupException
 
 
 class Handler:
@@ -30,22 +34,39 @@ class Handler:
         print(json.dumps(mail), flush=True)
         return "250 OK"
 
+    async def handle_exception(self, error: Exception) -> str:
+        # A client that does not trust the certificate breaks the handshake off.
+        if not isinstance(error, TLSSetupException):
+            traceback.print_exception(error)
+        return "500 failed"
 
-def session() -> SMTP:
+
+def session(starttls: ssl.SSLContext | None) -> SMTP:
     return SMTP(
         Handler(),
         hostname="localhost",
+        tls_context=starttls,
+        require_starttls=starttls is not None,
         auth_required=True,
         auth_require_tls=False,
         auth_callback=lambda _, user, password: (user, password) == (b"gateway", b"mail/secret"),
     )
 
 
-async def serve(port: int) -> None:
-    server = await asyncio.get_running_loop().create_server(session, "127.0.0.1", port)
+async def serve(port: str, tls: str = "", pem: str = "") -> None:
+    context = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
+    if tls:
+        context.load_cert_chain(pem)
+    server = await asyncio.get_running_loop().create_server(
+        lambda: session(context if tls == "starttls" else None),
+        "127.0.0.1",
+        int(port),
+        ssl=context if tls == "smtps" else None,
+    )
     print(server.sockets[0].getsockname()[1], flush=True)
     await server.serve_forever()
 
 
 logging.disable(logging.WARNING)
-asyncio.run(serve(int(sys.argv[1])))
+warnings.filterwarnings("ignore", "Requiring AUTH while not requiring TLS")
+asyncio.run(serve(*sys.argv[1:]))

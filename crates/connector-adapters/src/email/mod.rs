@@ -65,7 +65,7 @@ fn secured(mut url: Url) -> Result<Url, SmtpError> {
     let is_local = matches!(url.host_str(), Some("localhost" | "127.0.0.1" | "[::1]"));
     match url.query() {
         Some("tls=none") => url.set_query(None),
-        None if !is_local => url.set_query(Some("tls=required")),
+        None | Some("") if !is_local => url.set_query(Some("tls=required")),
         _ => {}
     }
     Ok(url)
@@ -107,6 +107,7 @@ mod tests {
     fn tls_is_required_unless_the_server_is_local_or_the_operator_says_otherwise() {
         for (given, used) in [
             ("smtp://u:p@mail.example.com", "smtp://u:p@mail.example.com?tls=required"),
+            ("smtp://mail.example.com?", "smtp://mail.example.com?tls=required"),
             ("smtp://relay:25?tls=none", "smtp://relay:25"),
             ("smtp://127.0.0.1:25", "smtp://127.0.0.1:25"),
             ("smtp://localhost?tls=required", "smtp://localhost?tls=required"),

@@ -4,7 +4,7 @@ use mcp_testkit::{Outcome, Server, TestTool};
 use serde_json::{Value, json};
 
 use super::{monitoring::metric, receivers::MailServer};
-use crate::support::{Gateway, Rest, until};
+use crate::support::{Gateway, Home, Rest, http, until};
 
 const INVITED: &str = "[default] You have been invited";
 const READY: &str = "[default] shop is ready";
@@ -107,4 +107,71 @@ async fn a_dead_mailbox_holds_up_no_other_and_email_can_be_switched_off() {
     mail.awaited("ann", READY).await;
     until("refusals", async || (attempts(&gateway, "abandoned").await == 2.0).then_some(())).await;
     assert_eq!(mail.mails().len(), 2);
+}
+
+#[tokio::test]
+#[ignore = "needs real peers; run cargo xtask interop"]
+async fn a_forgotten_password_is_replaced_through_an_emailed_link() {
+    let mail = MailServer::start(0).await;
+    let gateway = gateway(&mail).await;
+    let anyone = gateway.client("");
+    let choose = async |email: &str, password: &str| {
+        let token = email.split_once("/console/password?token=").unwrap().1.lines().next();
+        anyone.post("/v1/password", json!({ "token": token, "password": password })).await
+    };
+    let sign_in = async |password: &str| {
+        let account = json!({ "email": "ann@example.com", "password": password });
+        anyone.post("/v1/sessions", account).await
+    };
+    add_member(&gateway.operator(), "ann", "approver").await;
+    choose(&mail.awaited("ann", INVITED).await, "the first password").await.ok();
+
+    let mut pages = Vec::new();
+    for address in ["nobody@example.com", "Ann@example.com"] {
+        let form = http().post(format!("{}/console/forgot", gateway.url));
+        pages.push(anyone.send(form.form(&[("email", address)])).await);
+    }
+    assert_eq!((pages[0].status, &pages[0].text), (200, &pages[1].text));
+    let reset = mail.awaited("ann", "[default] Choose a new password").await;
+    sign_in("the first password").await.ok();
+
+    choose(&reset, "the second password").await.ok();
+    choose(&reset, "the third password").await.problem(401);
+    sign_in("the first password").await.problem(401);
+    sign_in("the second password").await.ok();
+    assert_eq!(mail.mails().len(), 2);
+}
+
+#[tokio::test]
+#[ignore = "needs real peers; run cargo xtask interop"]
+async fn email_goes_over_tls_only_to_a_server_that_is_trusted() {
+    let files = Home::new();
+    let [own, other] = ["own.pem", "other.pem"].map(|file| {
+        let made = rcgen::generate_simple_self_signed(["127.0.0.1".into()]).unwrap();
+        files.write(file, made.cert.pem() + &made.signing_key.serialize_pem())
+    });
+    let (plain, starttls, smtps) = tokio::join!(
+        MailServer::start(0),
+        MailServer::secured("starttls", &own),
+        MailServer::secured("smtps", &own)
+    );
+    let required = |mail: &MailServer| mail.url() + "?tls=required";
+    let implicit = smtps.url().replace("smtp:", "smtps:");
+    for (mail, url, trusted, refusal) in [
+        (&plain, required(&plain), &own, Some("STARTTLS")),
+        (&starttls, required(&starttls), &other, Some("certificate")),
+        (&smtps, implicit.clone(), &other, Some("certificate")),
+        (&starttls, required(&starttls), &own, None),
+        (&smtps, implicit, &own, None),
+    ] {
+        let builder = Gateway::builder().env("SSL_CERT_FILE", trusted.to_str().unwrap());
+        let gateway = builder.args(&["--smtp-url", &url]).start().await;
+        let link = add_member(&gateway.operator(), "ann", "owner").await["link"].take();
+        if let Some(cause) = refusal {
+            until("the refusal", async || gateway.log().find(cause)).await;
+            assert!(mail.mails().is_empty(), "{url}");
+        } else {
+            assert!(mail.awaited("ann", INVITED).await.contains(link.as_str().unwrap()));
+        }
+    }
 }

@@ -2,6 +2,7 @@
 
 use std::{
     collections::BTreeMap,
+    path::Path,
     process::Stdio,
     sync::{Arc, Mutex},
 };
@@ -78,16 +79,16 @@ impl Endpoint {
     }
 }
 
-fn python(script: &str, argument: &str) -> Child {
+fn python(script: &str, arguments: &[&str]) -> Child {
     let peers = mcp_testkit::peers::dir();
     let mut python = Command::new(peers.join("receivers/bin/python"));
-    python.arg(peers.join(script)).arg(argument).env_clear().kill_on_drop(true);
+    python.arg(peers.join(script)).args(arguments).env_clear().kill_on_drop(true);
     python.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().expect("the peers are installed")
 }
 
 /// What the official library for `format` makes of `text`; none if it rejects it.
 pub(super) async fn read_officially(format: &str, text: &str) -> Option<Value> {
-    let mut child = python("receivers_check.py", format);
+    let mut child = python("receivers_check.py", &[format]);
     child.stdin.take().unwrap().write_all(text.as_bytes()).await.unwrap();
     let output = child.wait_with_output().await.unwrap();
     output.status.success().then(|| serde_json::from_slice(&output.stdout).unwrap())
@@ -103,7 +104,16 @@ pub(super) struct MailServer {
 impl MailServer {
     /// Port 0 takes a free one.
     pub(super) async fn start(port: u16) -> Self {
-        let mut child = python("receivers_smtp.py", &port.to_string());
+        Self::with(&[&port.to_string()]).await
+    }
+
+    /// One that takes email only over `starttls` or `smtps`, with the certificate and key in `pem`.
+    pub(super) async fn secured(tls: &str, pem: &Path) -> Self {
+        Self::with(&["0", tls, pem.to_str().unwrap()]).await
+    }
+
+    async fn with(arguments: &[&str]) -> Self {
+        let mut child = python("receivers_smtp.py", arguments);
         let mut lines = BufReader::new(child.stdout.take().unwrap()).lines();
         let port = lines.next_line().await.unwrap().expect("it starts").parse().unwrap();
         let mails = Arc::<Mutex<Vec<Value>>>::default();
