@@ -3,6 +3,8 @@
 mod model;
 mod offline;
 
+use std::collections::{HashMap, HashSet};
+
 use mcp_proto::Tool;
 pub use model::{Completion, WithModel};
 pub use offline::{Offline, Place, Weights, weighed_words};
@@ -57,27 +59,28 @@ pub type ClassifierError = Box<dyn std::error::Error + Send + Sync>;
 #[async_trait::async_trait]
 pub trait Classifier: Send + Sync {
     /// Verdicts by tool name. Tools may be left out.
-    async fn judge(
-        &self,
-        tools: &[Tool],
-    ) -> Result<std::collections::HashMap<String, Verdict>, ClassifierError>;
+    async fn judge(&self, tools: &[Tool]) -> Result<HashMap<String, Verdict>, ClassifierError>;
 }
 
-/// One verdict for each tool, in order. A failure or an omission is [`Class::Unclassified`].
+/// One verdict for each tool, in order. A failure or an omission is [`Class::Unclassified`], and
+/// so are tools that share a name, as one's verdict could pass for the other's.
 pub async fn classify(classifier: &dyn Classifier, tools: &[Tool]) -> Vec<Verdict> {
-    match classifier.judge(tools).await {
-        Ok(mut verdicts) => tools
-            .iter()
-            .map(|tool| {
-                verdicts
-                    .remove(&tool.name)
-                    .unwrap_or_else(|| Verdict::unclassified("the classifier left it out"))
-            })
-            .collect(),
+    let mut verdicts = match classifier.judge(tools).await {
+        Ok(verdicts) => verdicts,
         Err(error) => {
-            vec![Verdict::unclassified(format!("the classifier failed: {error}")); tools.len()]
+            let failed = Verdict::unclassified(format!("the classifier failed: {error}"));
+            return vec![failed; tools.len()];
         }
-    }
+    };
+    let mut seen = HashSet::new();
+    let names = tools.iter().map(|tool| &tool.name);
+    let shared: HashSet<_> = names.clone().filter(|name| !seen.insert(*name)).collect();
+    let verdict = |name| match verdicts.remove(name) {
+        _ if shared.contains(name) => Verdict::unclassified("another tool has the same name"),
+        Some(verdict) => verdict,
+        None => Verdict::unclassified("the classifier left it out"),
+    };
+    names.map(verdict).collect()
 }
 
 /// Others' text, cut short and made safe to show.

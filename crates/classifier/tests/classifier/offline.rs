@@ -146,3 +146,12 @@ proptest! {
         prop_assert!(!verdict.reason.contains(mcp_proto::text::is_invisible));
     }
 }
+
+#[tokio::test]
+async fn a_write_cannot_take_the_verdict_of_a_read_of_its_name() {
+    let tools =
+        ["notes | Deletes a note. |", "notes | Lists the notes. |", "get_note | |"].map(tool);
+    let verdicts = classifier::classify(&Offline, &tools).await;
+    let classes: Vec<_> = verdicts.iter().map(|verdict| verdict.class).collect();
+    assert_eq!(classes, [Class::Unclassified, Class::Unclassified, Class::Read]);
+}

@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, ensure};
+use classifier::{Offline, Verdict};
 use mcp_proto::{Raw, SetAside, Tool, ToolList};
 use serde_json::{Value, json};
 
@@ -18,10 +19,10 @@ pub(crate) struct Classify {
 }
 
 impl Classify {
-    pub(crate) async fn run(self, output: Output) -> Result<Exit> {
+    pub(crate) fn run(self, output: Output) -> Result<Exit> {
         let text = files::read_text(&self.file)?;
         let list = parse(&text).with_context(|| format!("cannot read {}", self.file.display()))?;
-        output.show(&report(&list).await, describe)?;
+        output.show(&report(&list), describe)?;
         Ok(Exit::Success)
     }
 }
@@ -56,16 +57,12 @@ fn unpack<'a>(mut document: Raw<'a>, definitions: &mut Vec<Raw<'a>>) {
 }
 
 /// The offline classifier's verdict on each tool, and what was set aside.
-pub(super) async fn report(list: &ToolList) -> Value {
-    let classifier = classifier::Offline;
-    let mut tools = Vec::new();
-    for tool in &list.tools {
-        for verdict in classifier::classify(&classifier, std::slice::from_ref(tool)).await {
-            tools.push(
-                json!({ "name": tool.name, "class": verdict.class, "reason": verdict.reason }),
-            );
-        }
-    }
+pub(super) fn report(list: &ToolList) -> Value {
+    let judge = |tool: &Tool| {
+        let Verdict { class, reason } = Offline.verdict(tool);
+        json!({ "name": tool.name, "class": class, "reason": reason })
+    };
+    let tools: Vec<_> = list.tools.iter().map(judge).collect();
     json!({ "tools": tools, "setAside": list.set_aside })
 }
 

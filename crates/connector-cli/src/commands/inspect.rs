@@ -44,7 +44,7 @@ impl Inspect {
             "protocolVersion": server.revision.as_str(),
             "transport": server.transport.to_string(),
         });
-        let mut report = classify::report(&list).await;
+        let mut report = classify::report(&list);
         report["server"] = about;
         output.show(&report, |report| {
             format!("{}\n\n{}", terminal::fields(&report["server"]), classify::describe(report))

@@ -141,7 +141,7 @@ impl Command {
             Self::Notices(command) => command.run(to).await.map(done),
             Self::Api(command) => command.run(to).await.map(done),
             Self::Inspect(command) => command.run(to.output()).await,
-            Self::Classify(command) => command.run(to.output()).await,
+            Self::Classify(command) => command.run(to.output()),
         }
     }
 }
