@@ -12,6 +12,9 @@ use crate::{
     terminal::Output,
 };
 
+/// The API's name for the workspace that the first start makes.
+const DEFAULT_WORKSPACE: &str = "default";
+
 /// The options that every command takes.
 #[derive(Clone, clap::Args)]
 #[command(next_help_heading = "Options for every command")]
@@ -133,6 +136,6 @@ impl Connection {
 
     pub(crate) fn workspace_name(&self) -> &str {
         let of_key = || workspace_of(self.given_key()?);
-        given(&self.workspace).or_else(of_key).unwrap_or(crate::DEFAULT_WORKSPACE)
+        given(&self.workspace).or_else(of_key).unwrap_or(DEFAULT_WORKSPACE)
     }
 }

@@ -17,6 +17,3 @@ pub use commands::Command;
 pub use connection::Connection;
 pub use data_dir::{DataDir, Presence, Running};
 pub use exit::Exit;
-
-/// The workspace that the first start makes.
-pub const DEFAULT_WORKSPACE: &str = "default";

@@ -16,7 +16,7 @@ use serde_json::{Value, json};
 #[derive(Debug, Clone, Copy)]
 pub struct Output {
     /// Whether `--json` was given.
-    pub json: bool,
+    pub(crate) json: bool,
 }
 
 impl Output {
@@ -30,7 +30,7 @@ impl Output {
     }
 
     /// Prints `rows` as a [`table`], or as JSON under `key`, as the API has them.
-    pub fn list(
+    pub(crate) fn list(
         self,
         key: &str,
         rows: &[Value],
@@ -41,7 +41,7 @@ impl Output {
     }
 
     /// Reports a change that leaves nothing to show.
-    pub fn done(self, message: &str) -> Result<()> {
+    pub(crate) fn done(self, message: &str) -> Result<()> {
         self.show(&json!({}), |_| one_line(message))
     }
 }
@@ -58,7 +58,7 @@ pub fn note(text: &str) {
 }
 
 /// A JSON value on one line, so that it cannot pass for another row or field.
-pub fn cell(value: &Value) -> String {
+pub(crate) fn cell(value: &Value) -> String {
     match value {
         Value::Null => String::new(),
         Value::Bool(value) => if *value { "yes" } else { "no" }.into(),
@@ -72,13 +72,13 @@ pub fn cell(value: &Value) -> String {
 }
 
 /// `text` with its line breaks and invisible characters spelled out.
-pub fn one_line(text: &str) -> String {
+pub(crate) fn one_line(text: &str) -> String {
     reveal(text).replace('\n', "\\n").replace('\t', "\\t")
 }
 
 /// A table of `rows`, or `empty` if there are none. A column is a heading and a JSON pointer,
 /// and is left out if no row has a value for it.
-pub fn table(columns: &[(&str, &str)], rows: &[Value], empty: &str) -> String {
+pub(crate) fn table(columns: &[(&str, &str)], rows: &[Value], empty: &str) -> String {
     if rows.is_empty() {
         return empty.into();
     }
@@ -103,7 +103,7 @@ pub fn fields(object: &Value) -> String {
 }
 
 /// Labels and their values, less the empty ones.
-pub fn rows<'a>(rows: impl IntoIterator<Item = (&'a str, &'a Value)>) -> String {
+pub(crate) fn rows<'a>(rows: impl IntoIterator<Item = (&'a str, &'a Value)>) -> String {
     let rows = rows.into_iter().map(|(label, value)| [one_line(label), cell(value)]);
     let mut table = borderless();
     table.add_rows(rows.filter(|[_, value]| !value.is_empty()));
@@ -122,7 +122,7 @@ fn render(mut table: Table) -> String {
 }
 
 /// Spins on standard error, if that is a terminal, until it is dropped.
-pub fn spinner(message: &str) -> ProgressBar {
+pub(crate) fn spinner(message: &str) -> ProgressBar {
     let spinner = ProgressBar::new_spinner().with_finish(ProgressFinish::AndClear);
     spinner.set_message(one_line(message));
     spinner.enable_steady_tick(Duration::from_millis(80));
@@ -130,24 +130,24 @@ pub fn spinner(message: &str) -> ProgressBar {
 }
 
 /// Whether someone is there to answer.
-pub fn is_attended() -> bool {
+pub(crate) fn is_attended() -> bool {
     io::stdin().is_terminal() && io::stderr().is_terminal()
 }
 
 /// Asks for one line. There is none at the end of input.
-pub fn ask(question: &str) -> Result<Option<String>> {
+pub(crate) fn ask(question: &str) -> Result<Option<String>> {
     write!(io::stderr(), "{} ", reveal(question))?;
     Ok(io::stdin().lines().next().transpose()?.map(|line| line.trim().to_owned()))
 }
 
 /// Asks a question to which only `y` or `yes` is yes.
-pub fn confirm(question: &str) -> Result<bool> {
+pub(crate) fn confirm(question: &str) -> Result<bool> {
     let answer = ask(&format!("{question} [y/N]"))?.unwrap_or_default();
     Ok(matches!(answer.to_lowercase().as_str(), "y" | "yes"))
 }
 
 /// Asks for a secret without showing it.
-pub fn ask_secret(about: &str) -> Result<String> {
+pub(crate) fn ask_secret(about: &str) -> Result<String> {
     rpassword::prompt_password(format!("{}: ", one_line(about)))
         .context("cannot ask at the terminal")
 }

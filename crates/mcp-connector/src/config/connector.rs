@@ -2,7 +2,7 @@
 
 use std::{borrow::Cow, collections::BTreeMap, path::PathBuf};
 
-use connector_service::{ConnectorSpec, Secret, ports::Command};
+use connector_service::{ConnectorSpec, DEFAULT_WORKSPACE, Secret, ports::Command};
 use schemars::{JsonSchema, Schema, SchemaGenerator};
 use serde::Deserialize;
 use serde_json::{Map, Value};
@@ -34,7 +34,7 @@ struct OnlyHere {
 
 impl Declared {
     pub(crate) fn workspace(&self) -> &str {
-        self.only_here.workspace.as_deref().unwrap_or(connector_cli::DEFAULT_WORKSPACE)
+        self.only_here.workspace.as_deref().unwrap_or(DEFAULT_WORKSPACE)
     }
 
     pub(crate) fn command(&self) -> Option<Command> {

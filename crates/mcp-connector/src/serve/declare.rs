@@ -1,8 +1,10 @@
 //! What the operator's files put into the database.
 
 use anyhow::{Context, Result};
-use connector_cli::{DEFAULT_WORKSPACE, DataDir, files};
-use connector_service::{Caller, Error, NewWorkspace, Paging, Service, Workspace};
+use connector_cli::{DataDir, files};
+use connector_service::{
+    Caller, DEFAULT_WORKSPACE, Error, NewWorkspace, Paging, Service, Workspace,
+};
 
 use crate::config::{Config, Declared};
 

@@ -3,10 +3,10 @@
 use std::{sync::Arc, time::Duration};
 
 use anyhow::{Result, bail, ensure};
-use connector_cli::{DEFAULT_WORKSPACE, DataDir, files};
+use connector_cli::{DataDir, files};
 use connector_service::{
-    CallContext, CallRequest, ConnectorSpec, ConnectorState, Error, NewKey, NewMember, Role,
-    Secret, Service, Workspace, WorkspacePatch, limits::MAX_WAIT_SECONDS,
+    CallContext, CallRequest, ConnectorSpec, ConnectorState, DEFAULT_WORKSPACE, Error, NewKey,
+    NewMember, Role, Secret, Service, Workspace, WorkspacePatch, limits::MAX_WAIT_SECONDS,
 };
 use mcp_testkit::Server;
 use serde_json::json;
