@@ -1,24 +1,18 @@
-//! The outbound side of mcp-connector: MCP servers, models, email and webhooks.
+#![doc = include_str!("../README.md")]
 
+mod desktop;
 mod email;
+mod model;
+mod oauth;
 mod signers;
 mod traces;
 mod upstream;
 mod webhook;
 
+pub use desktop::Desktop;
 pub use email::{SmtpError, SmtpMailer};
+pub use model::{ModelApi, ModelClient, ModelError, ModelSettings};
+pub use oauth::OAuthAuthorizer;
 pub use traces::OtlpTracer;
 pub use upstream::McpUpstream;
 pub use webhook::StandardWebhooks;
-
-mod model;
-
-pub use model::{ModelApi, ModelClient, ModelError, ModelSettings};
-
-mod oauth;
-
-pub use oauth::OAuthAuthorizer;
-
-mod desktop;
-
-pub use desktop::Desktop;

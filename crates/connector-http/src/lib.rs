@@ -1,4 +1,4 @@
-//! The REST API, MCP endpoint and web console of mcp-connector.
+#![doc = include_str!("../README.md")]
 
 mod auth;
 mod body;
