@@ -4,19 +4,12 @@ use std::process::Command;
 
 use anyhow::Result;
 
-use crate::shell;
+use crate::shell::{self, Passed};
 
-#[derive(clap::Args)]
-#[command(disable_help_flag = true)]
-pub(crate) struct Options {
-    #[arg(trailing_var_arg = true, allow_hyphen_values = true)]
-    arguments: Vec<String>,
-}
-
-pub(crate) fn run(options: &Options) -> Result<()> {
+pub(crate) fn run(passed: &Passed) -> Result<()> {
     // One at a time, so that the gateway has exactly the features of a user's build.
     for package in ["mcp-connector", "bench"] {
         shell::run(shell::cargo().args(["build", "--release", "--package", package]))?;
     }
-    shell::run(Command::new(shell::target_dir().join("release/bench")).args(&options.arguments))
+    shell::run(Command::new(shell::target_dir().join("release/bench")).args(&passed.arguments))
 }

@@ -23,7 +23,7 @@ enum Task {
     /// Run every check that a change must pass.
     Ci(ci::Options),
     /// Measure the gateway beside nginx, and its client beside rmcp.
-    Bench(bench::Options),
+    Bench(shell::Passed),
     /// Package the crates, and build the program's archive.
     Release(release::Options),
     /// Install the real MCP servers, clients and tools that tests run against.
@@ -37,7 +37,7 @@ enum Task {
     /// Crash the service under load, and audit its promises.
     Soak(soak::Options),
     /// Measure the classifier and the search on labelled tools.
-    Eval(eval::Options),
+    Eval(shell::Passed),
     /// Fuzz the parsers.
     Fuzz(fuzz::Options),
 }

@@ -8,6 +8,14 @@ use std::{
 
 use anyhow::{Context, Result, ensure};
 
+/// Arguments that a task hands to another program, `--help` among them.
+#[derive(clap::Args)]
+#[command(disable_help_flag = true)]
+pub(crate) struct Passed {
+    #[arg(trailing_var_arg = true, allow_hyphen_values = true)]
+    pub(crate) arguments: Vec<String>,
+}
+
 /// The repository's top directory.
 pub(crate) fn root() -> PathBuf {
     let xtask = env::var_os("CARGO_MANIFEST_DIR").unwrap_or(env!("CARGO_MANIFEST_DIR").into());
@@ -30,6 +38,13 @@ pub(crate) fn cargo() -> Command {
     {
         cargo.env_remove(name);
     }
+    cargo
+}
+
+/// Cargo in another project. Only the build directory is shared, to spare compiling again.
+pub(crate) fn cargo_in(directory: &Path) -> Command {
+    let mut cargo = cargo();
+    cargo.current_dir(directory).env("CARGO_TARGET_DIR", target_dir());
     cargo
 }
 

@@ -1,6 +1,9 @@
 //! `cargo xtask release`: the crates as packages, and the program as an archive.
 
+mod examples;
+mod outsider;
 mod prove;
+mod running;
 
 use std::{
     fs,

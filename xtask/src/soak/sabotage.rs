@@ -106,3 +106,17 @@ fn mirror(from: &Path, to: &Path) -> Result<()> {
     }
     Ok(())
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// The sabotage itself is too slow for CI, so this notices when the source has moved on.
+    #[test]
+    fn each_sabotage_has_one_place_in_the_source() {
+        for Sabotage { file, sound, .. } in SABOTAGES {
+            let source = fs::read_to_string(shell::root().join(file)).unwrap();
+            assert_eq!(source.matches(sound).count(), 1, "`{sound}` in {file}");
+        }
+    }
+}

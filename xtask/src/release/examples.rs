@@ -1,0 +1,91 @@
+//! Has each library's example do its job, against servers on loopback where it needs one.
+
+use std::{
+    collections::BTreeMap,
+    fs,
+    path::{Path, PathBuf},
+    process::Command,
+};
+
+use anyhow::{Context, Result, bail};
+use serde_json::{Value, json};
+
+use super::{outsider, running::Running};
+use crate::{peers, shell};
+
+const TOOL: &str = r#"{"name": "delete_note", "inputSchema": {"type": "object"}}"#;
+
+/// The program of each library that has an example.
+struct Examples<'a> {
+    programs: BTreeMap<&'a str, PathBuf>,
+    directory: &'a Path,
+}
+
+pub(super) fn prove(published: &[&Value], url: &str, directory: &Path) -> Result<()> {
+    let mut programs = BTreeMap::new();
+    for package in published {
+        let name = package["name"].as_str().context("no name")?;
+        let built = outsider::build(package, url, directory);
+        let built = built.with_context(|| format!("the example of {name} does not build"))?;
+        programs.extend(built.map(|program| (name, program)));
+    }
+    Examples { programs, directory }.run_all()
+}
+
+impl Examples<'_> {
+    fn run_all(&self) -> Result<()> {
+        self.programs.keys().try_for_each(|name| {
+            self.run(name).with_context(|| format!("the example of {name} failed"))
+        })
+    }
+
+    fn run(&self, name: &str) -> Result<()> {
+        let list = format!(r#"{{"tools": [{TOOL}]}}"#);
+        let plain = |input, expected| self.start(name, &[])?.finish(input, expected);
+        match name {
+            "classifier" => plain(&list, "write        delete_note"),
+            "connector-service" => plain("", "Stoneware mug"),
+            "connector-store" => plain("", "the code is 4711"),
+            "mcp-auth" => self.sign_in(),
+            "mcp-proto" => plain(TOOL, "1 taken as they are"),
+            // Each is the other's peer.
+            "mcp-testkit" | "mcp-transport" => self.call_the_shop(),
+            "metering" => plain("", "d made"),
+            "tool-search" => {
+                fs::write(self.directory.join("notes.json"), &list)?;
+                self.start(name, &["remove a note", "notes.json"])?.finish("", "notes__delete_note")
+            }
+            "write-gate" => plain("y\n", "sent shop.refund"),
+            _ => bail!("nothing says how to run it"),
+        }
+    }
+
+    fn call_the_shop(&self) -> Result<()> {
+        let mut shop = self.start("mcp-testkit", &[])?;
+        let url = format!("http://{}", shop.line_after("http://")?);
+        self.start("mcp-transport", &[&url, "list_products"])?.finish("", "Stoneware mug")
+    }
+
+    /// At the authorization server of the interop tests, which also plays the browser.
+    fn sign_in(&self) -> Result<()> {
+        let mut hosted = Running::start(peers::install()?.command("node")?.arg("hosted.ts"))?;
+        let facts = hosted.line_after(r#"{"origin":""#)?;
+        let (origin, _) = facts.split_once('"').context("no origin")?;
+        let mut example = self.start("mcp-auth", &[&format!("{origin}/closed/mcp")])?;
+        let visit = json!({ "url": example.line_after("Open ")?, "user": "alice" });
+        let mut curl = Command::new("curl");
+        curl.args(["--silent", "--show-error", "--fail", "--noproxy", "*", "--data"]);
+        let back =
+            shell::output(curl.arg(visit.to_string()).arg(format!("{origin}/control/browse")))?;
+        let address: String =
+            serde_json::from_str(&back).with_context(|| format!("the issuer says {back}"))?;
+        example.finish(&address, r#""tokens":{"access":"#)
+    }
+
+    fn start(&self, name: &str, arguments: &[&str]) -> Result<Running> {
+        let program = self.programs.get(name).with_context(|| format!("{name} has no example"))?;
+        Running::start(
+            Command::new(program).args(arguments).env_clear().current_dir(self.directory),
+        )
+    }
+}
