@@ -8,8 +8,8 @@ use crate::shell::{self, Passed};
 
 pub(crate) fn run(passed: &Passed) -> Result<()> {
     // One at a time, so that the gateway has exactly the features of a user's build.
-    for package in ["mcp-connector", "bench"] {
-        shell::run(shell::cargo().args(["build", "--release", "--package", package]))?;
+    for (package, profile) in [("mcp-connector", "release"), ("bench", "bench")] {
+        shell::run(shell::cargo().args(["build", "--profile", profile, "--package", package]))?;
     }
     shell::run(Command::new(shell::target_dir().join("release/bench")).args(&passed.arguments))
 }

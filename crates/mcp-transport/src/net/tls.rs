@@ -4,6 +4,7 @@ use std::{io, sync::Arc};
 
 use rustls::{
     CertificateError, ClientConfig, RootCertStore,
+    crypto::CryptoProvider,
     pki_types::{CertificateDer, ServerName, pem::PemObject},
 };
 use rustls_platform_verifier::Verifier;
@@ -15,6 +16,8 @@ use crate::guard::{Origin, literal};
 
 pub(super) const H2: &[u8] = b"h2";
 pub(super) const HTTP1: &[u8] = b"http/1.1";
+
+const NO_PROVIDER: &str = "rustls has no crypto provider";
 
 #[derive(Default)]
 pub(super) struct Tls {
@@ -60,8 +63,7 @@ impl Tls {
     async fn load(&self) -> io::Result<TlsConnector> {
         let roots = self.private_roots.clone();
         let config = tokio::task::spawn_blocking(|| {
-            #[expect(deprecated, reason = "ring builds everywhere without CMake")]
-            let provider = Arc::new(rustls::crypto::ring::default_provider());
+            let provider = provider()?;
             let verifier = Verifier::new_with_extra_roots(roots, provider.clone())?;
             let builder = ClientConfig::builder_with_provider(provider)
                 .with_safe_default_protocol_versions()?;
@@ -72,12 +74,24 @@ impl Tls {
     }
 }
 
+/// The program's own choice comes first.
+fn provider() -> Result<Arc<CryptoProvider>, rustls::Error> {
+    let chosen = CryptoProvider::get_default().cloned();
+    #[cfg(feature = "ring")]
+    #[expect(deprecated, reason = "ring builds everywhere without CMake")]
+    let chosen = chosen.or_else(|| Some(rustls::crypto::ring::default_provider().into()));
+    chosen.ok_or_else(|| rustls::Error::General(NO_PROVIDER.into()))
+}
+
 fn advice(error: &io::Error) -> &'static str {
     match error.get_ref().and_then(|inner| inner.downcast_ref()) {
         Some(rustls::Error::InvalidCertificate(
             CertificateError::UnknownIssuer | CertificateError::BadSignature,
         )) => "if the server uses a private CA, the operator must add that CA's certificate",
         Some(rustls::Error::InvalidCertificate(_)) => "check the server's certificate",
+        Some(rustls::Error::General(cause)) if cause == NO_PROVIDER => {
+            "install one, or turn on mcp-transport's feature `ring`"
+        }
         Some(rustls::Error::General(_)) => "check that this system has CA certificates installed",
         _ => "check that this port speaks https",
     }
