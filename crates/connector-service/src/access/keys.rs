@@ -201,7 +201,7 @@ impl Service {
         let key = Key { id, hash, name, role, user, attributes, forwarder, created };
         self.retrying(|| async {
             let mut edit = self.edit(scope).await?;
-            if edit.snapshot.keys.len() >= MAX_KEYS {
+            if edit.snapshot.keys.size() >= MAX_KEYS {
                 return Err(Error::limit(MAX_KEYS, "keys; use a forwarder's key for many users"));
             }
             edit.put(&key);
@@ -219,7 +219,7 @@ impl Service {
     async fn remove_key(&self, caller: &Caller, scope: &str, id: &str) -> Result<()> {
         self.retrying(|| async {
             let mut edit = self.edit(scope).await?;
-            let key = edit.snapshot.keys.values().find(|key| key.record.id == id).cloned();
+            let key = edit.snapshot.keys_by_id.get(id).cloned();
             let key = key.ok_or_else(|| Error::missing("key", id))?;
             caller.role().require_over(key.record.role)?;
             edit.delete::<Key>(id);

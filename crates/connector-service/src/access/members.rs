@@ -77,7 +77,7 @@ impl Member {
 
 impl Snapshot {
     pub(crate) fn member(&self, id_or_email: &str) -> Result<&Arc<Member>> {
-        let by_email = || self.members.values().find(|m| m.email.eq_ignore_ascii_case(id_or_email));
+        let by_email = || self.members_by_email.get(&id_or_email.to_ascii_lowercase());
         let member = self.members.get(id_or_email).or_else(by_email);
         member.ok_or_else(|| Error::missing("member", id_or_email))
     }
@@ -114,7 +114,7 @@ impl Workspace {
                 if edit.snapshot.member(&member.email).is_ok() {
                     return Err(Error::Conflict(format!("{} is already a member", member.email)));
                 }
-                if edit.snapshot.members.len() >= MAX_MEMBERS {
+                if edit.snapshot.members.size() >= MAX_MEMBERS {
                     return Err(Error::limit(MAX_MEMBERS, "members"));
                 }
                 edit.put(&member);

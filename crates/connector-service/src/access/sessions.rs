@@ -105,7 +105,7 @@ impl Service {
         }
         self.0.directory.verify().await?;
         let (_, snapshot) = self.0.directory.get(workspace).await?;
-        Ok(snapshot.members.values().find(|member| member.email == email).cloned())
+        Ok(snapshot.members_by_email.get(email).cloned())
     }
 }
 

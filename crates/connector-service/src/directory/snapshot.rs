@@ -1,11 +1,9 @@
 //! One scope's settings at one version.
 
-use std::{
-    collections::{BTreeMap, HashMap},
-    sync::Arc,
-};
+use std::{collections::BTreeMap, sync::Arc};
 
 use mcp_proto::Digest;
+use rpds::HashTrieMapSync;
 use write_gate::Judge;
 
 use crate::{
@@ -17,14 +15,17 @@ use crate::{
     workspace::Settings,
 };
 
+/// Each edit copies it. The copies share their keys and members, of which there can be thousands.
 #[derive(Default, Clone)]
 pub(crate) struct Snapshot {
     pub(crate) version: Version,
     /// None for the operator's scope, and for a workspace that does not exist.
     pub(crate) settings: Option<Arc<Settings>>,
-    pub(crate) keys: HashMap<Digest, Arc<LiveKey>>,
+    pub(crate) keys: HashTrieMapSync<Digest, Arc<LiveKey>>,
+    pub(crate) keys_by_id: HashTrieMapSync<String, Arc<LiveKey>>,
     /// By id.
-    pub(crate) members: HashMap<String, Arc<Member>>,
+    pub(crate) members: HashTrieMapSync<String, Arc<Member>>,
+    pub(crate) members_by_email: HashTrieMapSync<String, Arc<Member>>,
     pub(crate) connectors: BTreeMap<String, Arc<LiveConnector>>,
 }
 
@@ -42,11 +43,14 @@ impl Snapshot {
         match kind.as_str() {
             Settings::KIND => self.settings = Some(Arc::new(Stored::decode(row)?.value)),
             Key::KIND => {
-                let key = LiveKey::new(scope, Stored::decode(row)?.value);
-                self.keys.insert(key.record.hash, Arc::new(key));
+                let live = Arc::new(LiveKey::new(scope, Stored::decode(row)?.value));
+                self.keys.insert_mut(live.record.hash, live.clone());
+                self.keys_by_id.insert_mut(key.clone(), live);
             }
             Member::KIND => {
-                self.members.insert(key.clone(), Arc::new(Stored::decode(row)?.value));
+                let member = Arc::new(Stored::<Member>::decode(row)?.value);
+                self.members_by_email.insert_mut(member.email.clone(), member.clone());
+                self.members.insert_mut(key.clone(), member);
             }
             Connector::KIND => {
                 let connector = match earlier.connectors.get(key) {
@@ -62,8 +66,18 @@ impl Snapshot {
 
     pub(super) fn remove(&mut self, Address { kind, key, .. }: &Address) {
         match kind.as_str() {
-            Key::KIND => self.keys.retain(|_, live| live.record.id != *key),
-            Member::KIND => drop(self.members.remove(key)),
+            Key::KIND => {
+                if let Some(live) = self.keys_by_id.get(key) {
+                    self.keys.remove_mut(&live.record.hash);
+                }
+                self.keys_by_id.remove_mut(key);
+            }
+            Member::KIND => {
+                if let Some(member) = self.members.get(key) {
+                    self.members_by_email.remove_mut(&member.email);
+                }
+                self.members.remove_mut(key);
+            }
             Connector::KIND => drop(self.connectors.remove(key)),
             _ => {}
         }

@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Event, Right, directory::Snapshot};
+use crate::{Event, Right, access::Member, directory::Snapshot};
 
 /// A type of event that webhooks carry.
 #[derive(
@@ -50,20 +50,36 @@ impl Event {
 
     /// The addresses that are emailed, given the workspace as it is now.
     pub(super) fn readers<'a>(&self, workspace: &'a Snapshot) -> impl Iterator<Item = &'a str> {
-        let sends_email = workspace.settings.as_ref().is_some_and(|settings| settings.send_email);
-        let members = workspace.members.values().filter(move |_| sends_email);
-        let readers = members.filter(move |member| match self {
-            Self::ConnectorReady { .. } => true,
-            Self::ConnectorFailed { .. }
-            | Self::ToolsChanged { .. }
-            | Self::CreditsLow { .. }
-            | Self::CreditsEmpty { .. } => member.role.may(Right::Manage),
-            Self::CallHeld { .. } | Self::CallDecided { .. } => false,
+        let (one, all) = match self {
             Self::MemberInvited { email, .. } | Self::PasswordReset { email } => {
-                *email == member.email
+                (workspace.members_by_email.get(email), None)
             }
-        });
-        readers.map(|member| member.email.as_str())
+            Self::CallHeld { .. } | Self::CallDecided { .. } => (None, None),
+            _ => (None, Some(workspace.members.values())),
+        };
+        let members = one.into_iter().chain(all.into_iter().flatten());
+        members.filter(|member| self.is_for(member, workspace)).map(|member| member.email.as_str())
+    }
+
+    /// Whether `address` is among the [readers](Self::readers).
+    pub(super) fn has_reader(&self, address: &str, workspace: &Snapshot) -> bool {
+        workspace.members_by_email.get(address).is_some_and(|member| self.is_for(member, workspace))
+    }
+
+    fn is_for(&self, member: &Member, workspace: &Snapshot) -> bool {
+        let sends_email = workspace.settings.as_ref().is_some_and(|settings| settings.send_email);
+        sends_email
+            && match self {
+                Self::ConnectorReady { .. } => true,
+                Self::ConnectorFailed { .. }
+                | Self::ToolsChanged { .. }
+                | Self::CreditsLow { .. }
+                | Self::CreditsEmpty { .. } => member.role.may(Right::Manage),
+                Self::CallHeld { .. } | Self::CallDecided { .. } => false,
+                Self::MemberInvited { email, .. } | Self::PasswordReset { email } => {
+                    *email == member.email
+                }
+            }
     }
 
     /// The user whose call it is about.

@@ -117,7 +117,7 @@ impl Service {
         match to {
             Recipient::Email(to) => {
                 let (_, snapshot) = self.0.directory.get(workspace).await?;
-                if !notice.event.readers(&snapshot).any(|reader| reader == to) {
+                if !notice.event.has_reader(to, &snapshot) {
                     return Ok(None);
                 }
                 let Some(mailer) = &self.0.parts.mailer else {

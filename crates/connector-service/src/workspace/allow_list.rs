@@ -55,10 +55,10 @@ pub(super) async fn resolve(
                     return Err(Error::invalid(FIELD, problem));
                 }
             }
+            if list.len() > MAX_ALLOW_LIST {
+                return Err(Error::limit(MAX_ALLOW_LIST, "entries on the write allow list"));
+            }
         }
-    }
-    if list.len() > MAX_ALLOW_LIST {
-        return Err(Error::limit(MAX_ALLOW_LIST, "entries on the write allow list"));
     }
     Ok(list)
 }
