@@ -5,7 +5,7 @@ use mcp_proto::{Arguments, Json, text::clean};
 use serde_json::Value;
 
 use super::{
-    Validator, coerce, compile,
+    Validator, coerce, compile, cost,
     instance::Seen,
     meter::{Meter, steps_to_read_all},
 };
@@ -20,18 +20,24 @@ const MAX_FAULT_BYTES: usize = 8 << 20;
 pub(in crate::catalogue) struct Checker {
     schema: Value,
     schema_bytes: usize,
+    paths_per_name: usize,
     validator: Validator,
 }
 
 impl Checker {
     pub(in crate::catalogue) fn new(schema: Value) -> Result<Self, String> {
-        Ok(Self { validator: compile(&schema)?, schema_bytes: schema.to_string().len(), schema })
+        Ok(Self {
+            validator: compile(&schema)?,
+            schema_bytes: schema.to_string().len(),
+            paths_per_name: cost::paths_per_name(&schema),
+            schema,
+        })
     }
 
     /// The faults that are left once objects and lists sent as text have been decoded.
     pub(in crate::catalogue) fn check(&self, arguments: &mut Arguments) -> Option<String> {
         let steps = CHECK_STEPS + CHECK_PASSES * steps_to_read_all(arguments.members());
-        let fits = Meter::new(steps, 0).run(|meter| {
+        let fits = Meter::new(steps, 0, self.paths_per_name).run(|meter| {
             self.validator.is_valid(Seen::root(arguments, meter)) || {
                 coerce::decode_nested(&self.schema, arguments, meter);
                 self.validator.is_valid(Seen::root(arguments, meter))
@@ -46,7 +52,7 @@ impl Checker {
             }),
             None => Some(format!(
                 "checking these arguments against the input schema takes over {steps} steps or \
-                 nests too deeply; send fewer or flatter ones"
+                 nests too deeply; send fewer, shorter or flatter ones"
             )),
         }
     }
@@ -54,7 +60,8 @@ impl Checker {
     /// Some of the faults; or else, if there are very many, the first.
     fn faults(&self, arguments: &Arguments, steps: usize) -> Option<String> {
         let each = self.schema_bytes + longest_path(arguments.members());
-        let meter = || Meter::new(steps, (MAX_FAULT_BYTES / each).clamp(4, 2_000));
+        let meter =
+            || Meter::new(steps, (MAX_FAULT_BYTES / each).clamp(4, 2_000), self.paths_per_name);
         let several = meter().run(|meter| {
             let faults = self.validator.iter_errors(Seen::root(arguments, meter));
             faults.take(MAX_SHOWN_FAULTS).map(word).collect::<Vec<_>>().join("; ")

@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 
 use serde_json::Value;
 
-use super::{IN_PLACE, referent};
+use super::{IN_PLACE, pattern, referent};
 use crate::limits::{MAX_PATTERN_BYTES, MAX_SCHEMA_BRANCHES};
 
 const SINGLE: [&str; 4] = ["not", "if", "then", "else"];
@@ -35,6 +35,19 @@ pub(super) fn bytes_per_pattern(root: &Value) -> usize {
         ahead.extend(children(part));
     }
     MAX_PATTERN_BYTES / patterns.len().max(1)
+}
+
+/// The most paths that one `patternProperties` follows through a name. The validator does not say
+/// which of them it reads a name for, so every name pays this.
+pub(super) fn paths_per_name(root: &Value) -> usize {
+    let (mut most, mut ahead) = (0, vec![root]);
+    while let Some(part) = ahead.pop() {
+        let by_name = part["patternProperties"].as_object().into_iter().flatten();
+        let paths = by_name.map(|(pattern, _)| pattern::paths(pattern));
+        most = paths.fold(0, usize::saturating_add).max(most);
+        ahead.extend(children(part));
+    }
+    most
 }
 
 fn children(part: &Value) -> impl Iterator<Item = &Value> {

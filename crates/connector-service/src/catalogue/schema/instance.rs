@@ -39,6 +39,14 @@ impl<'a> Seen<'a, Part<'a>> {
         Self { part: Part::Root(arguments), meter }
     }
 
+    pub(super) fn pay_to_match(&self, paths: usize) {
+        match self.part {
+            Part::Name(text) => self.meter.spend_on_match(text, paths),
+            Part::Value(Json::String(text)) => self.meter.spend_on_match(text, paths),
+            _ => {}
+        }
+    }
+
     fn look(&self) -> Part<'a> {
         self.meter.spend(1);
         self.part
@@ -75,7 +83,7 @@ impl json::Json for Metered {
 
     /// The validator takes names through `try_for_each_name_node` instead, which has the meter.
     fn with_string_node<T>((): &mut (), name: &str, f: impl FnOnce(Self::Node<'_>) -> T) -> T {
-        f(Seen { part: Part::Name(name), meter: &Meter::new(usize::MAX, usize::MAX) })
+        f(Seen { part: Part::Name(name), meter: &Meter::new(usize::MAX, usize::MAX, 0) })
     }
 }
 
@@ -189,7 +197,7 @@ impl<'a> Iterator for Seen<'a, slice::Iter<'a, Member>> {
 
     fn next(&mut self) -> Option<Self::Item> {
         let (name, value) = self.part.next()?;
-        self.meter.spend(steps_to_read(name));
+        self.meter.spend_on_name(name);
         Some((name, self.with(Part::Value(value))))
     }
 }

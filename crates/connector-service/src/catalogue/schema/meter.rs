@@ -22,14 +22,16 @@ const MAX_STACK_BYTES: usize = 1 << 20;
 pub(super) struct Meter {
     steps: Cell<usize>,
     faults: Cell<usize>,
+    paths_per_name: usize,
     stack_start: usize,
 }
 
 struct Exhausted;
 
 impl Meter {
-    pub(super) fn new(steps: usize, faults: usize) -> Self {
-        Self { steps: steps.into(), faults: faults.into(), stack_start: stack_position() }
+    pub(super) fn new(steps: usize, faults: usize, paths_per_name: usize) -> Self {
+        let stack_start = stack_position();
+        Self { steps: steps.into(), faults: faults.into(), paths_per_name, stack_start }
     }
 
     /// What `work` gives, unless it takes too many steps, faults or bytes of stack.
@@ -44,6 +46,18 @@ impl Meter {
     pub(super) fn spend(&self, steps: usize) {
         let is_too_deep = stack_position().abs_diff(self.stack_start) > MAX_STACK_BYTES;
         take(&self.steps, if is_too_deep { usize::MAX } else { steps });
+    }
+
+    /// Pays for following this many paths of a pattern through `text`.
+    pub(super) fn spend_on_match(&self, text: &str, paths: usize) {
+        self.spend(text.len().saturating_add(1).saturating_mul(paths) / BYTES_PER_STEP);
+    }
+
+    pub(super) fn spend_on_name(&self, name: &str) {
+        self.spend(steps_to_read(name));
+        if self.paths_per_name > 0 {
+            self.spend_on_match(name, self.paths_per_name);
+        }
     }
 
     pub(super) fn count_fault(&self) {

@@ -5,16 +5,20 @@ mod coerce;
 mod cost;
 mod instance;
 mod meter;
+mod pattern;
 mod repair;
 
+use std::sync::Arc;
+
 pub(super) use check::Checker;
-use jsonschema::PatternOptions;
+use jsonschema::{PatternOptions, Retrieve};
 use mcp_proto::text::clean;
 use serde_json::Value;
 
 use crate::limits::MAX_DESCRIPTION_CHARS;
 
 type Validator = jsonschema::Validator<instance::Metered>;
+type Options = jsonschema::ValidationOptions<'static, Arc<dyn Retrieve>, instance::Metered>;
 
 /// Keywords whose subschemas apply to the same value as the schema that holds them.
 const IN_PLACE: [&str; 3] = ["allOf", "anyOf", "oneOf"];
@@ -27,7 +31,7 @@ pub(super) fn compile(schema: &Value) -> Result<Validator, String> {
         PatternOptions::regex().size_limit(pattern_bytes).dfa_size_limit(pattern_bytes / 4);
     let options =
         jsonschema::options_for::<instance::Metered>().offline().should_validate_formats(false);
-    let options = options.with_pattern_options(patterns);
+    let options = pattern::metered(options.with_pattern_options(patterns));
     repair::compile(schema, |schema| options.build(schema))
 }
 

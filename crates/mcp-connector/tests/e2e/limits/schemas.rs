@@ -3,7 +3,7 @@
 use mcp_testkit::{Outcome, TestTool};
 use serde_json::{Map, Value, json};
 
-use super::{MIB, Rig, call, definition, list, says};
+use super::{MIB, Rig, call, definition, list, says, text};
 
 /// A tool whose argument `a` has the schema `#/$defs/0`.
 fn tool(name: &str, definitions: impl IntoIterator<Item = Value>) -> TestTool {
@@ -123,6 +123,68 @@ async fn patterns_share_their_memory_and_never_backtrack() {
         "completed"
     );
     says(call(&rig.agent, "get_patterns", &format!("\"{letters}!\"")).await.text, "does not match");
+    rig.is_unharmed(200).await;
+}
+
+#[tokio::test]
+async fn a_pattern_is_paid_for_by_the_paths_that_it_follows_at_once() {
+    // Each `a` in the text begins another path, and these never meet.
+    const WIDE: &str = "a[ab]{2000}c|b$";
+    let rig = Rig::new([
+        tool("get_wide", [json!({ "pattern": WIDE })]),
+        tool("get_by_name", [json!({ "patternProperties": { WIDE: true } })]),
+        tool("get_names", [json!({ "propertyNames": { "pattern": WIDE } })]),
+        tool("get_long", [json!({ "pattern": "^x[a-z]{0,20000}$" })]),
+        tool("get_file", [json!({ "pattern": "^(?:[A-Za-z0-9+/]{4})*(?:[A-Za-z0-9+/]{2}==|[A-Za-z0-9+/]{3}=)?$" })]),
+    ])
+    .await;
+    let letters = |count: usize| {
+        let random = (1..count).map(|_| if rand::random() { 'a' } else { 'b' });
+        format!("\"{}b\"", random.collect::<String>())
+    };
+    let as_name = |count| format!("{{{}:1}}", letters(count));
+    for (name, value) in [
+        ("get_wide", letters(1_000)),
+        ("get_by_name", as_name(1_000)),
+        ("get_names", as_name(1_000)),
+        ("get_long", text(20_000)),
+        ("get_file", text(4 * MIB)),
+    ] {
+        assert_eq!(call(&rig.agent, name, &value).await.ok()["status"], "completed", "{name}");
+    }
+    for (name, value) in
+        [("get_wide", letters(MIB)), ("get_by_name", as_name(MIB)), ("get_names", as_name(MIB))]
+    {
+        says(call(&rig.agent, name, &value).await.ok()["reason"].take(), "steps");
+    }
+    says(call(&rig.agent, "get_long", &text(20_002)).await.text, "a: the value does not match");
+    rig.is_unharmed(200).await;
+}
+
+#[tokio::test]
+async fn branches_references_and_named_faults_are_counted() {
+    let branches = |count: usize| [json!({ "allOf": vec![true; count] })];
+    let chain = |length: usize| (1..length).map(to).chain([json!({ "type": "integer" })]);
+    let rig = Rig::new([
+        tool("get_broad", branches(9_998)),
+        tool("get_broader", branches(10_000)),
+        tool("get_far", chain(128)),
+        tool("get_farther", chain(5_000)),
+        tool("get_texts", [json!({ "items": { "type": "string" } })]),
+    ])
+    .await;
+    for (name, status) in [
+        ("get_broad", "completed"),
+        ("get_broader", "refused"),
+        ("get_far", "completed"),
+        ("get_farther", "refused"),
+    ] {
+        assert_eq!(call(&rig.agent, name, "1").await.ok()["status"], status, "{name}");
+    }
+    for faults in [10, 1_000] {
+        let refusal = call(&rig.agent, "get_texts", &list("1", faults)).await.ok();
+        assert_eq!(refusal["reason"].as_str().unwrap().matches("is not of type").count(), 10);
+    }
     rig.is_unharmed(200).await;
 }
 
