@@ -72,6 +72,10 @@ pub const MAX_CALL_SECONDS: u32 = 3_600;
 pub const DEFAULT_IN_FLIGHT: u32 = 10_000;
 /// Builds and periodic checks that one replica runs at once.
 pub const MAX_JOBS: usize = 64;
+/// How many of those may be one workspace's.
+pub const MAX_WORKSPACE_JOBS: usize = 16;
+/// How many of the last places go only to workspaces that have none.
+pub const RESERVED_JOBS: usize = 16;
 /// Unfinished sign-ins of one user to one connector.
 pub const MAX_OPEN_SIGN_INS: usize = 50;
 /// Bytes in the return URL of a sign-in.

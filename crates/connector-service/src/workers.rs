@@ -1,15 +1,13 @@
 //! Background work. Any replica may do any of it; the store decides who wins.
 
-use std::{sync::Arc, time::Duration};
+use std::time::Duration;
 
 use futures_util::{StreamExt, stream};
 use jiff::Timestamp;
-use tokio::{sync::Semaphore, time::sleep};
+use tokio::time::sleep;
 
 use crate::{
-    Result, Service,
-    access::PRESENCE_INTERVAL,
-    limits::{MAX_JOBS, SETTINGS_MAX_AGE},
+    Result, Service, access::PRESENCE_INTERVAL, connectors::JobRoom, limits::SETTINGS_MAX_AGE,
 };
 
 const TICK: Duration = Duration::from_secs(1);
@@ -49,7 +47,7 @@ impl Service {
             while service.store().purge(Timestamp::now()).await? > 0 {}
             Ok(())
         });
-        let room = Arc::new(Semaphore::new(MAX_JOBS));
+        let room = JobRoom::default();
         self.repeat("starting builds", Duration::ZERO, move |service| {
             let room = room.clone();
             async move {

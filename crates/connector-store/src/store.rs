@@ -104,8 +104,18 @@ impl Store for SqlStore {
         self.database.readers.get().await?.one(query).await
     }
 
-    async fn due(&self, kind: &str, now: Timestamp, limit: usize) -> Result<Vec<Row>> {
-        self.rows(sql!("WHERE kind = ? AND due <= ? ORDER BY due LIMIT ?", kind, now, limit)).await
+    async fn due_outside(
+        &self,
+        scopes: &[String],
+        kind: &str,
+        now: Timestamp,
+        limit: usize,
+    ) -> Result<Vec<Row>> {
+        let mut due = sql!("WHERE kind = ? AND due <= ?", kind, now);
+        if !scopes.is_empty() {
+            due = due.then(sql!("AND scope NOT IN")).then(Sql::list(scopes));
+        }
+        self.rows(due.then(sql!("ORDER BY due LIMIT ?", limit))).await
     }
 
     async fn settings(&self, scope: &str, kinds: &[&str]) -> Result<(Version, Vec<Row>)> {

@@ -1,13 +1,10 @@
 //! Builds and periodic checks, each done by the replica that holds its lease.
 
-use std::sync::Arc;
-
 use jiff::Timestamp;
 use mcp_proto::text::clean;
 use serde::{Deserialize, Serialize};
-use tokio::sync::Semaphore;
 
-use super::{Access, Built, ConnectorState};
+use super::{Access, Built, ConnectorState, JobRoom};
 use crate::{
     Caller, Error, Event, Result, Service, ToolChanges, Workspace,
     catalogue::{Catalogue, ListingError},
@@ -49,9 +46,14 @@ impl Record for Job {
 }
 
 impl Service {
-    pub(crate) async fn start_due_jobs(&self, room: &Arc<Semaphore>) -> Result<()> {
-        for row in self.store().due(Job::KIND, Timestamp::now(), room.available_permits()).await? {
-            let Ok(place) = room.clone().try_acquire_owned() else { break };
+    pub(crate) async fn start_due_jobs(&self, room: &JobRoom) -> Result<()> {
+        let (free, sated) = room.vacancies();
+        for row in self.store().due_outside(&sated, Job::KIND, Timestamp::now(), free).await? {
+            let Some(place) = room.take(&row.address.scope) else {
+                // Other workspaces' jobs may wait behind this batch.
+                self.0.job_waiting.notify_one();
+                continue;
+            };
             let (service, workspace) = (self.clone(), row.address.scope.clone());
             // Its key says all that is needed, so a damaged job holds up no other.
             let value = Job::now(&row.address.key);

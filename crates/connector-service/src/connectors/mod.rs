@@ -7,6 +7,7 @@ mod links;
 mod live;
 mod manage;
 mod record;
+mod room;
 mod spec;
 
 pub(crate) use build::Job;
@@ -16,4 +17,5 @@ pub(crate) use links::{Link, Seat};
 pub(crate) use live::{LiveConnector, Rules};
 pub use record::{Built, ConnectorState, ConnectorView};
 pub(crate) use record::{Connector, HandSet, ToolSetting};
+pub(crate) use room::JobRoom;
 pub use spec::{ConnectorPatch, ConnectorSpec, ToolFilter};

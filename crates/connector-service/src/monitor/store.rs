@@ -98,8 +98,14 @@ impl Store for ObservedStore {
         self.store.count(of).await
     }
 
-    async fn due(&self, kind: &str, now: Timestamp, limit: usize) -> Result<Vec<Row>> {
-        self.store.due(kind, now, limit).await
+    async fn due_outside(
+        &self,
+        scopes: &[String],
+        kind: &str,
+        now: Timestamp,
+        limit: usize,
+    ) -> Result<Vec<Row>> {
+        self.store.due_outside(scopes, kind, now, limit).await
     }
 
     async fn settings(&self, scope: &str, kinds: &[&str]) -> Result<(Version, Vec<Row>)> {

@@ -110,6 +110,10 @@ async fn due_and_expired_records_are_found_by_time(site: &Site) {
     put(&store, rows).await;
     assert_eq!(keys_of(store.due("note", at(2), 9).await.unwrap()), ["past", "now"]);
     assert_eq!(store.due("other", at(2), 9).await.unwrap(), []);
+    for (outside, found) in [("other", 2), ("acme", 0)] {
+        let scopes = ["third".to_owned(), outside.to_owned()];
+        assert_eq!(store.due_outside(&scopes, "note", at(2), 9).await.unwrap().len(), found);
+    }
     assert_eq!(store.purge(at(2)).await.unwrap(), 2);
     assert_eq!(keys_of(store.list(&notes(), None, 9).await.unwrap()), ["never", "late"]);
 }
