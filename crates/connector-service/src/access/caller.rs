@@ -164,7 +164,17 @@ impl Caller {
         matches!(self.0.actor, Actor::Key(_)) && self.0.actor == other.0.actor
     }
 
-    fn exists_in(&self, snapshot: &Snapshot) -> bool {
+    /// Whether no change of settings can take its rights away.
+    pub(crate) fn is_irrevocable(&self) -> bool {
+        self.0.actor == Actor::Operator
+    }
+
+    /// The error for a caller that has lost its rights.
+    pub(crate) fn revoked(&self) -> Error {
+        Error::Unauthenticated(format!("{} has been revoked", self.label()))
+    }
+
+    pub(crate) fn exists_in(&self, snapshot: &Snapshot) -> bool {
         match &self.0.actor {
             Actor::Operator => true,
             Actor::Key(hash) => snapshot.keys.contains_key(hash),

@@ -9,7 +9,7 @@ use super::{Directory, Slot, Snapshot};
 use crate::{
     Caller, Result,
     ports::{Change, Entry, Expect, Outcome, Transaction},
-    records::Record,
+    records::{ROOT, Record},
 };
 
 /// Changes to one scope, which commit only if its settings are still those in `snapshot`.
@@ -51,7 +51,9 @@ impl Edit<'_> {
     }
 
     /// Commits, with `what` in the ledger. The change holds on this replica when this returns.
+    /// It fails if `by` has lost its rights on any replica.
     pub(crate) async fn commit(mut self, by: &Caller, what: String) -> Result<()> {
+        self.require_standing(by).await?;
         let entry = Entry::new(self.slot.scope.clone(), by, Outcome::Changed, Timestamp::now());
         self.transaction.changes.push(Change::Record(Entry { detail: Some(what), ..entry }));
         let next = self.next_snapshot()?;
@@ -62,6 +64,21 @@ impl Edit<'_> {
         self.slot.newest.fetch_max(version, SeqCst);
         self.slot.activity.settings_changed();
         Ok(())
+    }
+
+    async fn require_standing(&mut self, caller: &Caller) -> Result<()> {
+        if caller.is_irrevocable() {
+            return Ok(());
+        }
+        let home = caller.workspace().unwrap_or(ROOT);
+        let rights = if home == &*self.slot.scope {
+            self.snapshot.clone()
+        } else {
+            let (_, rights) = self.directory.get(home).await?;
+            self.transaction.requires.push((home.into(), rights.version));
+            rights
+        };
+        if caller.exists_in(&rights) { Ok(()) } else { Err(caller.revoked()) }
     }
 
     /// The settings after this edit, which saves reading them all back. None if the scope goes.

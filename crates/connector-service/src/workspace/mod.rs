@@ -84,7 +84,7 @@ impl Workspace {
 
     pub(crate) async fn acting_as(&self, caller: Caller) -> Result<Self> {
         if self.service.standing(&caller).await?.is_none() {
-            return Err(Error::Unauthenticated(format!("{} has been revoked", caller.label())));
+            return Err(caller.revoked());
         }
         self.service.workspace(caller, self.name()).await
     }
