@@ -74,6 +74,9 @@ pub(crate) enum Calls {
         call_id: String,
         /// Each answer under its question's key: a JSON object, @FILE or -
         responses: String,
+        /// The round of questions that they answer
+        #[arg(long, default_value_t = 1)]
+        round: u32,
     },
     /// Read the next part of an output that was cut short
     Output { handle: String },
@@ -93,6 +96,13 @@ impl Call {
     }
 }
 
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Input {
+    input_responses: Arguments,
+    round: u32,
+}
+
 impl Calls {
     pub(crate) async fn run(self, to: &Connection) -> Result<Exit> {
         let is_overseeing = matches!(self, Self::List { .. } | Self::Show { .. });
@@ -107,9 +117,9 @@ impl Calls {
                 )
                 .await;
             }
-            Self::Input { call_id, responses } => {
-                let responses: Arguments = values::json("the answers", &responses)?;
-                let body = std::collections::BTreeMap::from([("inputResponses", responses)]);
+            Self::Input { call_id, responses, round } => {
+                let body =
+                    Input { input_responses: values::json("the answers", &responses)?, round };
                 return send(to, workspace.at(["calls", &call_id, "input"]), &body).await;
             }
             Self::List { state, limit } => {
@@ -202,7 +212,11 @@ async fn send(to: &Connection, route: Api, body: &impl Serialize) -> Result<Exit
         }
         "inputRequired" => (
             Exit::Waiting,
-            Some(format!("The server asks, in call {id}:\n{:#}", field("inputRequests"))),
+            Some(format!(
+                "The server asks, in round {} of call {id}:\n{:#}",
+                field("round"),
+                field("inputRequests")
+            )),
         ),
         "signInRequired" => {
             (Exit::Waiting, Some(format!("Sign in at {}", terminal::cell(&field("signInUrl")))))

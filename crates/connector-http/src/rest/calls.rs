@@ -56,7 +56,8 @@ struct Resumption {
 struct Input {
     /// An answer under the key of each of the call's `inputRequests`.
     input_responses: Arguments,
-    /// The `round` that they answer. If the call has moved on, they are refused.
+    /// The `round` that they answer, by default the first. If the call has moved on, they are
+    /// refused.
     round: Option<u32>,
 }
 

@@ -62,7 +62,8 @@ impl Workspace {
     }
 
     /// Answers a server's questions and runs the next round. A person answers for a write; for a
-    /// read, so may its caller. With `round`, only if the questions are still that round's.
+    /// read, so may its caller. They count only for `round`, or with none for the first, so that
+    /// a late retry cannot answer questions that its sender never saw.
     pub async fn answer(
         &self,
         call_id: &str,
@@ -105,15 +106,19 @@ impl Workspace {
         round: Option<u32>,
         responses: &Arguments,
     ) -> Result<Stored<StoredCall>> {
-        // Answers that lose a race must not be taken for the next round's.
-        let round = match round {
-            Some(round) => round,
-            None => self.visible_call(call_id).await?.rounds,
-        };
         let store = || async {
             let mut call = self.visible_call(call_id).await?;
-            if round != call.rounds {
-                return Err(Error::Conflict("those questions have been answered already".into()));
+            let problem = match round {
+                Some(round) if round != call.rounds => {
+                    Some("those questions have been answered already")
+                }
+                None if call.rounds > 1 => Some(
+                    "the first questions have been answered already; give `round` to answer later ones",
+                ),
+                _ => None,
+            };
+            if let Some(problem) = problem {
+                return Err(Error::Conflict(problem.into()));
             }
             let mut transaction = Transaction::default();
             if call.effect() == Effect::Write || !call.is_from(&self.caller) {

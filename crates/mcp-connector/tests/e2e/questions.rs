@@ -104,3 +104,17 @@ async fn answers_to_a_request_that_died_with_its_process_end_the_call() {
     assert_eq!(answer(&approver, &asked).await.ok()["status"], "outcomeUnknown");
     assert_eq!(server.calls().len(), 1);
 }
+
+#[tokio::test]
+async fn answers_with_no_round_count_only_for_the_first() {
+    let (gateway, server) = asking_server(Era::Modern).await;
+    let definition = json!({ "name": "get_note", "description": "Get a note.", "inputSchema": { "type": "object" } });
+    server.put_tool(TestTool::new(definition, |_| Outcome::Ask(json!({ "message": "Sure?" }))));
+    let agent = gateway.key("agent").await;
+    let mut unnumbered = agent.call("s__get_note", json!({})).await;
+    unnumbered["round"] = Value::Null;
+    let second = answer(&agent, &unnumbered).await.ok();
+    assert!(answer(&agent, &unnumbered).await.problem(409).contains("give `round`"));
+    assert_eq!(server.calls().len(), 2);
+    assert_eq!(answer(&agent, &second).await.ok()["round"], 3);
+}
