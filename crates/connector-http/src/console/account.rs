@@ -40,16 +40,18 @@ pub(super) async fn show(visit: Visit) -> Page {
 
 pub(super) async fn change(visit: Visit) -> Page {
     let Visit { service, form, member, workspace, .. } = &visit;
-    let cookie = Cookie::of(service);
     let changed = match form.get("action") {
         "sign-out" => {
             service.log_out(member.token.expose()).await?;
             let to = format!("/console/sign-in?workspace={}", workspace.name());
-            return Ok((cookie.set(None), Redirect::to(&to)).into_response());
+            return Ok((Cookie::of(service).remove(), Redirect::to(&to)).into_response());
         }
         "password" => {
-            let account =
-                Account { email: visit.email().into(), workspace: Some(workspace.name().into()) };
+            let account = Account {
+                email: visit.email().into(),
+                workspace: Some(workspace.name().into()),
+                device_token: None,
+            };
             let [current, new] = ["current", "password"].map(|name| form.get(name).into());
             service.change_password(&account, &current, &new).await
         }
@@ -58,7 +60,7 @@ pub(super) async fn change(visit: Visit) -> Page {
     match changed {
         Ok(session) => {
             let to = Redirect::to(&visit.href("account?changed=1"));
-            Ok((cookie.set(Some(&session.token)), to).into_response())
+            Ok((Cookie::begin(service, &session), to).into_response())
         }
         Err(error) => show(visit.refused(error)).await,
     }

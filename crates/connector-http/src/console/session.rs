@@ -1,10 +1,14 @@
 //! The signed-in member of a browser's request, and the forms that they really sent.
 
+use std::time::Duration;
+
 use axum::{
     extract::{FromRequest, FromRequestParts, Request},
-    response::{IntoResponse, Redirect, Response},
+    response::{AppendHeaders, IntoResponse, Redirect, Response},
 };
-use connector_service::{Caller, Error, Secret, Service, limits::MEMBER_SESSION_TTL};
+use connector_service::{
+    Caller, Error, MemberSession, Secret, Service, limits::MEMBER_SESSION_TTL,
+};
 use http::{
     HeaderMap, HeaderName, StatusCode,
     header::{COOKIE, HOST, ORIGIN, SET_COOKIE},
@@ -18,6 +22,8 @@ use super::Failure;
 use crate::{body, limits::MAX_FORM_FIELDS, problem::Problem};
 
 const CSRF_FIELD: &str = "csrf";
+/// How long a browser remembers that it has signed in.
+const DEVICE_MEMORY: Duration = Duration::from_secs(365 * 24 * 60 * 60);
 
 /// The member whose session cookie came with a request. Anyone else is sent to sign in, and then
 /// back. Take [`Submitted`] in a handler that changes anything.
@@ -149,13 +155,14 @@ fn is_same_origin(headers: &HeaderMap, service: &Service) -> bool {
     }
 }
 
-/// The session cookie, as the service's public URL shapes it.
+/// One of our cookies, as the service's public URL shapes it.
 pub(super) struct Cookie {
     name: String,
     is_secure: bool,
 }
 
 impl Cookie {
+    /// The session's.
     pub(super) fn of(service: &Service) -> Self {
         let url = &service.config().public_url;
         let is_secure = url.starts_with("https:");
@@ -164,7 +171,13 @@ impl Cookie {
         Self { name: format!("{}mcpc-{mark}", if is_secure { "__Host-" } else { "" }), is_secure }
     }
 
-    fn read<'a>(&self, headers: &'a HeaderMap) -> Option<&'a str> {
+    /// The one that outlasts sessions, with the device token of the member who last signed in.
+    pub(super) fn of_device(service: &Service) -> Self {
+        let session = Self::of(service);
+        Self { name: format!("{}-device", session.name), ..session }
+    }
+
+    pub(super) fn read<'a>(&self, headers: &'a HeaderMap) -> Option<&'a str> {
         // Other programs' cookies share the header, and need not be text.
         (headers.get_all(COOKIE).iter())
             .flat_map(|line| line.as_bytes().split(|byte| *byte == b';'))
@@ -172,14 +185,29 @@ impl Cookie {
             .find_map(|pair| pair.trim().strip_prefix(&self.name)?.strip_prefix('='))
     }
 
-    /// The header that stores `token`, or with none removes the cookie.
-    pub(super) fn set(&self, token: Option<&Secret>) -> [(HeaderName, String); 1] {
-        let (value, age) = token.map_or(("", 0), |t| (t.expose(), MEMBER_SESSION_TTL.as_secs()));
+    /// The headers that store a new session.
+    pub(super) fn begin(
+        service: &Service,
+        session: &MemberSession,
+    ) -> AppendHeaders<[(HeaderName, String); 2]> {
+        let device = session.device_token.as_ref().map_or("", Secret::expose);
+        AppendHeaders([
+            Self::of(service).set(session.token.expose(), MEMBER_SESSION_TTL),
+            Self::of_device(service).set(device, DEVICE_MEMORY),
+        ])
+    }
+
+    /// The header that removes the cookie.
+    pub(super) fn remove(&self) -> [(HeaderName, String); 1] {
+        [self.set("", Duration::ZERO)]
+    }
+
+    fn set(&self, value: &str, life: Duration) -> (HeaderName, String) {
         let secure = if self.is_secure { "; Secure" } else { "" };
-        let name = &self.name;
-        [(
+        let (name, age) = (&self.name, life.as_secs());
+        (
             SET_COOKIE,
             format!("{name}={value}; Max-Age={age}; Path=/; HttpOnly; SameSite=Lax{secure}"),
-        )]
+        )
     }
 }

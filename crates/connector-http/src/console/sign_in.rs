@@ -9,7 +9,7 @@ use axum::{
 use connector_service::{
     Account, DEFAULT_WORKSPACE, Error, MemberSession, Service, limits::MIN_PASSWORD_CHARS,
 };
-use http::{StatusCode, header::REFRESH};
+use http::{HeaderMap, StatusCode, header::REFRESH};
 use maud::{Markup, html};
 
 use super::{
@@ -44,7 +44,11 @@ fn workspace(fields: &Fields) -> &str {
 }
 
 fn account(form: &Fields) -> Account {
-    Account { email: form.get("email").into(), workspace: Some(workspace(form).into()) }
+    Account {
+        email: form.get("email").into(),
+        workspace: Some(workspace(form).into()),
+        device_token: None,
+    }
 }
 
 /// A failed sign-in is no 401, which would have to name a scheme for the browser to try.
@@ -56,7 +60,7 @@ fn status(problem: Option<&Problem>) -> StatusCode {
 }
 
 fn begin(service: &Service, session: &MemberSession, next: &str) -> Response {
-    let cookie = Cookie::of(service).set(Some(&session.token));
+    let cookie = Cookie::begin(service, session);
     if next.starts_with("/console") {
         return (cookie, Redirect::to(next)).into_response();
     }
@@ -119,8 +123,12 @@ fn sign_in_page(fields: &Fields, problem: Option<Problem>) -> Response {
     plain(status(problem.as_ref()), "Sign in", content)
 }
 
-async fn sign_in(State(service): State<Service>, form: Fields) -> Response {
-    match service.log_in(&account(&form), &form.get("password").into()).await {
+async fn sign_in(State(service): State<Service>, headers: HeaderMap, form: Fields) -> Response {
+    let device_token = Cookie::of_device(&service).read(&headers).map(Into::into);
+    match service
+        .log_in(&Account { device_token, ..account(&form) }, &form.get("password").into())
+        .await
+    {
         Ok(session) => begin(&service, &session, next(&form)),
         Err(error) => sign_in_page(&form, Some(error.into())),
     }

@@ -16,7 +16,7 @@ use super::{
 use crate::auth::{Bearer, Entered};
 
 #[derive(Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
 struct NewSession {
     /// The member's address.
     email: String,
@@ -25,6 +25,9 @@ struct NewSession {
     /// Their workspace. The default is `default`.
     #[serde(default)]
     workspace: Option<String>,
+    /// The `deviceToken` of an earlier session. With it, strangers' failed attempts do not count.
+    #[serde(default)]
+    device_token: Option<Secret>,
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -58,9 +61,9 @@ pub(super) fn routes() -> Routes {
 
 async fn sign_in(
     State(service): State<Service>,
-    Body(NewSession { email, password, workspace }): Body<NewSession>,
+    Body(NewSession { email, password, workspace, device_token }): Body<NewSession>,
 ) -> Result<Created<MemberSession>> {
-    Ok(WithStatus(service.log_in(&Account { email, workspace }, &password).await?))
+    Ok(WithStatus(service.log_in(&Account { email, workspace, device_token }, &password).await?))
 }
 
 async fn sign_out(State(service): State<Service>, Bearer(token): Bearer) -> Result<NoContent> {

@@ -14,6 +14,8 @@ use crate::{
 #[derive(Clone, Copy)]
 pub(super) enum Attempt {
     SignIn,
+    /// From a device that has signed in before. Strangers cannot use these up.
+    KnownSignIn,
     Reset,
 }
 
@@ -25,6 +27,7 @@ impl Attempt {
     fn terms(self) -> (u32, &'static str) {
         match self {
             Self::SignIn => (MAX_SIGN_IN_ATTEMPTS, "attempts to sign in"),
+            Self::KnownSignIn => (MAX_SIGN_IN_ATTEMPTS, "attempts to sign in from known devices"),
             Self::Reset => (MAX_RESET_REQUESTS, "requests for a link"),
         }
     }

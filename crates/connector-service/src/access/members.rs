@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use jiff::Timestamp;
+use mcp_proto::Digest;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -69,6 +70,19 @@ impl Record for Member {
 }
 
 impl Member {
+    /// What a device keeps to show that it has signed in with the present password. The hash's
+    /// salt is secret, so this can be neither made from a guess nor used to test one.
+    pub(super) fn device_token(&self) -> Option<Secret> {
+        let hash = self.password.as_ref()?.expose();
+        Some(Digest::of(["known device", hash]).to_string().into())
+    }
+
+    pub(super) fn knows_device(&self, token: &Secret) -> bool {
+        // Comparing hashes leaks nothing of the token through timing.
+        let hash = |token: &Secret| Digest::of([token.expose()]);
+        self.device_token().is_some_and(|known| hash(&known) == hash(token))
+    }
+
     pub(super) fn view(&self) -> MemberView {
         let Self { id, email, role, password, created, .. } = self.clone();
         MemberView { id, email, role, has_password: password.is_some(), created_at: created }

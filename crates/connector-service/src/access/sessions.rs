@@ -31,6 +31,9 @@ pub struct Account {
     /// Their workspace. The default is `default`.
     #[serde(default)]
     pub workspace: Option<String>,
+    /// The [`MemberSession::device_token`] of an earlier sign-in.
+    #[serde(default)]
+    pub device_token: Option<Secret>,
 }
 
 impl Account {
@@ -47,6 +50,8 @@ impl Account {
 pub struct MemberSession {
     /// Works wherever a key does, until it expires, the member signs out or the password changes.
     pub token: Secret,
+    /// Opens nothing. Later sign-ins that send it are counted apart from strangers' failed ones.
+    pub device_token: Option<Secret>,
     /// Their workspace.
     pub workspace: String,
     /// Their address.
@@ -63,8 +68,12 @@ impl Service {
     pub async fn log_in(&self, account: &Account, password: &Secret) -> Result<MemberSession> {
         let (workspace, email) = account.names();
         let hasher = Hasher::join_queue()?;
-        self.count_attempt(Attempt::SignIn, workspace, &email).await?;
         let member = self.member_at(workspace, &email).await?;
+        let attempt = match (&member, &account.device_token) {
+            (Some(member), Some(token)) if member.knows_device(token) => Attempt::KnownSignIn,
+            _ => Attempt::SignIn,
+        };
+        self.count_attempt(attempt, workspace, &email).await?;
         let hash = member.as_ref().and_then(|member| member.password.clone());
         let is_right = hasher.verify(password, hash).await?;
         let wrong = || Error::Unauthenticated("the email address or the password is wrong".into());
@@ -120,9 +129,12 @@ pub(super) fn start_session(
 ) -> MemberSession {
     let (pass, token) = Pass::new(workspace, member, Purpose::Session, MEMBER_SESSION_TTL);
     transaction.put(workspace, &pass, Expect::Absent);
-    Attempt::SignIn.forget(transaction, workspace, &member.email);
+    for attempt in [Attempt::SignIn, Attempt::KnownSignIn] {
+        attempt.forget(transaction, workspace, &member.email);
+    }
     MemberSession {
         token,
+        device_token: member.device_token(),
         workspace: workspace.into(),
         email: member.email.clone(),
         role: member.role,

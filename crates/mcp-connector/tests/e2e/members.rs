@@ -103,6 +103,35 @@ async fn attempts_are_limited_alike_for_members_and_strangers() {
 }
 
 #[tokio::test]
+async fn a_stranger_cannot_lock_out_a_device_that_has_signed_in_before() {
+    let gateway = with_member().await;
+    let form = async |cookie: &str| {
+        let fields = [("email", EMAIL), ("password", PASSWORD)];
+        post_form(format!("{}/console/sign-in", gateway.url), cookie, &fields).await
+    };
+    let from = async |device: &Value, password: &str| {
+        let body = json!({ "email": EMAIL, "password": password, "deviceToken": device });
+        gateway.client("").post("/v1/sessions", body).await
+    };
+    let guess = async |device: &Value| {
+        let guesses = join_all((0..12).map(|_| from(device, "a wrong guess"))).await;
+        assert_eq!(guesses.iter().filter(|reply| reply.status == 401).count(), 10);
+        from(device, PASSWORD).await.problem(429);
+    };
+    let first = form("").await;
+    let lasting = first.headers().get_all(header::SET_COOKIE).iter().next_back().unwrap();
+    let cookie = lasting.to_str().unwrap().split_once(';').unwrap().0;
+    guess(&json!("made up")).await;
+    assert_eq!(form("").await.status(), 429);
+    assert_eq!(form(cookie).await.status(), 303);
+
+    let device = sign_in(&gateway, EMAIL, PASSWORD).await.ok()["deviceToken"].take();
+    gateway.client(device.as_str().unwrap()).get("calls").await.problem(401);
+    guess(&device).await;
+    sign_in(&gateway, EMAIL, PASSWORD).await.ok();
+}
+
+#[tokio::test]
 async fn a_form_needs_its_token_and_what_was_shown() {
     let gateway = with_member().await;
     let _shop = gateway.with_shop().await;
