@@ -29,14 +29,14 @@ use self::{
     socket::Impatient,
     unread::{Answer, Unread},
 };
-use crate::limits::{HEAD_TIMEOUT, MAX_CONNECTIONS, MAX_HEAD_BYTES};
+use crate::limits::{HEAD_TIMEOUT, MAX_HEAD_BYTES};
 
 /// Lets connections close after an accept fails for want of file descriptors.
 const ACCEPT_PAUSE: Duration = Duration::from_millis(100);
 
 /// Serves `router` over HTTP/1.1 and HTTP/2 until `service` begins to shut down, and then until
-/// every request is answered.
-pub async fn serve(listener: TcpListener, router: Router, service: &Service) {
+/// every request is answered. Connections past `at_once` wait to be accepted.
+pub async fn serve(listener: TcpListener, router: Router, service: &Service, at_once: usize) {
     let mut builder = Builder::new(TokioExecutor::new());
     builder
         .http1()
@@ -49,7 +49,7 @@ pub async fn serve(listener: TcpListener, router: Router, service: &Service) {
         .keep_alive_interval(HEAD_TIMEOUT)
         .max_header_list_size(MAX_HEAD_BYTES as u32);
     let builder = Arc::new(builder);
-    let (open, room) = (GracefulShutdown::new(), Arc::new(Semaphore::new(MAX_CONNECTIONS)));
+    let (open, room) = (GracefulShutdown::new(), Arc::new(Semaphore::new(at_once)));
     let (intake, unread) = (Arc::new(Intake::new(service.clone())), Arc::new(Unread::default()));
     let accepting = async {
         while let Ok(place) = room.clone().acquire_owned().await {

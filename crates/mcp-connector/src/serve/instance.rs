@@ -4,6 +4,7 @@ use std::{net::TcpListener, sync::Arc, time::Duration};
 
 use anyhow::Result;
 use connector_adapters::OtlpTracer;
+use connector_http::limits::MAX_CONNECTIONS;
 use connector_service::{Service, ports::Store};
 use tokio::{sync::Notify, task::JoinHandle};
 
@@ -49,7 +50,7 @@ impl Instance {
             let (service, opening) = (service.clone(), opening.clone());
             async move {
                 tokio::select! {
-                    () = opening.notified() => connector_http::serve(socket, router, &service).await,
+                    () = opening.notified() => connector_http::serve(socket, router, &service, MAX_CONNECTIONS).await,
                     () = service.stopping() => {}
                 }
             }
