@@ -162,3 +162,48 @@ async fn text_aimed_at_the_model_never_reaches_it() {
     assert_eq!(classes(&classifier, &tools).await[..4], [Unclassified; 4]);
     assert_eq!(*model.asked.lock(), [["quoting"]]);
 }
+
+#[tokio::test]
+async fn the_cache_forgets_the_oldest_of_over_50_000_verdicts() {
+    let (classifier, model) = calling_all(Read);
+    let tools = many(50_020);
+    let is_cached = async |batch: &[Tool]| {
+        let before = model.asked.lock().len();
+        classify(&classifier, batch).await;
+        model.asked.lock().len() == before
+    };
+    classify(&classifier, &tools[..20]).await;
+    classify(&classifier, &tools[20..40]).await;
+    classify(&classifier, &tools[40..50_000]).await;
+    assert!(is_cached(&tools[..20]).await);
+    classify(&classifier, &tools[50_000..]).await;
+    assert!(!is_cached(&tools[20..40]).await);
+}
+
+#[tokio::test]
+async fn four_requests_run_at_once() {
+    struct Silent(Mutex<usize>);
+
+    #[async_trait::async_trait]
+    impl Completion for Silent {
+        async fn complete(&self, _: &str, _: &str) -> Result<String, ClassifierError> {
+            *self.0.lock() += 1;
+            std::future::pending().await
+        }
+    }
+
+    let model = Arc::new(Silent(Mutex::default()));
+    let (classifier, tools) = (WithModel::new(model.clone()), many(400));
+    let asked = async {
+        while *model.0.lock() == 0 {
+            tokio::task::yield_now().await;
+        }
+        for _ in 0..100 {
+            tokio::task::yield_now().await;
+        }
+    };
+    tokio::select! {
+        _ = classify(&classifier, &tools) => panic!("the model has not answered"),
+        () = asked => assert_eq!(*model.0.lock(), 4),
+    }
+}

@@ -163,6 +163,41 @@ async fn a_silent_endpoint_times_out() {
 }
 
 #[tokio::test]
+async fn a_classification_and_a_judgement_each_have_their_time() {
+    const SOON: Duration = Duration::from_secs(5);
+    let mock = Mock::start([]).await;
+    let client = mock.client(OpenAi);
+    let skip = async |seconds| {
+        tokio::time::pause();
+        tokio::time::advance(Duration::from_secs(seconds)).await;
+        tokio::time::resume();
+    };
+    let mut classifying = classifier::Completion::complete(&client, "", "");
+    let mut judging = Judge::complete(&client, "", "");
+    tokio::select! {
+        _ = &mut classifying => panic!("no time has passed"),
+        _ = &mut judging => panic!("no time has passed"),
+        () = mcp_testkit::eventually(|| mock.requests() == 2) => skip(20).await,
+    }
+    assert!(tokio::time::timeout(SOON, judging).await.unwrap().is_err());
+    tokio::select! {
+        biased;
+        _ = &mut classifying => panic!("it has time left"),
+        () = skip(60) => skip(40).await,
+    }
+    assert!(tokio::time::timeout(SOON, classifying).await.unwrap().is_err());
+}
+
+#[tokio::test]
+async fn a_reply_has_a_size() {
+    let sized = |bytes| chat_completion("x".repeat(bytes), "stop");
+    let mock = Mock::start([sized((1 << 20) - 1_000), sized(8 << 20)]).await;
+    assert_eq!(ask(mock.client(OpenAi)).await.unwrap().len(), (1 << 20) - 1_000);
+    let error = ask(mock.client(OpenAi)).await.unwrap_err();
+    assert!(matches!(error, ModelError::Http(HttpError::TooLarge(_))), "{error}");
+}
+
+#[tokio::test]
 async fn the_guard_covers_it_and_its_key_is_never_printed() {
     let mock = Mock::start([]).await;
     let guarded = ModelClient::new(HttpClient::new(Guard::new([])), mock.settings(OpenAi));

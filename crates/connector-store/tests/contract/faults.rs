@@ -190,6 +190,31 @@ async fn a_requirement_holds_back_changes_of_settings_and_nothing_else_on_postgr
 
 #[tokio::test]
 #[ignore = "needs PostgreSQL: cargo xtask interop"]
+async fn a_replica_that_goes_silent_loses_its_locks_on_postgres() {
+    let site = Site::postgres().await;
+    let ((silent, network), other) = (open_through_a_relay(&site).await, site.open().await);
+    put(&other, [row("a", 1)]).await;
+    let mut blocker = PgConnection::connect(&site.url).await.unwrap();
+    sqlx::raw_sql("BEGIN; SELECT FROM records FOR UPDATE").execute(&mut blocker).await.unwrap();
+    let edit = |revision| Transaction {
+        requires: vec![("acme".into(), 0)],
+        advances: Some("acme".into()),
+        changes: vec![Change::Put(row("a", revision), Expect::Anything)],
+    };
+    let cut_in_the_middle = async {
+        let query = "SELECT 1 FROM pg_locks WHERE pg_backend_pid() = ANY(pg_blocking_pids(pid))";
+        eventually(async || sqlx::query(query).fetch_optional(&mut blocker).await.unwrap()).await;
+        network.cut.store(true, SeqCst);
+        blocker.close().await.unwrap();
+        eventually(async || other.commit(edit(3)).await.ok()).await
+    };
+    let (lost, version) = tokio::join!(silent.commit(edit(2)), cut_in_the_middle);
+    assert!(lost.is_err());
+    assert_eq!((version, other.get(&address("a")).await.unwrap()), (Some(1), Some(row("a", 3))));
+}
+
+#[tokio::test]
+#[ignore = "needs PostgreSQL: cargo xtask interop"]
 async fn a_deadlock_or_serialisation_failure_is_a_conflict_on_postgres() {
     let site = Site::postgres().await;
     let store = site.open().await;

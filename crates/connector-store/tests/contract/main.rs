@@ -5,6 +5,7 @@
 mod faults;
 mod leases;
 mod ledger;
+mod limits;
 mod maintenance;
 mod opening;
 mod records;

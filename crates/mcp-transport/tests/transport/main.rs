@@ -7,6 +7,7 @@ mod delivery;
 mod guard;
 mod handshake;
 mod interop;
+mod limits;
 mod listing;
 mod memory;
 mod network;

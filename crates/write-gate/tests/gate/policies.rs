@@ -140,6 +140,8 @@ async fn auto_lets_a_call_through_only_on_a_plain_yes() {
         Ok("ALLOW\n".into())
     }));
     assert_eq!(ask(&*agreeable, "blog__read", json!({ "q": "a\u{200b}" })).await, Answer::Approved);
+    let long = json!({ "q": "x".repeat(32_000) });
+    assert_eq!(ask(&*agreeable, "blog__read", long).await, Answer::Approved);
     let too_long = json!({ "q": "x".repeat(40_000) });
     assert_eq!(ask(&*agreeable, "blog__read", too_long).await, Answer::UserApproval);
     let cancel = CancellationToken::new();

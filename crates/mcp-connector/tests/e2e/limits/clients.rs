@@ -2,7 +2,10 @@
 
 use std::time::Duration;
 
-use connector_http::limits::{HEAD_TIMEOUT, MAX_UNREAD_BYTES, WRITE_TIMEOUT};
+use connector_http::limits::{
+    HEAD_TIMEOUT, MAX_BODY_BYTES, MAX_BYTES_IN_FLIGHT, MAX_UNREAD_BYTES,
+    MAX_WORKSPACE_BYTES_IN_FLIGHT, WRITE_TIMEOUT,
+};
 use futures_util::future::join_all;
 use hyper::client::conn::http2;
 use hyper_util::rt::{TokioExecutor, TokioIo};
@@ -80,6 +83,35 @@ async fn slow_senders_hold_up_no_one() {
     late.write_all(format!("{:99}", r#"{"tool":"s__get_ok"}"#).as_bytes()).await.unwrap();
     says(String::from_utf8(rest_of(late, PATIENCE).await).unwrap(), "completed");
     rig.is_unharmed(200).await;
+}
+
+#[tokio::test]
+async fn unfinished_bodies_take_only_so_much_room_in_all() {
+    let rig = Rig::new([]).await;
+    let (operator, spaces) = (rig.gateway.operator(), vec![b' '; MAX_BODY_BYTES - 1]);
+    let unfinished = async |key: &str| {
+        let mut stream = rig.open(&rig.head(key, MAX_BODY_BYTES)).await;
+        stream.write_all(&spaces).await.unwrap();
+        stream
+    };
+    let large = text(MIB);
+    let mut open = Vec::new();
+    for _ in 0..MAX_WORKSPACE_BYTES_IN_FLIGHT / MAX_BODY_BYTES {
+        open.push(unfinished("no key").await);
+    }
+    let keyless = call(&rig.gateway.client("another"), "get_ok", &large).await;
+    says(keyless.problem(429), "callers without a key are at the limit of 96 MiB");
+    while open.len() < MAX_BYTES_IN_FLIGHT / MAX_BODY_BYTES {
+        open.push(unfinished(&operator.key).await);
+    }
+    for refused in join_all((0..100).map(|_| call(&rig.agent, "get_ok", &large))).await {
+        assert_eq!(refused.headers["retry-after"], "1");
+        says(refused.problem(503), "the service is at the limit of 256 MiB");
+    }
+    rig.is_unharmed(450).await;
+    open.pop();
+    let fits = async || (call(&rig.agent, "get_ok", &large).await.status == 200).then_some(());
+    until("the room to be given back", fits).await;
 }
 
 #[tokio::test]

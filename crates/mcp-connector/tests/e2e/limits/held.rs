@@ -1,13 +1,16 @@
 //! Floods of calls that wait for a person.
 
-use connector_service::limits::{MAX_HELD_BYTES, MAX_HELD_CALLS, MAX_PAGE_BYTES};
+use connector_service::limits::{
+    MAX_HELD_BYTES, MAX_HELD_CALLS, MAX_PAGE_BYTES, MAX_WORKSPACE_HELD_BYTES,
+};
 use futures_util::{StreamExt, stream};
 use mcp_testkit::{Outcome, TestTool};
 use serde_json::json;
+use sqlx::{Connection, SqliteConnection};
 
 use super::{MIB, Rig, call, says, text};
 
-async fn with_a_write() -> Rig {
+pub(super) async fn with_a_write() -> Rig {
     let rig = Rig::new([TestTool::named("delete_all", |_| Outcome::text("done"))]).await;
     rig.gateway.operator().allow_writes(&["s.*"]).await;
     rig
@@ -64,4 +67,38 @@ async fn their_bytes_are_limited_too() {
     }
     says(call(&rig.agent, "delete_all", &text(BYTES - 1)).await.problem(429), "64 MiB");
     rig.is_unharmed(250).await;
+}
+
+#[tokio::test]
+#[ignore = "writes 512 MiB to disk"]
+async fn a_full_workspace_holds_only_small_ones() {
+    const USERS: usize = 16;
+    let mut rig = with_a_write().await;
+    let operator = rig.gateway.operator();
+    let user = async |name: &str| {
+        operator.issue(json!({ "name": name, "role": "agent", "user": name })).await
+    };
+    for n in 0..USERS {
+        call(&user(&format!("u{n}")).await, "delete_all", "0").await.ok();
+    }
+    // Sealing this much takes minutes without optimisation, and only its size is read.
+    rig.gateway.stop().await;
+    let path = rig.gateway.home.data_dir().join("store.db");
+    let mut database = SqliteConnection::connect(path.to_str().unwrap()).await.unwrap();
+    let each = (MAX_WORKSPACE_HELD_BYTES as usize - MIB) / USERS;
+    let pad = sqlx::query("UPDATE records SET body = zeroblob(?) WHERE kind = 'call'");
+    let padded = pad.bind(each as i64).execute(&mut database).await.unwrap();
+    assert_eq!(padded.rows_affected(), USERS as u64);
+    database.close().await.unwrap();
+    rig.gateway.restart().await;
+
+    let ann = user("ann").await;
+    assert_eq!(call(&ann, "delete_all", &text(MIB - 20_000)).await.status, 200);
+    for bytes in [20_000, 8 * MIB] {
+        says(call(&ann, "delete_all", &text(bytes)).await.problem(429), "512 MiB");
+    }
+    for n in 0..10 {
+        assert_eq!(call(&ann, "delete_all", &text(10_000 + n)).await.status, 200);
+    }
+    rig.is_unharmed(200).await;
 }

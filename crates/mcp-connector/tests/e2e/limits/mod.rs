@@ -1,8 +1,12 @@
 //! Limits, tried just under and far over, with the service's peak memory read from `/proc`.
 
+mod answers;
 mod clients;
+mod counts;
+mod embedded;
 mod fields;
 mod held;
+mod people;
 mod requests;
 mod schemas;
 mod servers;

@@ -1,0 +1,12 @@
+//! The limits that take a clock, a second replica or a peer that hangs, tried on an embedded service.
+#![cfg(test)]
+
+mod clock;
+mod deliveries;
+mod jobs;
+mod lifetimes;
+mod replicas;
+mod rig;
+mod servers;
+mod sign_ins;
+mod waits;
