@@ -196,7 +196,7 @@ impl Api {
         if text.is_empty() {
             Ok(Value::Null)
         } else {
-            serde_json::from_str(text).map_err(|_| self.foreign())
+            mcp_proto::from_foreign(text.as_bytes()).map_err(|_| self.foreign())
         }
     }
 

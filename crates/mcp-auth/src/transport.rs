@@ -105,7 +105,7 @@ pub(crate) fn outcome(
 
 /// Many servers write an absent member as null, so those are dropped.
 fn json(answer: &Response<Bytes>) -> Value {
-    let mut json = serde_json::from_slice(answer.body()).unwrap_or_default();
+    let mut json = mcp_proto::from_foreign(answer.body()).unwrap_or_default();
     if let Value::Object(members) = &mut json {
         members.retain(|_, value| !value.is_null());
     }

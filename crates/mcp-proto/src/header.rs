@@ -17,8 +17,9 @@ pub const METHOD: &str = "mcp-method";
 pub const NAME: &str = "mcp-name";
 /// Starts the name of a header that mirrors an argument.
 pub const PARAM_PREFIX: &str = "mcp-param-";
+/// The keyword by which a schema asks for such a header.
+pub const ANNOTATION: &str = "x-mcp-header";
 
-const ANNOTATION: &str = "x-mcp-header";
 const OPEN: &str = "=?base64?";
 const CLOSE: &str = "?=";
 /// The largest integer that every JSON reader holds exactly.

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, value::RawValue};
 
-use crate::Raw;
+use crate::{Raw, foreign::RESERVED_PREFIX};
 
 /// The deepest nesting of lists and objects that [`Json::parse`] accepts.
 pub const MAX_DEPTH: usize = 64;
@@ -37,6 +37,9 @@ pub enum JsonError {
     /// An object names a key twice, so readers could disagree on its value.
     #[error("the key {0:?} appears twice in one object")]
     DuplicateKey(String),
+    /// An object has a key that `serde_json` keeps for itself, and would read differently.
+    #[error("a key may not start with {RESERVED_PREFIX}")]
+    ReservedKey,
     /// It nests deeper than [`MAX_DEPTH`].
     #[error("JSON is nested more than {MAX_DEPTH} levels deep")]
     TooDeep,
@@ -223,6 +226,9 @@ impl<'a> Reader<'a> {
 
     fn object(&mut self, depth: usize) -> Result<Json, JsonError> {
         let members = self.items(b'}', |reader| Ok((reader.string()?, reader.value(depth)?)))?;
+        if members.iter().any(|(key, _)| key.starts_with(RESERVED_PREFIX)) {
+            return Err(JsonError::ReservedKey);
+        }
         if members.len() > 1 {
             let mut keys: Vec<&str> = members.iter().map(|(key, _)| key.as_str()).collect();
             keys.sort_unstable();

@@ -2,6 +2,7 @@
 
 mod arguments;
 mod digest;
+mod foreign;
 pub mod header;
 mod json;
 mod listing;
@@ -21,6 +22,7 @@ mod tool;
 
 pub use arguments::Arguments;
 pub use digest::Digest;
+pub use foreign::from_foreign;
 pub use json::{Json, JsonError, MAX_DEPTH, MAX_VALUES};
 pub use listing::{Listing, MAX_TOOL_BYTES, ToolError, ToolPage};
 pub use object::Object;

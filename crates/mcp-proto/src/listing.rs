@@ -5,7 +5,9 @@ use std::collections::HashSet;
 use serde::Deserialize;
 use serde_json::{Value, json, value::RawValue};
 
-use crate::{Object, SetAside, Tool, ToolAnnotations, ToolList, header, schema, text};
+use crate::{
+    Object, SetAside, Tool, ToolAnnotations, ToolList, from_foreign, header, schema, text,
+};
 
 /// The largest definition of one tool, in bytes.
 pub const MAX_TOOL_BYTES: usize = 1024 * 1024;
@@ -44,7 +46,7 @@ impl Tool {
         if json.len() > MAX_TOOL_BYTES {
             return Err(ToolError::TooLarge);
         }
-        let mut tool: Value = serde_json::from_str(json)?;
+        let mut tool: Value = from_foreign(json.as_bytes())?;
         let text = |key: &str| tool[key].as_str().map(str::to_owned);
         let name = text("name").filter(|name| (1..=MAX_NAME_BYTES).contains(&name.len()));
         let (name, title) = (name.ok_or(ToolError::Name)?, text("title"));
@@ -67,7 +69,9 @@ fn input_schema(given: Option<Value>) -> Result<Value, ToolError> {
         None | Some(Value::Bool(true)) => json!({}),
         // PHP writes an empty object as an empty list.
         Some(Value::Array(items)) if items.is_empty() => json!({}),
-        Some(Value::String(json)) => serde_json::from_str(&json).map_err(|_| ToolError::Schema)?,
+        Some(Value::String(json)) => {
+            from_foreign(json.as_bytes()).map_err(|_| ToolError::Schema)?
+        }
         Some(root) => root,
     };
     if !root.is_object() {

@@ -5,7 +5,9 @@ use std::borrow::Cow;
 use serde::Deserialize;
 use serde_json::Value;
 
-use crate::{MAX_DETAIL_VALUES, Raw, scan::Scanner, values_at_most};
+use crate::{
+    MAX_DETAIL_VALUES, Raw, foreign::RESERVED_PREFIX, from_foreign, scan::Scanner, values_at_most,
+};
 
 /// A JSON object's members, as slices of the text that it was read from.
 #[derive(Debug, Clone)]
@@ -50,7 +52,7 @@ impl<'a> Object<'a> {
 
     /// A member, if it is there and is a `T`.
     pub fn get<T: Deserialize<'a>>(&self, key: &str) -> Option<T> {
-        serde_json::from_str(self.raw(key)?.get()).ok()
+        from_foreign(self.raw(key)?.get().as_bytes()).ok()
     }
 
     /// A member, if it is there and is a string.
@@ -70,7 +72,8 @@ impl<'a> Object<'a> {
             return Value::Object(Default::default());
         }
         let member = |(key, value): &(Cow<'_, str>, Raw<'_>)| {
-            Some((key.to_string(), serde_json::from_str(value.get()).ok()?))
+            let key = Some(key).filter(|key| !key.starts_with(RESERVED_PREFIX))?;
+            Some((key.to_string(), from_foreign(value.get().as_bytes()).ok()?))
         };
         Value::Object(self.members.iter().filter_map(member).collect())
     }

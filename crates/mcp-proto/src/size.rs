@@ -6,7 +6,7 @@ use serde::{
 };
 use serde_json::{Value, value::RawValue};
 
-use crate::Raw;
+use crate::{Raw, from_foreign};
 
 /// The most values in a part of a message that is read into a tree, such as an error's data.
 pub const MAX_DETAIL_VALUES: usize = 100_000;
@@ -20,7 +20,7 @@ pub(crate) fn read_detail<T: DeserializeOwned>(raw: Raw<'_>) -> Result<T, serde_
     if values_at_most(raw.get().as_bytes()) > MAX_DETAIL_VALUES {
         return Err(Error::custom(format!("a part has more than {MAX_DETAIL_VALUES} values")));
     }
-    serde_json::from_str(raw.get())
+    from_foreign(raw.get().as_bytes())
 }
 
 /// A field that the rest of its message can do without.

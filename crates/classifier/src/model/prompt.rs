@@ -88,7 +88,7 @@ pub(super) fn verdicts(
 ) -> Result<Vec<Option<Verdict>>, ClassifierError> {
     // Models wrap JSON in a code fence however they are asked.
     let json = reply.trim().trim_start_matches("```json").trim_matches('`');
-    let Reply { verdicts: answers } = serde_json::from_str(json)
+    let Reply { verdicts: answers } = mcp_proto::from_foreign(json.as_bytes())
         .map_err(|_| "its reply is not the JSON that it was asked for")?;
 
     let mut verdicts = vec![None::<Verdict>; batch.len()];

@@ -89,7 +89,7 @@ impl ModelApi {
     /// The text of a successful response, if the model finished it.
     pub(super) fn reply(self, body: &[u8]) -> Result<String, ModelError> {
         let malformed = || ModelError::Malformed(self);
-        let body: Value = serde_json::from_slice(body).map_err(|_| malformed())?;
+        let body: Value = mcp_proto::from_foreign(body).map_err(|_| malformed())?;
         let (text, stop) = match self {
             Self::OpenAi => {
                 let choice = &body["choices"][0];
@@ -131,6 +131,6 @@ fn without_thoughts(text: String) -> String {
 
 /// Both APIs send `{"error": {"message": …}}`, and some compatible servers a bare string.
 pub(super) fn error_message(body: &[u8]) -> Option<String> {
-    let body: Value = serde_json::from_slice(body).ok()?;
+    let body: Value = mcp_proto::from_foreign(body).ok()?;
     body["error"]["message"].as_str().or(body["error"].as_str()).map(str::to_owned)
 }

@@ -16,7 +16,7 @@ pub(super) fn after_error(error: &HttpError, attempt: u32) -> Option<Duration> {
 pub(super) fn after_response(response: &Response<Bytes>, attempt: u32) -> Option<Duration> {
     let header = |name| response.headers().get(name)?.to_str().ok();
     // OpenAI reports an empty account as a rate limit.
-    let is_out_of_credit = serde_json::from_slice::<Value>(response.body())
+    let is_out_of_credit = mcp_proto::from_foreign::<Value>(response.body())
         .is_ok_and(|body| body["error"]["code"] == "insufficient_quota");
     let is_passing = matches!(response.status().as_u16(), 408 | 409 | 429 | 500..);
     if !is_passing || is_out_of_credit || header("x-should-retry") == Some("false") {

@@ -145,7 +145,7 @@ impl Calls {
                 terminal::print(&if output.json {
                     call
                 } else {
-                    describe(&serde_json::from_str(&call)?)
+                    describe(&mcp_proto::from_foreign(call.as_bytes())?)
                 })?;
             }
             Self::Output { handle } => {

@@ -64,7 +64,7 @@ pub(super) fn text_or_file(argument: &str) -> Result<String> {
 /// JSON that is given as for [`text_or_file`].
 pub(super) fn json<T: DeserializeOwned>(what: &str, argument: &str) -> Result<T> {
     let invalid = |error| ApiError::Usage(format!("{what} must be a JSON object: {error}"));
-    Ok(serde_json::from_str(&text_or_file(argument)?).map_err(invalid)?)
+    Ok(mcp_proto::from_foreign(text_or_file(argument)?.as_bytes()).map_err(invalid)?)
 }
 
 /// The fields of `object` that were given.

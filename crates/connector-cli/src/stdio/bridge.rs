@@ -119,7 +119,7 @@ impl Bridge {
         if Message::parse(&body).is_ok() {
             self.print(&body).await;
         } else if message.id.is_some() || !status.is_success() {
-            let problem: Value = serde_json::from_slice(&body).unwrap_or_default();
+            let problem: Value = mcp_proto::from_foreign(&body).unwrap_or_default();
             bail!(
                 "the service answered {status}: {}",
                 problem["detail"].as_str().unwrap_or("check its URL")

@@ -220,7 +220,7 @@ impl Endpoint {
         let text: String = serde_json::from_str(id.as_json()).unwrap_or_default();
         let Some(ticket) = Ticket::parse(&text) else { return Ok(()) };
         let response = match &outcome {
-            Ok(ToolReply::Complete(result)) => serde_json::from_slice(result.json()).ok(),
+            Ok(ToolReply::Complete(result)) => mcp_proto::from_foreign(result.json()).ok(),
             _ => None,
         };
         let response = response

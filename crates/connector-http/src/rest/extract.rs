@@ -22,12 +22,15 @@ impl<T: DeserializeOwned, S: Sync> FromRequest<S> for Body<T> {
             [b'[', ..] => return Err(Problem::bad_request("the body must be one JSON object")),
             json => json,
         };
-        serde_json::from_slice(json).map(Self).map_err(|error| {
+        mcp_proto::from_foreign(json).map(Self).map_err(|error| {
             // Tracking the path costs time, so only a body that has failed pays for it.
-            let traced = serde_path_to_error::deserialize::<_, T>(
-                &mut serde_json::Deserializer::from_slice(json),
-            );
-            let cause = traced.err().map_or_else(|| error.to_string(), |traced| traced.to_string());
+            let source = &mut serde_json::Deserializer::from_slice(json);
+            // An error with no place is about a key that is not safe to read.
+            let traced =
+                (error.line() > 0).then(|| serde_path_to_error::deserialize::<_, T>(source));
+            let cause = traced
+                .and_then(Result::err)
+                .map_or_else(|| error.to_string(), |traced| traced.to_string());
             Problem::bad_request(format!("the body is not acceptable JSON: {cause}"))
         })
     }

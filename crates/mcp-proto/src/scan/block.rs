@@ -3,7 +3,7 @@
 use wide::u8x16;
 
 pub(super) const BLOCK: usize = 64;
-const LANES: usize = 16;
+pub(super) const LANES: usize = 16;
 const EVEN_BITS: u64 = 0x5555_5555_5555_5555;
 
 /// The `N` bytes from `at`, with zeros for those past the end.
@@ -21,10 +21,10 @@ pub(super) fn window<'a, const N: usize>(
     })
 }
 
-/// How many of the first bytes stand for themselves in a string; all 16, at most.
+/// The place of the first byte that does not stand for itself in a string.
 #[inline(always)]
-pub(super) fn plain_prefix(bytes: &[u8; LANES]) -> usize {
-    (special([u8x16::from_array(*bytes)]).to_bitmask() | 1 << LANES).trailing_zeros() as usize
+pub(super) fn first_special(bytes: &[u8; LANES]) -> Option<usize> {
+    places(special([u8x16::from_array(*bytes)]).to_bitmask().into()).next()
 }
 
 /// The lanes in which any of `vectors` has a quote, a backslash or a control character.

@@ -8,7 +8,7 @@ mod string;
 
 use std::borrow::Cow;
 
-pub(crate) use string::unquote;
+pub(crate) use string::{has_key_starting, unquote};
 
 /// As [`std::str::from_utf8`], but as quick for other alphabets as for ASCII.
 pub(crate) fn utf8(bytes: &[u8]) -> Result<&str, std::str::Utf8Error> {

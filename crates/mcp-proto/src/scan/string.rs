@@ -2,8 +2,9 @@
 
 use std::borrow::Cow;
 
-use super::block::{BLOCK, Block, escapes, places, plain_prefix, window};
+use super::block::{BLOCK, Block, LANES, escapes, first_special, places, window};
 
+const SHORT_STRING: usize = 128;
 /// The length of `\u0000`.
 const UNIT_ESCAPE: usize = 6;
 
@@ -21,16 +22,27 @@ const SHORT_ESCAPES: [u8; 256] = {
 /// The place after the closing quote of the string whose content begins at `start`.
 #[inline(always)]
 pub(super) fn end(bytes: &[u8], start: usize) -> Option<usize> {
-    // Keys and most values are short.
-    let at = start + bytes[start..].first_chunk().map_or(0, plain_prefix);
+    // Keys and most values are short, and have no escapes.
+    let mut at = start;
+    for lanes in bytes.get(start..)?.as_chunks().0.iter().take(SHORT_STRING / LANES) {
+        match first_special(lanes) {
+            Some(place) => {
+                at += place;
+                break;
+            }
+            None => at += LANES,
+        }
+    }
     if bytes.get(at) == Some(&b'"') { Some(at + 1) } else { distant_end(bytes, at) }
 }
 
 fn distant_end(bytes: &[u8], mut at: usize) -> Option<usize> {
     // One, if the block before ended in the backslash of an escape.
     let mut carried = 0;
+    // Escapes come in crowds, and then looking for plain blocks is in vain.
+    let mut follows_backslash = false;
     loop {
-        if carried == 0 {
+        if !follows_backslash {
             let (blocks, _) = bytes.get(at..)?.as_chunks::<BLOCK>();
             at += BLOCK * blocks.iter().take_while(|bytes| Block::of(bytes).is_plain()).count();
         }
@@ -54,7 +66,25 @@ fn distant_end(bytes: &[u8], mut at: usize) -> Option<usize> {
             return Some(at + ends.trailing_zeros() as usize + 1);
         }
         (at, carried) = (at + BLOCK, escapes >> (BLOCK - 1));
+        follows_backslash = backslashes != 0;
     }
+}
+
+/// Whether a key in `json`, up to its first faulty string, starts with the ASCII `prefix`.
+pub(crate) fn has_key_starting(json: &[u8], prefix: &str) -> bool {
+    let mut at = 0;
+    while let Some(start) = json[at..].iter().position(|byte| *byte == b'"').map(|n| at + n) {
+        let Some(after) = end(json, start + 1) else { break };
+        let content = &json[start + 1..after - 1];
+        if content.len() >= prefix.len()
+            && json[after..].trim_ascii_start().starts_with(b":")
+            && unescape(content).starts_with(prefix.as_bytes())
+        {
+            return true;
+        }
+        at = after;
+    }
+    false
 }
 
 /// The value of a checked string. Half of a surrogate pair becomes U+FFFD.
@@ -67,7 +97,7 @@ pub(crate) fn unquote(string: &str) -> Cow<'_, str> {
     Cow::Owned(String::from_utf8(decoded).expect("escapes are replaced by whole characters"))
 }
 
-/// Each copy is of a whole block, which is quicker than one of the right length. The next copy
+/// Each copy is of a fixed length, which is quicker than one of the right length. The next copy
 /// overwrites what was too much.
 fn unescape(content: &[u8]) -> Vec<u8> {
     let mut decoded = vec![0; content.len() + 2 * BLOCK];
@@ -79,10 +109,11 @@ fn unescape(content: &[u8]) -> Vec<u8> {
         for place in places(escapes(Block::of(bytes).find(b'\\'))) {
             // Otherwise it is the second half of a surrogate pair.
             let Some(plain) = place.checked_sub(at) else { continue };
-            decoded[written..][..BLOCK].copy_from_slice(&bytes[at..][..BLOCK]);
-            written += plain;
+            let to = &mut decoded[written..written + BLOCK];
+            to.copy_from_slice(&bytes[at..][..BLOCK]);
             let meaning = SHORT_ESCAPES[usize::from(bytes[place + 1])];
-            decoded[written] = meaning;
+            to[plain] = meaning;
+            written += plain;
             (at, written) = if meaning != 0 {
                 (place + 2, written + 1)
             } else {
@@ -98,6 +129,9 @@ fn unescape(content: &[u8]) -> Vec<u8> {
     }
     let padding = read - content.len();
     decoded.truncate(written - padding);
+    if decoded.len() < decoded.capacity() / 2 {
+        decoded.shrink_to_fit();
+    }
     decoded
 }
 

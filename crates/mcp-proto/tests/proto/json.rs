@@ -64,3 +64,23 @@ fn arguments_keep_distinct_keys_when_edited() {
     arguments.remove("b");
     assert_eq!(arguments.to_string(), r#"{"c":true,"a":false}"#);
 }
+
+#[test]
+fn the_key_that_serde_json_keeps_for_itself_is_refused_however_it_is_spelt() {
+    for key in ["$serde_json::private::RawValue", r"\u0024serde_json::priv\u0061te::RawValue"] {
+        let schema = format!(r#"{{"properties":{{"a":{{"x":"\"","{key}" :"[1]"}}}}}}"#);
+        mcp_proto::from_foreign::<serde_json::Value>(schema.as_bytes()).unwrap_err();
+        assert!(matches!(Arguments::parse(&schema), Err(JsonError::ReservedKey)));
+        for schema in [serde_json::json!(schema).to_string(), schema.clone()] {
+            let definition = format!(r#"{{"name":"a","inputSchema":{schema}}}"#);
+            mcp_proto::Tool::parse(&definition).unwrap_err();
+        }
+        let members = format!(r#"{{"a":{schema},"{key}":"1","b":"{key}"}}"#);
+        let members = mcp_proto::Object::parse(&members).unwrap();
+        assert_eq!(members.get::<serde_json::Value>("a"), None);
+        assert_eq!(
+            members.to_value(),
+            serde_json::json!({ "b": "$serde_json::private::RawValue" })
+        );
+    }
+}

@@ -98,7 +98,7 @@ async fn ask(
     outbound: &Arc<Outbound>,
 ) -> Result<Value, ErrorKind> {
     let result = complete(Exchange::new(link, request, outbound)?.reply().await?)?;
-    serde_json::from_slice(&result).map_err(ErrorKind::malformed)
+    mcp_proto::from_foreign(&result).map_err(ErrorKind::malformed)
 }
 
 fn session(link: &Arc<Link>, revision: Revision, identity: &Value, result: &Value) -> Session {
