@@ -52,7 +52,9 @@ impl Upstream for McpUpstream {
             .elicitation(true)
             .timeouts(Timeouts { call: endpoint.call_timeout, ..Timeouts::default() });
         let client = match &endpoint.target {
-            Target::Url(url) => builder.http(&self.http, url.as_str()).map_err(refused),
+            Target::Url(url) => builder
+                .http(&self.http.for_tenant(&endpoint.workspace), url.as_str())
+                .map_err(refused),
             Target::Command(command) => Ok(builder.stdio(reveal(command))),
         };
         Arc::new(McpPeer { client, signers, has_listed: AtomicBool::new(false) })
@@ -158,6 +160,7 @@ mod tests {
 
     fn peer(guard: Guard, server: &Server) -> Arc<dyn Peer> {
         McpUpstream::new(HttpClient::new(guard)).peer(&Endpoint {
+            workspace: "default".into(),
             target: Target::Url(server.url().parse().unwrap()),
             discover: true,
             follow_redirects: true,

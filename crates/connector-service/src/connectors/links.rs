@@ -66,10 +66,11 @@ impl Drop for Seat {
 }
 
 impl Links {
-    pub(super) fn new(Connector { spec, target, .. }: &Connector) -> Self {
+    pub(super) fn new(workspace: &str, Connector { spec, target, .. }: &Connector) -> Self {
         let seconds = spec.timeout_seconds.unwrap_or(DEFAULT_CALL_SECONDS);
         Self {
             endpoint: Endpoint {
+                workspace: workspace.into(),
                 target: target.clone(),
                 discover: spec.protocol_version_discovery.unwrap_or(true),
                 follow_redirects: !spec.forward_principal,

@@ -78,6 +78,7 @@ pub(crate) struct LiveConnector {
 impl LiveConnector {
     /// Sessions and health carry over from `earlier` while the settings are the same.
     pub(crate) fn new(
+        workspace: &str,
         record: Stored<Connector>,
         earlier: Option<&Arc<Self>>,
         judge: Option<&Arc<dyn Judge>>,
@@ -88,7 +89,10 @@ impl LiveConnector {
         });
         Self {
             rules: Rules::compile(&record.spec, judge),
-            links: same.map_or_else(|| Arc::new(Links::new(&record)), |same| same.links.clone()),
+            links: same.map_or_else(
+                || Arc::new(Links::new(workspace, &record)),
+                |same| same.links.clone(),
+            ),
             shared: OnceCell::new(),
             personal: RwLock::default(),
             app_account: OnceCell::new(),

@@ -55,7 +55,7 @@ impl Snapshot {
             Connector::KIND => {
                 let connector = match earlier.connectors.get(key) {
                     Some(same) if same.record.revision == row.revision => same.clone(),
-                    old => Arc::new(LiveConnector::new(Stored::decode(row)?, old, judge)),
+                    old => Arc::new(LiveConnector::new(scope, Stored::decode(row)?, old, judge)),
                 };
                 self.connectors.insert(key.clone(), connector);
             }

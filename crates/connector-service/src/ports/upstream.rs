@@ -38,6 +38,8 @@ pub enum Target {
 /// A server and how to speak to it.
 #[derive(Debug, Clone)]
 pub struct Endpoint {
+    /// The workspace that reaches it. One workspace's servers must not crowd out another's.
+    pub workspace: Arc<str>,
     /// Where it is.
     pub target: Target,
     /// Whether to try `server/discover` before `initialize`.
@@ -74,7 +76,7 @@ pub struct Answers {
 
 /// What accompanies a permitted call.
 pub struct Outbound<'a> {
-    /// The tool's definition, with the name that its server knows.
+    /// The name that its server knows, and its input schema if that mirrors arguments in headers.
     pub tool: &'a Tool,
     /// The headers.
     pub envelope: &'a Envelope,

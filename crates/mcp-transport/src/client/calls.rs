@@ -52,12 +52,13 @@ impl Client {
     ) -> Result<ToolReply, ErrorKind> {
         let settings = &self.sessions.settings;
         loop {
-            match exchange.next().await? {
+            let unanswerable = match exchange.next().await? {
                 Inbound::Reply { outcome, .. } => return Ok(outcome?),
                 Inbound::Progress { progress, .. } => {
                     if let Some(report) = call.progress {
                         report(progress);
                     }
+                    continue;
                 }
                 Inbound::Question { id, params }
                     if settings.elicitation && self.questions.has_room() =>
@@ -65,9 +66,10 @@ impl Client {
                     let open = OpenCall::new(exchange, id, params, settings.timeouts.question);
                     return Ok(ToolReply::InputRequired(self.questions.hold(open)));
                 }
-                Inbound::Question { id, .. } => exchange.refuse(&id).await,
-                Inbound::Subscribed => {}
-            }
+                Inbound::Question { id, .. } => id,
+                Inbound::Subscribed => continue,
+            };
+            exchange.refuse(&unanswerable).await;
         }
     }
 

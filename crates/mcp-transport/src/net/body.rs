@@ -40,12 +40,12 @@ impl Body {
     pub(super) fn wrap(
         response: Response<Incoming>,
         lease: Lease,
+        claim: Claim,
     ) -> Result<Response<Self>, HttpError> {
         let (mut head, incoming) = response.into_parts();
         let encoding = head.headers.remove(header::CONTENT_ENCODING);
         let encoding = encoding.filter(|_| !incoming.is_end_stream());
         let encoding = encoding.map(|name| name.as_bytes().to_ascii_lowercase());
-        let claim = lease.claim();
         let raw = Raw { incoming, lease: Some(lease) };
         let decoded = match encoding.as_deref() {
             None | Some(b"" | b"identity") => {

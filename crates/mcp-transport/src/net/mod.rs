@@ -25,7 +25,7 @@ use http::{Request, Response};
 use parking_lot::Mutex;
 use pool::Pool;
 pub use proxy::Proxy;
-use room::Room;
+use room::{Claim, Room, Share};
 pub use send::Resend;
 pub(crate) use send::{Sent, Target};
 
@@ -38,12 +38,16 @@ const SWEEP_INTERVAL: Duration = Duration::from_secs(15);
 ///
 /// Clones share their connections. Making one does no I/O.
 #[derive(Clone)]
-pub struct HttpClient(Arc<Shared>);
+pub struct HttpClient {
+    shared: Arc<Shared>,
+    share: Arc<Share>,
+}
 
 struct Shared {
     connector: Connector,
     pools: Mutex<HashMap<Origin, Arc<Pool>>>,
     room: Arc<Room>,
+    tenants: Mutex<HashMap<Box<str>, Weak<Share>>>,
     sweeper: Once,
     legacy_urls: LegacyUrls,
 }
@@ -82,9 +86,21 @@ impl HttpClient {
         HttpClientBuilder { connector, reply_memory: room::DEFAULT_BYTES }
     }
 
+    /// A client on the same connections, with its own share of the memory for
+    /// [arriving replies](HttpClientBuilder::reply_memory). Those of one name have one share.
+    pub fn for_tenant(&self, name: &str) -> Self {
+        let mut tenants = self.shared.tenants.lock();
+        let share = tenants.get(name).and_then(Weak::upgrade).unwrap_or_else(|| {
+            let share = self.shared.room.share();
+            tenants.insert(name.into(), Arc::downgrade(&share));
+            share
+        });
+        Self { shared: self.shared.clone(), share }
+    }
+
     /// The guard, to check a URL ahead of its use.
     pub fn guard(&self) -> &Guard {
-        &self.0.connector.guard
+        &self.shared.connector.guard
     }
 
     /// [`HttpClient::send_with`] the default [`Limits`].
@@ -115,21 +131,24 @@ impl HttpClient {
     }
 
     pub(crate) fn legacy_urls(&self) -> &LegacyUrls {
-        &self.0.legacy_urls
+        &self.shared.legacy_urls
     }
 
     pub(crate) fn target(&self, url: &str) -> Result<Target, GuardError> {
         let url = self.guard().check_url(url)?;
-        let mut pools = self.0.pools.lock();
+        let mut pools = self.shared.pools.lock();
         let pool = pools.entry(Origin::of(&url)?);
-        let pool = pool
-            .or_insert_with_key(|origin| Arc::new(Pool::new(origin.clone(), self.0.room.share())));
+        let pool = pool.or_insert_with_key(|origin| Arc::new(Pool::new(origin.clone())));
         Target::new(self.clone(), pool.clone(), url)
     }
 
+    fn claim(&self) -> Claim {
+        Claim::new(self.share.clone())
+    }
+
     async fn connect(&self, origin: &Origin) -> Result<Sender, HttpError> {
-        self.0.sweeper.call_once(|| drop(tokio::spawn(sweep(Arc::downgrade(&self.0)))));
-        self.0.connector.connect(origin).await
+        self.shared.sweeper.call_once(|| drop(tokio::spawn(sweep(Arc::downgrade(&self.shared)))));
+        self.shared.connector.connect(origin).await
     }
 }
 
@@ -144,6 +163,7 @@ async fn sweep(shared: Weak<Shared>) {
         tokio::time::sleep(SWEEP_INTERVAL).await;
         let Some(shared) = shared.upgrade() else { return };
         shared.pools.lock().retain(|_, pool| pool.sweep() || Arc::strong_count(pool) > 1);
+        shared.tenants.lock().retain(|_, share| share.strong_count() > 0);
     }
 }
 
@@ -185,8 +205,9 @@ impl HttpClientBuilder {
         self
     }
 
-    /// Limits the bytes of all replies that are still arriving, of which one origin may take a
-    /// quarter. The first 64 KiB of each are not counted. The default is 1 GiB.
+    /// Limits the bytes of all replies that are still arriving, of which the client or one
+    /// [tenant](HttpClient::for_tenant) may take a quarter. The first 64 KiB of each reply are not
+    /// counted, and a sixteenth of a share is there whatever others take. The default is 1 GiB.
     pub fn reply_memory(mut self, bytes: usize) -> Self {
         self.reply_memory = bytes;
         self
@@ -198,9 +219,10 @@ impl HttpClientBuilder {
             connector: self.connector,
             room: Room::new(self.reply_memory),
             pools: Mutex::default(),
+            tenants: Mutex::default(),
             sweeper: Once::new(),
             legacy_urls: LegacyUrls::default(),
         };
-        HttpClient(Arc::new(shared))
+        HttpClient { share: shared.room.share(), shared: Arc::new(shared) }
     }
 }

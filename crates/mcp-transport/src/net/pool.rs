@@ -13,10 +13,7 @@ use http_body_util::Full;
 use hyper::client::conn::{http1, http2};
 use parking_lot::Mutex;
 
-use super::{
-    connect::Sender,
-    room::{Claim, Room},
-};
+use super::connect::Sender;
 use crate::guard::Origin;
 
 /// How long an unused connection is kept.
@@ -29,7 +26,6 @@ const STREAMS_PER_CONNECTION: usize = 100;
 pub(super) struct Pool {
     pub(super) origin: Origin,
     connections: Mutex<Connections>,
-    room: Arc<Room>,
 }
 
 #[derive(Default)]
@@ -54,8 +50,8 @@ pub(super) struct Lease {
 }
 
 impl Pool {
-    pub(super) fn new(origin: Origin, room: Arc<Room>) -> Self {
-        Self { room, origin, connections: Mutex::default() }
+    pub(super) fn new(origin: Origin) -> Self {
+        Self { origin, connections: Mutex::default() }
     }
 
     /// An open connection. One of HTTP/1.1 must have been unused for less than `max_idle`.
@@ -101,10 +97,6 @@ impl Pool {
 }
 
 impl Lease {
-    pub(super) fn claim(&self) -> Claim {
-        Claim::new(self.pool.room.clone())
-    }
-
     /// Gives the connection back, once the response has been read to its end.
     pub(super) fn release(self) {
         let Sender::Http1(sender) = self.sender else { return };

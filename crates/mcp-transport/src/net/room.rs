@@ -1,73 +1,76 @@
-//! Memory for replies that are still arriving, shared out so that one server cannot take it all.
+//! Memory for replies that are still arriving, shared out so that one tenant cannot take it all.
 
-use std::sync::{
-    Arc,
-    atomic::{AtomicUsize, Ordering::Relaxed},
-};
+use std::sync::Arc;
+
+use parking_lot::Mutex;
 
 use super::HttpError;
 
 pub(super) const DEFAULT_BYTES: usize = 1 << 30;
-/// A reply of this size is never refused, whatever other servers do.
+/// The part of each reply that is not counted.
 const SMALL_BYTES: usize = 64 << 10;
-/// How many origins it takes to fill the whole.
+/// How many tenants it takes to fill the whole.
 const SHARES: usize = 4;
+/// One part in this many of a share is there even when others have filled the whole.
+const ASSURED_PARTS: usize = 16;
 
-/// The room of a whole client, or the part of it that one origin may take.
 pub(super) struct Room {
     limit: usize,
-    taken: AtomicUsize,
-    within: Option<Arc<Room>>,
+    taken: Mutex<usize>,
 }
 
 impl Room {
     pub(super) fn new(limit: usize) -> Arc<Self> {
-        Arc::new(Self { limit, taken: AtomicUsize::new(0), within: None })
+        Arc::new(Self { limit, taken: Mutex::new(0) })
     }
 
-    pub(super) fn share(self: &Arc<Self>) -> Arc<Self> {
-        let limit = self.limit / SHARES;
-        Arc::new(Self { limit, taken: AtomicUsize::new(0), within: Some(self.clone()) })
+    pub(super) fn share(self: &Arc<Self>) -> Arc<Share> {
+        Arc::new(Share { whole: self.clone(), taken: Mutex::new(0) })
     }
+}
 
-    fn take(&self, bytes: usize) -> Result<(), HttpError> {
-        let grown = |taken: usize| taken.checked_add(bytes).filter(|taken| *taken <= self.limit);
-        self.taken
-            .fetch_update(Relaxed, Relaxed, grown)
-            .map_err(|_| HttpError::Crowded(self.limit))?;
-        let outer = self.within.as_ref().map_or(Ok(()), |whole| whole.take(bytes));
-        outer.inspect_err(|_| {
-            self.taken.fetch_sub(bytes, Relaxed);
-        })
-    }
+/// One tenant's part.
+pub(super) struct Share {
+    whole: Arc<Room>,
+    taken: Mutex<usize>,
+}
 
-    fn give_back(&self, bytes: usize) {
-        self.taken.fetch_sub(bytes, Relaxed);
-        if let Some(whole) = &self.within {
-            whole.give_back(bytes);
+impl Share {
+    /// Replaces a claim of `old` bytes. A smaller one always fits.
+    fn exchange(&self, old: usize, new: usize) -> Result<(), HttpError> {
+        let (mut own, mut all) = (self.taken.lock(), self.whole.taken.lock());
+        let limit = self.whole.limit / SHARES;
+        let counted = |taken: usize| taken.saturating_sub(limit / ASSURED_PARTS);
+        let own_after = *own - old + new;
+        let all_after = *all - counted(*own) + counted(own_after);
+        if own_after > limit {
+            return Err(HttpError::Crowded(limit));
         }
+        if all_after > self.whole.limit {
+            return Err(HttpError::Crowded(self.whole.limit));
+        }
+        (*own, *all) = (own_after, all_after);
+        Ok(())
     }
 }
 
 /// What one reply has taken. Dropping it gives that back.
 pub(super) struct Claim {
-    room: Arc<Room>,
+    share: Arc<Share>,
     bytes: usize,
 }
 
 impl Claim {
-    pub(super) fn new(room: Arc<Room>) -> Self {
-        Self { room, bytes: 0 }
+    pub(super) fn new(share: Arc<Share>) -> Self {
+        Self { share, bytes: 0 }
     }
 
     pub(super) fn resize(&mut self, bytes: usize) -> Result<(), HttpError> {
         let bytes = bytes.saturating_sub(SMALL_BYTES);
-        if bytes > self.bytes {
-            self.room.take(bytes - self.bytes)?;
-        } else if bytes < self.bytes {
-            self.room.give_back(self.bytes - bytes);
+        if bytes != self.bytes {
+            self.share.exchange(self.bytes, bytes)?;
+            self.bytes = bytes;
         }
-        self.bytes = bytes;
         Ok(())
     }
 }

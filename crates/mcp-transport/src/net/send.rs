@@ -93,21 +93,13 @@ impl Target {
             };
             let was_sent = sent.get();
             sent.set(true);
-            let mut request = self.request(method, headers(), body);
+            let request = self.request(method, headers(), body, &lease.sender);
             let outcome = match &mut lease.sender {
-                Sender::Http1(sender) => {
-                    *request.uri_mut() = self.path.clone();
-                    request.headers_mut().insert(header::HOST, self.host.clone());
-                    sender.try_send_request(request).await
-                }
-                Sender::Http2(sender) => {
-                    *request.uri_mut() = self.absolute.clone();
-                    request.headers_mut().remove(header::HOST);
-                    sender.try_send_request(request).await
-                }
+                Sender::Http1(sender) => sender.try_send_request(request).await,
+                Sender::Http2(sender) => sender.try_send_request(request).await,
             };
             let mut failure = match outcome {
-                Ok(response) => return Body::wrap(response, lease),
+                Ok(response) => return Body::wrap(response, lease, self.client.claim()),
                 Err(failure) => failure,
             };
             // hyper hands a request back only if no byte of it was written.
@@ -125,11 +117,19 @@ impl Target {
         method: &Method,
         mut headers: HeaderMap,
         body: &Bytes,
+        sender: &Sender,
     ) -> Request<Full<Bytes>> {
         headers.entry(header::USER_AGENT).or_insert(USER_AGENT);
         headers.remove(header::CONTENT_LENGTH);
         headers.remove(header::TRANSFER_ENCODING);
         let mut request = Request::new(Full::new(body.clone()));
+        if let Sender::Http1(_) = sender {
+            *request.uri_mut() = self.path.clone();
+            headers.insert(header::HOST, self.host.clone());
+        } else {
+            *request.uri_mut() = self.absolute.clone();
+            headers.remove(header::HOST);
+        }
         *request.method_mut() = method.clone();
         *request.headers_mut() = headers;
         request
