@@ -16,7 +16,7 @@ pub(crate) mod tools;
 pub(crate) mod values;
 mod webhooks;
 mod workspaces;
-pub(crate) mod writes;
+mod writes;
 
 use anyhow::Result;
 

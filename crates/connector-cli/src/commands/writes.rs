@@ -3,12 +3,8 @@
 use anyhow::Result;
 use serde_json::{Value, json};
 
-use super::values::{items, text};
-use crate::{
-    Connection,
-    api::{Api, ApiError},
-    terminal,
-};
+use super::values::items;
+use crate::{Connection, terminal};
 
 #[derive(clap::Subcommand)]
 pub(crate) enum Writes {
@@ -40,40 +36,13 @@ impl Writes {
             Self::Show => workspace.get().await?,
             Self::On => workspace.patch(&json!({ "agentWrites": true })).await?,
             Self::Off => workspace.patch(&json!({ "agentWrites": false })).await?,
-            Self::Allow { tools } => allow(&workspace, tools).await?,
-            Self::Disallow { tools } => disallow(&workspace, &tools).await?,
+            Self::Allow { tools } => workspace.patch(&json!({ "allowWrites": tools })).await?,
+            Self::Disallow { tools } => {
+                workspace.patch(&json!({ "disallowWrites": tools })).await?
+            }
         };
         to.output().show(&settings, describe)
     }
-}
-
-async fn allow_list(workspace: &Api) -> Result<Vec<String>> {
-    Ok(items(&workspace.get().await?["writeAllowList"])
-        .iter()
-        .map(|tool| text(tool).into())
-        .collect())
-}
-
-pub(crate) async fn allow(workspace: &Api, tools: Vec<String>) -> Result<Value> {
-    let list = [allow_list(workspace).await?, tools].concat();
-    Ok(workspace.patch(&json!({ "writeAllowList": list })).await?)
-}
-
-async fn disallow(workspace: &Api, tools: &[String]) -> Result<Value> {
-    let mut list = allow_list(workspace).await?;
-    let names = |given: &str, entry: &str| {
-        entry.split_once('.').is_some_and(|(connector, tool)| {
-            let rest = given.strip_prefix(connector).unwrap_or_default();
-            rest.strip_prefix('.')
-                .or(rest.strip_prefix("__"))
-                .is_some_and(|rest| rest == tool || rest == "*")
-        })
-    };
-    if let Some(absent) = tools.iter().find(|given| !list.iter().any(|entry| names(given, entry))) {
-        return Err(ApiError::Usage(format!("{absent} is not on the allow list")).into());
-    }
-    list.retain(|entry| !tools.iter().any(|given| names(given, entry)));
-    Ok(workspace.patch(&json!({ "writeAllowList": list })).await?)
 }
 
 fn describe(settings: &Value) -> String {

@@ -18,7 +18,6 @@ use crate::{
     commands::{
         tools::tools_of,
         values::{self, text},
-        writes,
     },
     files, terminal,
 };
@@ -135,7 +134,7 @@ impl Init {
         if tools.is_empty() || !(self.yes || question()?) {
             return Ok(Vec::new());
         }
-        writes::allow(workspace, tools.clone()).await?;
+        workspace.patch(&json!({ "allowWrites": tools })).await?;
         workspace.patch(&json!({ "agentWrites": true })).await?;
         Ok(tools)
     }

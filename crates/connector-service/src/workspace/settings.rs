@@ -30,6 +30,12 @@ pub struct WorkspacePatch {
     /// The writes that agents may ask for, as `<connector>.<tool>`. `<connector>.*` stands for the
     /// tools that the connector has now.
     pub write_allow_list: Option<Vec<String>>,
+    /// Entries to add to that list, whatever else is on it by then.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub allow_writes: Vec<String>,
+    /// Entries to take off it. One that is not on it is an error.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub disallow_writes: Vec<String>,
     /// Whether its members get email, if there is a mail server. It starts on.
     pub send_email: Option<bool>,
 }
@@ -133,10 +139,13 @@ impl Settings {
         self.agent_writes = patch.agent_writes.unwrap_or(self.agent_writes);
         self.mode = patch.mode.unwrap_or(self.mode);
         self.send_email = patch.send_email.unwrap_or(self.send_email);
+        let list = &mut self.write_allow_list;
         if let Some(entries) = &patch.write_allow_list {
-            self.write_allow_list = allow_list::resolve(entries, existing).await?;
+            list.clear();
+            allow_list::add(list, "writeAllowList", entries, existing).await?;
         }
-        Ok(())
+        allow_list::add(list, "allowWrites", &patch.allow_writes, existing).await?;
+        allow_list::remove(list, "disallowWrites", &patch.disallow_writes, existing).await
     }
 }
 

@@ -238,6 +238,36 @@ async fn a_star_stands_for_todays_tools_and_a_typo_is_named() {
 }
 
 #[tokio::test]
+async fn edits_of_the_allow_list_that_race_all_hold() {
+    let gateway = Gateway::start().await;
+    let (_server, operator) = (gateway.with_shop().await, gateway.operator());
+    let added: Vec<_> = (0..8).map(|n| format!("shop-{n}.create")).collect();
+    let edits = added.iter().map(|entry| json!({ "allowWrites": [entry] }));
+    let edits = edits.chain([json!({ "disallowWrites": ["shop__create_order", "shop.*"] })]);
+    for reply in futures_util::future::join_all(edits.map(|edit| operator.patch("", edit))).await {
+        reply.ok();
+    }
+    let typo = operator.patch("", json!({ "disallowWrites": [added[0], "shop.*"] })).await;
+    assert!(typo.problem(400).contains("is not on the allow list"));
+    assert_eq!(operator.get("").await.ok()["writeAllowList"], json!(added));
+}
+
+#[tokio::test]
+async fn a_write_is_disallowed_under_its_name_and_its_alias_alike() {
+    let tool = TestTool::named("orders/create", |_| Outcome::text("made"));
+    let (gateway, server) = (Gateway::start().await, Server::builder().tool(tool).start().await);
+    let (operator, server) = (gateway.operator(), server.unwrap());
+    operator.connect(json!({ "name": "s", "url": server.url() })).await;
+    let alias = operator.get("connectors/s/tools").await.ok()["tools"][0]["tool"].take();
+    assert_ne!(alias, "s__orders/create");
+    for spelling in [alias, json!("s.orders/create")] {
+        operator.patch("", json!({ "allowWrites": ["s.*"] })).await.ok();
+        let left = operator.patch("", json!({ "disallowWrites": [spelling] })).await.ok();
+        assert_eq!(left["writeAllowList"], json!([]));
+    }
+}
+
+#[tokio::test]
 async fn a_slow_or_dead_server_costs_only_its_own_calls() {
     let slow = Server::builder()
         .tool(TestTool::named("get_report", |_| Outcome::stall()))
