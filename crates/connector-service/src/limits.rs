@@ -38,6 +38,8 @@ pub const MAX_LABEL_BYTES: usize = 512;
 pub const MAX_TOOL_BYTES: usize = 512 << 10;
 /// Subschemas that a schema may apply to one value, with its references followed.
 pub const MAX_SCHEMA_BRANCHES: usize = 10_000;
+/// Bytes in the source of one pattern.
+pub const MAX_PATTERN_SOURCE_BYTES: usize = 16 << 10;
 /// Bytes that the patterns of one schema may compile to.
 pub const MAX_PATTERN_BYTES: usize = 16 << 20;
 /// Steps that checking any arguments may take. A step looks at one value or at 16 bytes of text.

@@ -1,6 +1,6 @@
 //! The index of one connector.
 
-use std::collections::HashMap;
+use std::{borrow::Borrow, collections::HashMap};
 
 use mcp_proto::Tool;
 use serde_json::Value;
@@ -90,10 +90,10 @@ impl Posting {
 
 impl Segment {
     /// Indexes a connector. Tool names are bare: they do not start with the connector's.
-    pub fn new<'a>(
+    pub fn new(
         connector_name: &str,
         connector_description: &str,
-        tools: impl IntoIterator<Item = &'a Tool>,
+        tools: impl IntoIterator<Item: Borrow<Tool>>,
     ) -> Self {
         let mut reader = Reader::default();
         reader.add(CONNECTOR_NAME, &words(connector_name, MAX_NAME_WORDS));
@@ -106,6 +106,7 @@ impl Segment {
         let mut changes = Vec::new();
         let mut found = Vec::new();
         for (index, tool) in (0..).zip(tools) {
+            let tool: &Tool = tool.borrow();
             names.push(tool.name.as_str().into());
             found.push((Term::name(&tool.name), Posting::new(index, 1.0, 1.0)));
             let name = words(&tool.name, MAX_NAME_WORDS);

@@ -164,7 +164,10 @@ fn a_query_that_matches_nothing_finds_nothing() {
         assert_eq!(find(query, 5, |_, _| true), [""; 0], "{query}");
     }
     assert_eq!(search(&[], "search", 5, |_, _| true), []);
-    assert_eq!(search(&[&Segment::new("empty", "", [])], "empty", 5, |_, _| true), []);
+    assert_eq!(
+        search(&[&Segment::new("empty", "", Vec::<Tool>::new())], "empty", 5, |_, _| true),
+        []
+    );
 }
 
 proptest! {

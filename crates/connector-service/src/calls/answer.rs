@@ -181,7 +181,7 @@ impl Ending {
     }
 
     pub(super) fn of_tool(self, tool: &LiveTool) -> Self {
-        let has_output_schema = tool.definition.tool.output_schema.is_some();
+        let has_output_schema = tool.definition.has_output_schema;
         Self { tool: Some((tool.qualified.clone(), tool.class)), has_output_schema, ..self }
     }
 

@@ -39,9 +39,10 @@ pub struct FilePart {
 }
 
 impl FilePart {
-    /// None if a field is not text.
+    /// None if a field is of the wrong type.
     fn of(block: &Object<'_>) -> Option<Self> {
-        let resource = block.object("resource");
+        let resource =
+            block.raw("resource").map_or(Some(None), |inner| inner.object().map(Some))?;
         let fields = resource.as_ref().unwrap_or(block);
         let field = |object: &Object<'_>, key| match object.raw(key) {
             Some(value) => value.text().map(|text| Some(text.into_owned())),

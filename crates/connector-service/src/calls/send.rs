@@ -60,7 +60,7 @@ impl Workspace {
         let span = self.trace_send(context);
         let traced = span.as_ref().map(|span| span.around(envelope));
         let envelope = traced.as_ref().unwrap_or(envelope);
-        let outbound = Outbound { tool: &tool.definition.tool, envelope, answers, progress };
+        let outbound = Outbound { tool: tool.definition.outline(), envelope, answers, progress };
         let reply = link.peer.send(permit, outbound).await;
         links.observe(reply.as_ref().err());
         if route.connector.record.spec.auth.is_some()

@@ -6,36 +6,72 @@ use std::{
     sync::{Arc, OnceLock, Weak},
 };
 
-use mcp_proto::{Arguments, Digest, Tool};
+use mcp_proto::{Arguments, Digest, Tool, header};
 use parking_lot::Mutex;
 use serde_json::Value;
 
-use super::{Pinned, schema};
+use super::schema;
 
 /// A tool as its server defines it, and the arguments of it that the application provides.
 pub(crate) struct Definition {
-    pub(crate) tool: Tool,
+    pub(crate) name: Box<str>,
+    pub(crate) has_output_schema: bool,
+    /// As a tree it takes ten times the memory.
+    json: Box<str>,
     provided: Arc<[String]>,
     /// Most tools are never called, so this waits for its first use.
-    checker: OnceLock<Result<schema::Checker, String>>,
+    compiled: OnceLock<Box<Compiled>>,
+}
+
+struct Compiled {
+    checker: Result<schema::Checker, String>,
+    outline: Tool,
 }
 
 impl Definition {
-    pub(super) fn new(tool: Tool, provided: Arc<[String]>) -> Arc<Self> {
-        Arc::new(Self { tool, provided, checker: OnceLock::new() })
+    pub(super) fn new(tool: &Tool, provided: Arc<[String]>) -> Self {
+        Self {
+            name: tool.name.as_str().into(),
+            has_output_schema: tool.output_schema.is_some(),
+            json: serde_json::to_string(tool).expect("plain data serialises").into(),
+            provided,
+            compiled: OnceLock::new(),
+        }
+    }
+
+    /// The whole of it, parsed anew.
+    pub(crate) fn tool(&self) -> Tool {
+        serde_json::from_str(&self.json).expect("it was written from a tool")
+    }
+
+    /// As much of it as sending a call needs.
+    pub(crate) fn outline(&self) -> &Tool {
+        &self.compiled().outline
     }
 
     /// Drops what the agent may not set, mends what it sent as text, and says what is still wrong.
     pub(crate) fn check(&self, arguments: &mut Arguments) -> Option<String> {
         self.provided.iter().for_each(|name| arguments.remove(name));
-        match self.checker.get_or_init(|| schema::Checker::new(self.agent_schema())) {
+        match &self.compiled().checker {
             Ok(checker) => checker.check(arguments),
             Err(problem) => Some(problem.clone()),
         }
     }
 
-    pub(super) fn agent_schema(&self) -> Value {
-        schema::without(self.tool.input_schema.clone(), &self.provided)
+    pub(super) fn agent_schema(&self, input_schema: Value) -> Value {
+        schema::without(input_schema, &self.provided)
+    }
+
+    fn compiled(&self) -> &Compiled {
+        self.compiled.get_or_init(|| {
+            let Tool { name, input_schema, .. } = self.tool();
+            let mut outline = Tool { name, ..Tool::default() };
+            if self.json.contains(header::ANNOTATION) {
+                outline.input_schema = input_schema.clone();
+            }
+            let checker = schema::Checker::new(self.agent_schema(input_schema));
+            Box::new(Compiled { checker, outline })
+        })
     }
 }
 
@@ -44,13 +80,11 @@ impl Definition {
 pub(crate) struct Definitions(Mutex<HashMap<Digest, Weak<Definition>>>);
 
 impl Definitions {
-    pub(super) fn share(&self, pinned: Pinned, provided: &Arc<[String]>) -> Arc<Definition> {
-        let names = provided.iter().map(String::as_bytes);
-        let key = Digest::of([pinned.fingerprint.as_ref()].into_iter().chain(names));
+    pub(super) fn share(&self, new: Definition) -> Arc<Definition> {
+        let key = Digest::of([&*new.json].into_iter().chain(new.provided.iter().map(|it| &**it)));
         let mut known = self.0.lock();
-        let is_equal = |definition: &Arc<Definition>| definition.tool == pinned.tool;
-        if let Some(definition) = known.get(&key).and_then(Weak::upgrade).filter(is_equal) {
-            return definition;
+        if let Some(equal) = known.get(&key).and_then(Weak::upgrade) {
+            return equal;
         }
         if known.len() == known.capacity() {
             known.retain(|_, definition| definition.strong_count() > 0);
@@ -58,8 +92,8 @@ impl Definitions {
             let alive = known.len();
             known.reserve(alive);
         }
-        let definition = Definition::new(pinned.tool, provided.clone());
-        known.insert(key, Arc::downgrade(&definition));
-        definition
+        let new = Arc::new(new);
+        known.insert(key, Arc::downgrade(&new));
+        new
     }
 }

@@ -51,13 +51,13 @@ pub(crate) struct LiveTool {
 impl LiveTool {
     fn new(
         connector: &Connector,
-        pinned: Pinned,
+        pinned: &Pinned,
         now: Option<&Pinned>,
-        define: impl FnOnce(Pinned) -> Arc<Definition>,
+        definition: Arc<Definition>,
     ) -> Self {
         let name = &pinned.tool.name;
         let setting = connector.tools.get(name).cloned().unwrap_or_default();
-        let fingerprint = now.unwrap_or(&pinned).fingerprint;
+        let fingerprint = now.unwrap_or(pinned).fingerprint;
         let (classified, reason) = match now {
             Some(now) if now.verdict.class > pinned.verdict.class => {
                 (now.verdict.class, format!("the server has changed it: {}", now.verdict.reason))
@@ -81,7 +81,7 @@ impl LiveTool {
             },
             enabled: !setting.disabled,
             listed: OnceLock::new(),
-            definition: define(pinned),
+            definition,
             fingerprint,
             classified,
             class,
@@ -90,7 +90,7 @@ impl LiveTool {
 
     /// The name that its server gives it.
     pub(crate) fn name(&self) -> &str {
-        &self.definition.tool.name
+        &self.definition.name
     }
 
     /// Its name after the connector's, which differs only where the server's would not do.
@@ -105,8 +105,8 @@ impl LiveTool {
     /// The tool as an agent is shown it.
     pub(crate) fn listed(&self) -> &Arc<ListedTool> {
         self.listed.get_or_init(|| {
-            let tool = &self.definition.tool;
-            let schema = schema::cleaned(self.definition.agent_schema());
+            let tool = self.definition.tool();
+            let schema = schema::cleaned(self.definition.agent_schema(tool.input_schema));
             Arc::new(ListedTool {
                 tool: self.qualified.clone(),
                 title: tool.title.as_ref().map(|title| clean(title, MAX_TITLE_CHARS)),
@@ -137,11 +137,12 @@ impl LiveCatalogue {
         let provided: Arc<[String]> = connector.spec.provided_arguments.keys().cloned().collect();
         let offered = catalogue.pending.iter().flat_map(|pending| &pending.offered);
         let offered: HashMap<_, _> = offered.map(|now| (&now.tool.name, now)).collect();
-        let mut tools: Vec<_> = (catalogue.tools.into_iter())
+        let mut tools: Vec<_> = (catalogue.tools.iter())
             .map(|pinned| {
-                let unusable = catalogue.pending.as_ref().and_then(|now| now.unusable(&pinned));
+                let unusable = catalogue.pending.as_ref().and_then(|now| now.unusable(pinned));
                 let now = offered.get(&pinned.tool.name).copied().or(unusable.as_ref());
-                LiveTool::new(connector, pinned, now, |pinned| definitions.share(pinned, &provided))
+                let definition = definitions.share(Definition::new(&pinned.tool, provided.clone()));
+                LiveTool::new(connector, pinned, now, definition)
             })
             .filter(|tool| connector.spec.keeps([tool.name(), tool.alias()]))
             .collect();
@@ -169,10 +170,11 @@ impl LiveCatalogue {
         });
         let tool: Tool = serde_json::from_value(definition).expect("the definition is complete");
         let verdict = Verdict { class: Class::Read, reason: "it only gives a link".into() };
+        let definition = Definition::new(&tool, [].into()).into();
         let pinned = Pinned { fingerprint: tool.fingerprint(), tool, verdict };
         let tool = LiveTool {
             qualified: name.into(),
-            ..LiveTool::new(connector, pinned, None, |own| Definition::new(own.tool, [].into()))
+            ..LiveTool::new(connector, &pinned, None, definition)
         };
         let (by_name, set_aside, index) = Default::default();
         Self { tools: vec![tool], by_name, set_aside, is_locked: true, index }
@@ -193,7 +195,7 @@ impl LiveCatalogue {
 
     pub(super) fn index(&self, connector: &Connector) -> &Segment {
         self.index.get_or_init(|| {
-            let tools = self.tools.iter().map(|tool| &tool.definition.tool);
+            let tools = self.tools.iter().map(|tool| tool.definition.tool());
             Segment::new(connector.name(), &connector.spec.description, tools)
         })
     }

@@ -175,11 +175,12 @@ impl Workspace {
     }
 
     fn tool_view(&self, tool: &LiveTool) -> ToolView {
+        let mcp_proto::Tool { description, input_schema, .. } = tool.definition.tool();
         ToolView {
             name: tool.name().into(),
             tool: tool.qualified.clone(),
-            description: tool.definition.tool.description.clone(),
-            input_schema: tool.definition.tool.input_schema.clone(),
+            description,
+            input_schema,
             class: tool.class,
             reason: tool.reason.clone(),
             classified_as: tool.classified,

@@ -5,12 +5,13 @@ use std::collections::{HashMap, HashSet};
 use serde_json::Value;
 
 use super::{IN_PLACE, pattern, referent};
-use crate::limits::{MAX_PATTERN_BYTES, MAX_SCHEMA_BRANCHES};
+use crate::limits::{MAX_PATTERN_BYTES, MAX_PATTERN_SOURCE_BYTES, MAX_SCHEMA_BRANCHES};
 
 const SINGLE: [&str; 4] = ["not", "if", "then", "else"];
 const MAX_CHAIN: usize = 128;
 
-/// Refuses a schema in which any part applies too many subschemas to one value.
+/// Refuses a schema in which any part applies too many subschemas to one value, or has a pattern
+/// too long to parse: a class such as `\p{L}` takes a thousand times its text.
 pub(super) fn check(root: &Value) -> Result<(), String> {
     let mut counter = Counter { root, counted: HashMap::new() };
     let mut ahead = vec![root];
@@ -20,6 +21,11 @@ pub(super) fn check(root: &Value) -> Result<(), String> {
                 "its input schema refers to itself without end or has over {MAX_SCHEMA_BRANCHES} branches"
             ));
         }
+        if patterns(part).any(|pattern| pattern.len() > MAX_PATTERN_SOURCE_BYTES) {
+            return Err(format!(
+                "its input schema has a pattern of over {MAX_PATTERN_SOURCE_BYTES} bytes"
+            ));
+        }
         ahead.extend(children(part));
     }
     Ok(())
@@ -27,14 +33,12 @@ pub(super) fn check(root: &Value) -> Result<(), String> {
 
 /// An equal share of [`MAX_PATTERN_BYTES`]. A pattern that needs more is skipped as a faulty one is.
 pub(super) fn bytes_per_pattern(root: &Value) -> usize {
-    let (mut patterns, mut ahead) = (HashSet::new(), vec![root]);
+    let (mut distinct, mut ahead) = (HashSet::new(), vec![root]);
     while let Some(part) = ahead.pop() {
-        patterns.extend(part["pattern"].as_str());
-        let by_name = part["patternProperties"].as_object().into_iter().flatten();
-        patterns.extend(by_name.map(|(pattern, _)| pattern.as_str()));
+        distinct.extend(patterns(part));
         ahead.extend(children(part));
     }
-    MAX_PATTERN_BYTES / patterns.len().max(1)
+    MAX_PATTERN_BYTES / distinct.len().max(1)
 }
 
 /// The most paths that one `patternProperties` follows through a name. The validator does not say
@@ -48,6 +52,11 @@ pub(super) fn paths_per_name(root: &Value) -> usize {
         ahead.extend(children(part));
     }
     most
+}
+
+fn patterns(part: &Value) -> impl Iterator<Item = &str> {
+    let by_name = part["patternProperties"].as_object().into_iter().flatten();
+    by_name.map(|(pattern, _)| pattern.as_str()).chain(part["pattern"].as_str())
 }
 
 fn children(part: &Value) -> impl Iterator<Item = &Value> {

@@ -50,7 +50,12 @@ impl Meter {
 
     /// Pays for following this many paths of a pattern through `text`.
     pub(super) fn spend_on_match(&self, text: &str, paths: usize) {
-        self.spend(text.len().saturating_add(1).saturating_mul(paths) / BYTES_PER_STEP);
+        self.spend(steps_to_match(text, paths));
+    }
+
+    /// Whether that would leave at least half of the steps for the rest of the check.
+    pub(super) fn affords_match(&self, text: &str, paths: usize) -> bool {
+        steps_to_match(text, paths) <= self.steps.get() / 2
     }
 
     pub(super) fn spend_on_name(&self, name: &str) {
@@ -63,6 +68,10 @@ impl Meter {
     pub(super) fn count_fault(&self) {
         take(&self.faults, 1);
     }
+}
+
+fn steps_to_match(text: &str, paths: usize) -> usize {
+    text.len().saturating_add(1).saturating_mul(paths) / BYTES_PER_STEP
 }
 
 pub(super) fn steps_to_read(text: &str) -> usize {

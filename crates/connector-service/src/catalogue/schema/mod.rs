@@ -76,7 +76,7 @@ pub(super) fn cleaned(schema: Value) -> Value {
         Value::Array(items) => items.into_iter().map(cleaned).collect(),
         Value::Object(members) => (members.into_iter())
             .map(|(key, value)| (text(&key), cleaned(value)))
-            .filter(|(key, value)| !(key == "x-mcp-header" && value.is_string()))
+            .filter(|(key, value)| !(key == mcp_proto::header::ANNOTATION && value.is_string()))
             .collect(),
         other => other,
     }

@@ -1,5 +1,6 @@
 //! Schemas and expressions that are small and ask for a great deal.
 
+use connector_service::limits::MAX_PATTERN_SOURCE_BYTES;
 use mcp_testkit::{Outcome, TestTool};
 use serde_json::{Map, Value, json};
 
@@ -127,6 +128,19 @@ async fn patterns_share_their_memory_and_never_backtrack() {
 }
 
 #[tokio::test]
+async fn a_pattern_too_long_to_parse_sets_its_tool_aside() {
+    let classes = |bytes: usize| [json!({ "pattern": r"\p{L}".repeat(bytes / 5) })];
+    let rig = Rig::new([
+        tool("get_long", classes(MAX_PATTERN_SOURCE_BYTES)),
+        tool("get_longer", classes(400 << 10)),
+    ])
+    .await;
+    assert_eq!(call(&rig.agent, "get_long", "1").await.ok()["status"], "completed");
+    says(rig.gateway.operator().get("connectors/s/tools").await.text, "a pattern of over");
+    rig.is_unharmed(200).await;
+}
+
+#[tokio::test]
 async fn a_pattern_is_paid_for_by_the_paths_that_it_follows_at_once() {
     // Each `a` in the text begins another path, and these never meet.
     const WIDE: &str = "a[ab]{2000}c|b$";
@@ -134,6 +148,7 @@ async fn a_pattern_is_paid_for_by_the_paths_that_it_follows_at_once() {
         tool("get_wide", [json!({ "pattern": WIDE })]),
         tool("get_by_name", [json!({ "patternProperties": { WIDE: true } })]),
         tool("get_names", [json!({ "propertyNames": { "pattern": WIDE } })]),
+        tool("get_padded", [json!({ "pattern": r"^\s*.{1,5000}$" })]),
         tool("get_long", [json!({ "pattern": "^x[a-z]{0,20000}$" })]),
         tool("get_file", [json!({ "pattern": "^(?:[A-Za-z0-9+/]{4})*(?:[A-Za-z0-9+/]{2}==|[A-Za-z0-9+/]{3}=)?$" })]),
     ])
@@ -147,16 +162,16 @@ async fn a_pattern_is_paid_for_by_the_paths_that_it_follows_at_once() {
         ("get_wide", letters(1_000)),
         ("get_by_name", as_name(1_000)),
         ("get_names", as_name(1_000)),
+        ("get_wide", letters(MIB)),
+        ("get_names", as_name(MIB)),
+        ("get_padded", text(5_000)),
         ("get_long", text(20_000)),
         ("get_file", text(4 * MIB)),
     ] {
         assert_eq!(call(&rig.agent, name, &value).await.ok()["status"], "completed", "{name}");
     }
-    for (name, value) in
-        [("get_wide", letters(MIB)), ("get_by_name", as_name(MIB)), ("get_names", as_name(MIB))]
-    {
-        says(call(&rig.agent, name, &value).await.ok()["reason"].take(), "steps");
-    }
+    says(call(&rig.agent, "get_by_name", &as_name(MIB)).await.ok()["reason"].take(), "steps");
+    says(call(&rig.agent, "get_wide", &text(1_000)).await.text, "does not match");
     says(call(&rig.agent, "get_long", &text(20_002)).await.text, "a: the value does not match");
     rig.is_unharmed(200).await;
 }
