@@ -50,7 +50,7 @@ pub(super) async fn change(visit: Visit) -> Page {
             let account = Account {
                 email: visit.email().into(),
                 workspace: Some(workspace.name().into()),
-                device_token: None,
+                device_token: member.device_token.clone(),
             };
             let [current, new] = ["current", "password"].map(|name| form.get(name).into());
             service.change_password(&account, &current, &new).await

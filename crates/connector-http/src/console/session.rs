@@ -30,6 +30,7 @@ const DEVICE_MEMORY: Duration = Duration::from_secs(365 * 24 * 60 * 60);
 pub(crate) struct SignedIn {
     pub(crate) caller: Caller,
     pub(super) token: Secret,
+    pub(super) device_token: Option<Secret>,
 }
 
 impl SignedIn {
@@ -49,7 +50,10 @@ impl FromRequestParts<Service> for SignedIn {
     async fn from_request_parts(parts: &mut Parts, service: &Service) -> Result<Self, Response> {
         let token = Cookie::of(service).read(&parts.headers).unwrap_or_default();
         match service.member_of_session(token).await {
-            Ok(caller) => Ok(Self { caller, token: token.into() }),
+            Ok(caller) => {
+                let device_token = Cookie::of_device(service).read(&parts.headers).map(Into::into);
+                Ok(Self { caller, token: token.into(), device_token })
+            }
             Err(Error::Unauthenticated(_)) => {
                 let next = parts.uri.path_and_query().filter(|_| parts.method.is_safe());
                 Err(sign_in_first(next.map_or("/console", |next| next.as_str())))

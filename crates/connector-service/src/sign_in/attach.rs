@@ -176,7 +176,10 @@ impl Workspace {
         edit.put(&account);
         // Some issuers would end the new tokens together with the old.
         edit.delete::<Revocation>(&key);
-        edit.transaction.delete::<Revocation>(ROOT, &account.holder.digest(self.name()));
+        if let Some(tokens) = &account.tokens {
+            edit.transaction
+                .delete::<Revocation>(ROOT, &Revocation::erased_key(self, &account.holder, tokens));
+        }
         edit.commit(&self.caller, format!("signed {} in to {name}", account.holder.describe()))
             .await
     }

@@ -62,9 +62,15 @@ impl Revocation {
         Some(Self::new(account.holder, account.tokens?, Duration::ZERO))
     }
 
+    /// A later workspace of the same name, or another issuer, has another key.
+    pub(super) fn erased_key(workspace: &Workspace, holder: &Holder, tokens: &Issued) -> String {
+        let (holder, created) = (holder.digest(workspace.name()), workspace.settings.created);
+        mcp_proto::Digest::of([&holder, &created.to_string(), &tokens.issuer]).to_string()
+    }
+
     /// The same for the operator's scope, with no name of a user in it.
-    fn erased(mut self, workspace: &str) -> Self {
-        self.erased = Some(self.holder.digest(workspace));
+    fn erased(mut self, workspace: &Workspace) -> Self {
+        self.erased = Some(Self::erased_key(workspace, &self.holder, &self.tokens));
         self.holder.user = None;
         self
     }
@@ -143,7 +149,7 @@ impl Workspace {
         let waiting = store.every::<Revocation>(&theirs(Revocation::all(scope))).await?;
         let in_use = accounts.into_iter().filter_map(|account| Revocation::of(account.value));
         for revocation in waiting.into_iter().map(|stored| stored.value).chain(in_use) {
-            edit.transaction.put(ROOT, &revocation.erased(scope), Expect::Anything);
+            edit.transaction.put(ROOT, &revocation.erased(self), Expect::Anything);
         }
         Ok(())
     }
