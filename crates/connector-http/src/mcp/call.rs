@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use axum::response::Response;
 use connector_service::{CallContext, CallRequest, Error, Status};
+use futures_util::future::BoxFuture;
 use mcp_proto::{Progress, RawBuf, method, text::clean};
 use parking_lot::Mutex;
 use serde_json::Value;
@@ -18,28 +19,31 @@ use super::{
 use crate::{limits::MAX_MESSAGE_CHARS, reply::Reply};
 
 impl Exchange {
-    pub(super) async fn call(self, request: CallRequest, retry: Option<Box<Retry>>) -> Response {
-        respond(|outbox| async move {
-            let mut exchange = self;
-            let request =
-                CallRequest { session_id: exchange.client.conversation.take(), ..request };
+    pub(super) fn call(
+        mut self,
+        request: CallRequest,
+        retry: Option<Box<Retry>>,
+    ) -> BoxFuture<'static, Response> {
+        respond(|outbox| {
+            let request = CallRequest { session_id: self.client.conversation.take(), ..request };
             let context = CallContext {
-                progress: exchange.client.progress_token.take().map(|token| {
+                progress: self.client.progress_token.take().map(|token| {
                     let relay =
                         Relay { token, outbox: outbox.clone(), reached: Mutex::new(f64::MIN) };
                     Arc::new(move |progress| relay.pass_on(progress)) as _
                 }),
-                traceparent: exchange.client.traceparent.take(),
+                traceparent: self.client.traceparent.take(),
                 repeats_without_id: true,
             };
-            let answered = tokio::select! {
-                biased;
-                () = exchange.cancelled() => return None,
-                answered = exchange.converse(request, retry, context, &outbox) => answered,
-            };
-            Some(answered.unwrap_or_else(|error| exchange.failure(error)))
+            async move {
+                let answered = tokio::select! {
+                    biased;
+                    () = self.cancelled() => return None,
+                    answered = self.converse(request, retry, context, &outbox) => answered,
+                };
+                Some(answered.unwrap_or_else(|error| self.failure(error)))
+            }
         })
-        .await
     }
 
     /// A modern client cancels by hanging up; a legacy one may also say so.
@@ -67,10 +71,13 @@ impl Exchange {
         if answer.call.confirmation.is_none() {
             return Ok(self.present(&answer));
         }
-        match responses.filter(|_| answer.call.status == Status::InputRequired) {
-            Some(early) => Box::pin(conversation.take_up(Ticket::question(&answer), &early)).await,
-            None => Box::pin(conversation.see_through(answer, None)).await,
-        }
+        Box::pin(async move {
+            match responses.filter(|_| answer.call.status == Status::InputRequired) {
+                Some(early) => conversation.take_up(Ticket::question(&answer), &early).await,
+                None => conversation.see_through(answer, None).await,
+            }
+        })
+        .await
     }
 }
 

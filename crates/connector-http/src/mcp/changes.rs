@@ -13,7 +13,7 @@ use super::{
 /// The GET stream of a session.
 pub(super) async fn legacy(service: Service, workspace: Workspace) -> Response {
     respond(|outbox| async move {
-        let _ = outbox.send(Event::Comment).await;
+        let _ = outbox.send_async(Event::Comment).await;
         let changed = notification(method::TOOLS_CHANGED, &json!({}));
         watch(&service, &workspace, &outbox, Some(changed)).await;
         None
@@ -34,7 +34,7 @@ pub(super) async fn modern(exchange: Exchange, params: &Object<'_>) -> Response 
         };
         let agreed = if wants_tools { json!({ "toolsListChanged": true }) } else { json!({}) };
         let acknowledged = tagged(method::ACKNOWLEDGED, &format!(r#","notifications":{agreed}"#));
-        let _ = outbox.send(Event::Message(acknowledged)).await;
+        let _ = outbox.send_async(Event::Message(acknowledged)).await;
         let changed = wants_tools.then(|| tagged(method::TOOLS_CHANGED, ""));
         watch(&exchange.endpoint.service, &exchange.workspace, &outbox, changed).await;
         let mut reply = exchange.open_reply();
@@ -65,7 +65,7 @@ async fn watch(
         if std::mem::replace(&mut known, stamp) != stamp
             && let Some(changed) = &changed
         {
-            let _ = outbox.send(Event::Message(changed.clone())).await;
+            let _ = outbox.send_async(Event::Message(changed.clone())).await;
         }
     }
 }

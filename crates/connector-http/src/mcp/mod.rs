@@ -25,6 +25,7 @@ use axum::{
     routing::any,
 };
 use connector_service::{Right, Service, Workspace};
+use futures_util::future::BoxFuture;
 use http::{HeaderMap, Method, StatusCode, header::ALLOW};
 use mcp_proto::{Message, Object, RequestId, RpcError, method, text::clean};
 use serde_json::json;
@@ -34,7 +35,6 @@ use self::{
     interrupts::{Asker, Interrupts},
     origin::Origins,
     reply::Fault,
-    tools::Invocation,
 };
 use crate::{auth, body, problem::Problem};
 
@@ -65,7 +65,7 @@ struct Exchange {
 /// A request that has been read. A call may wait long, and must not keep the bytes it came in.
 enum Taken {
     Answered(Response),
-    Invoked(Exchange, Invocation),
+    Running(BoxFuture<'static, Response>),
 }
 
 impl From<Response> for Taken {
@@ -89,15 +89,20 @@ pub(crate) fn router(service: &Service) -> Router<Service> {
 }
 
 impl Endpoint {
-    async fn handle(
+    /// Reading a request takes far more room than waiting does, so that part is freed first.
+    fn handle(
         self: Arc<Self>,
         surface: Surface,
         request: Request,
-    ) -> Result<Response, Problem> {
-        Ok(match self.take(surface, request).await? {
-            Taken::Answered(response) => response,
-            Taken::Invoked(exchange, invocation) => exchange.invoke(invocation).await,
-        })
+    ) -> impl Future<Output = Result<Response, Problem>> {
+        let taking = Box::pin(self.take(surface, request));
+        async move {
+            let running = match taking.await? {
+                Taken::Answered(response) => return Ok(response),
+                Taken::Running(running) => running,
+            };
+            Ok(running.await)
+        }
     }
 
     async fn take(self: Arc<Self>, surface: Surface, request: Request) -> Result<Taken, Problem> {
@@ -159,7 +164,7 @@ impl Exchange {
         let is_modern = self.client.is_modern;
         let answered = match method {
             method::CALL_TOOL => match self.read_invocation(params) {
-                Ok(invocation) => return Taken::Invoked(self, invocation),
+                Ok(invocation) => return self.invoke(invocation).await,
                 Err(fault) => Err(fault),
             },
             method::LIST_TOOLS => Box::pin(self.list_tools(params)).await,

@@ -9,10 +9,9 @@ use axum::{
 use bytes::Bytes;
 use futures_util::{
     Stream, StreamExt,
-    future::{MaybeDone, maybe_done},
+    future::{BoxFuture, MaybeDone, maybe_done},
     stream,
 };
-use tokio::sync::mpsc;
 
 use crate::{limits::MAX_QUEUED_EVENTS, reply::Reply};
 
@@ -20,7 +19,7 @@ use crate::{limits::MAX_QUEUED_EVENTS, reply::Reply};
 const KEEP_ALIVE: Duration = Duration::from_secs(15);
 
 /// Takes the messages that go ahead of a response.
-pub(super) type Outbox = mpsc::Sender<Event>;
+pub(super) type Outbox = flume::Sender<Event>;
 
 pub(super) enum Event {
     Message(Vec<u8>),
@@ -30,21 +29,28 @@ pub(super) enum Event {
 
 /// Runs `work` until it has its response or something to say first. With no response, the stream
 /// just ends. A client that hangs up drops the work.
-pub(super) async fn respond<F>(work: impl FnOnce(Outbox) -> F) -> Response
+pub(super) fn respond<F>(work: impl FnOnce(Outbox) -> F) -> BoxFuture<'static, Response>
 where
     F: Future<Output = Option<Reply>> + Send + 'static,
 {
-    let (outbox, mut events) = mpsc::channel(MAX_QUEUED_EVENTS);
-    let mut work = Box::pin(maybe_done(work(outbox)));
-    let first = next_event(&mut work, &mut events).await;
+    // Most calls say nothing first, and this channel takes no room until they do.
+    let (outbox, events) = flume::bounded(MAX_QUEUED_EVENTS);
+    Box::pin(follow(Box::pin(maybe_done(work(outbox))), events))
+}
+
+async fn follow<F>(mut work: Pin<Box<MaybeDone<F>>>, events: flume::Receiver<Event>) -> Response
+where
+    F: Future<Output = Option<Reply>> + Send + 'static,
+{
+    let first = next_event(&mut work, &events).await;
     if first.is_none()
         && let Some(reply) = work.as_mut().take_output().flatten()
     {
         return reply.into_response();
     }
     let rest = stream::unfold(Some((work, events)), |running| async {
-        let (mut work, mut events) = running?;
-        let next = tokio::time::timeout(KEEP_ALIVE, next_event(&mut work, &mut events));
+        let (mut work, events) = running?;
+        let next = tokio::time::timeout(KEEP_ALIVE, next_event(&mut work, &events));
         Some(match next.await.unwrap_or(Some(Event::Comment)) {
             Some(event) => (event.into_pieces(), Some((work, events))),
             None => (as_event(work.as_mut().take_output()??), None),
@@ -56,7 +62,7 @@ where
 /// None once the work is done and all that it said has been taken.
 async fn next_event<F: Future>(
     work: &mut Pin<Box<MaybeDone<F>>>,
-    events: &mut mpsc::Receiver<Event>,
+    events: &flume::Receiver<Event>,
 ) -> Option<Event> {
     if matches!(**work, MaybeDone::Gone) {
         return None;
@@ -64,7 +70,7 @@ async fn next_event<F: Future>(
     tokio::select! {
         biased;
         () = work => events.try_recv().ok(),
-        Some(event) = events.recv() => Some(event),
+        Ok(event) = events.recv_async() => Some(event),
     }
 }
 

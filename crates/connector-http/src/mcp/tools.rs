@@ -2,12 +2,12 @@
 
 use std::{collections::BTreeMap, sync::Arc};
 
-use axum::response::{IntoResponse, Response};
+use axum::response::IntoResponse;
 use connector_service::{CallRequest, Error, ListedTool};
 use mcp_proto::{Arguments, JsonError, Object, Raw, text::clean};
 use serde::{Deserialize, Serialize};
 
-use super::{Exchange, Surface, questions::Retry, reply::Fault};
+use super::{Exchange, Surface, Taken, questions::Retry, reply::Fault};
 use crate::reply::Reply;
 
 pub(super) const SEARCH_TOOLS: &str = "search_tools";
@@ -69,9 +69,9 @@ impl Exchange {
         })
     }
 
-    pub(super) async fn invoke(self, invocation: Invocation) -> Response {
+    pub(super) async fn invoke(self, invocation: Invocation) -> Taken {
         let answered = match invocation {
-            Invocation::Call(request, retry) => return self.call(request, retry).await,
+            Invocation::Call(request, retry) => return Taken::Running(self.call(request, retry)),
             Invocation::Search(search) => Box::pin(self.search(search)).await,
             Invocation::ReadOutput(ReadOutput { handle }) => {
                 Box::pin(self.workspace.read_output(&handle))
@@ -80,7 +80,7 @@ impl Exchange {
             }
             Invocation::Mistaken(text) => Ok(self.error_result(&text, None)),
         };
-        answered.unwrap_or_else(|error| self.failure(error)).into_response()
+        answered.unwrap_or_else(|error| self.failure(error)).into_response().into()
     }
 
     async fn search(&self, Search { query, limit }: Search) -> Result<Reply, Error> {

@@ -128,7 +128,7 @@ impl Conversation<'_> {
 
     pub(super) async fn say(&self, event: Event) {
         // It fails only if the client has gone, and then this is about to be dropped.
-        let _ = self.outbox.send(event).await;
+        let _ = self.outbox.send_async(event).await;
     }
 }
 

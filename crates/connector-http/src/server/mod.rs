@@ -15,6 +15,7 @@ use std::{
 
 use axum::{Router, body::Body, response::IntoResponse};
 use connector_service::Service;
+use futures_util::{FutureExt, TryFutureExt};
 use http::{Request, Response};
 use hyper::{body::Incoming, service::service_fn};
 use hyper_util::{
@@ -25,7 +26,7 @@ use tokio::{net::TcpListener, sync::Semaphore, task::AbortHandle};
 use tower_service::Service as _;
 
 use self::{
-    intake::Intake,
+    intake::{Intake, Room},
     socket::Impatient,
     unread::{Answer, Unread},
 };
@@ -102,22 +103,30 @@ struct Client {
 }
 
 impl Client {
-    async fn answer(
+    fn answer(
         self: Arc<Self>,
         request: Request<Incoming>,
-    ) -> Result<Response<Answer>, Infallible> {
+    ) -> impl Future<Output = Result<Response<Answer>, Infallible>> {
         self.was_busy.store(true, Relaxed);
-        let mut request = request.map(Body::new);
-        let admitted = if intake::is_small(&request) {
-            Ok(None)
+        let request = request.map(Body::new);
+        let answered = if intake::is_small(&request) {
+            self.router.clone().call(request).map_ok(|response| (response, None)).left_future()
         } else {
-            Box::pin(self.intake.admit(&mut request)).await.map(Some)
+            Box::pin(self.clone().answer_large(request)).right_future()
         };
-        let (response, room) = match admitted {
-            Ok(room) => (self.router.clone().call(request).await?, room),
+        answered.map_ok(|(response, room)| {
+            response.map(|body| Answer { body, client: self, _room: room })
+        })
+    }
+
+    async fn answer_large(
+        self: Arc<Self>,
+        mut request: Request<Body>,
+    ) -> Result<(Response<Body>, Option<Room>), Infallible> {
+        Ok(match self.intake.admit(&mut request).await {
+            Ok(room) => (self.router.clone().call(request).await?, Some(room)),
             Err(problem) => (problem.into_response(), None),
-        };
-        Ok(response.map(|body| Answer { body, client: self, _room: room }))
+        })
     }
 
     /// Hyper times an idle connection only once it knows the protocol, and only for HTTP/1.1.
