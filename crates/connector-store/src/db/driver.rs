@@ -17,7 +17,7 @@ use super::{Fields, Sql, Value};
 use crate::location::Place;
 
 const SQLITE_SETTINGS: &str = "PRAGMA synchronous = FULL; PRAGMA fullfsync = ON;
-    PRAGMA journal_size_limit = 16777216; PRAGMA temp_store = MEMORY";
+    PRAGMA journal_size_limit = 16777216; PRAGMA temp_store = MEMORY; PRAGMA cache_size = -1000";
 
 /// The server gives up on a lost replica, and frees its locks, about when the replica does. Every
 /// query here has an index, which the planner must use even before it has statistics.

@@ -26,7 +26,7 @@ const SQLITE_WAIT: Duration = Duration::from_secs(30);
 /// Firewalls forget quiet connections without telling either end.
 const IDLE_LIMIT: Duration = Duration::from_secs(60);
 /// The rows in one `INSERT`. Few sizes keep the prepared statements few.
-const INSERT_SIZES: [usize; 4] = [256, 32, 4, 1];
+const INSERT_SIZES: [usize; 4] = [128, 16, 4, 1];
 
 pub(crate) struct Pool {
     location: Location,

@@ -4,6 +4,7 @@ mod declare;
 mod demo;
 mod instance;
 mod listener;
+mod memory;
 mod reporting;
 mod signals;
 mod welcome;
@@ -66,6 +67,7 @@ async fn serve(mut config: Config, load: impl Fn() -> Result<Config>) -> Result<
         announce(&mut presence, &mut running, &instance);
         instance.open();
         terminal::print(&format!("mcp-connector is listening on {}{tour}", running.url))?;
+        memory::keep_returning();
 
         while signals.next().await == Wish::Reload {
             let reloaded = async {

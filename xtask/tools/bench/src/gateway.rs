@@ -54,9 +54,18 @@ pub(crate) struct Gateway {
 
 impl Gateway {
     pub(crate) async fn start(options: &Options, data: &Path) -> Result<Self> {
+        Self::start_under(&[], options, data).await
+    }
+
+    /// `tracer` is a command that runs the program in its own process.
+    pub(crate) async fn start_under(
+        tracer: &[&str],
+        options: &Options,
+        data: &Path,
+    ) -> Result<Self> {
         let http = reqwest::Client::builder().tls_certs_only([]).no_proxy().build()?;
-        let mut command = process::on_first_core(options.program()?);
-        command.args([
+        let mut command = process::on_first_core();
+        command.args(tracer).arg(options.program()?).args([
             "serve",
             "--listen",
             "127.0.0.1:0",
@@ -144,6 +153,18 @@ impl Gateway {
             connector = self.get(&format!("{workspace}/connectors/{name}")).await?;
         }
         ensure!(connector["state"] == "ready", "the build failed: {}", connector["error"]);
+        Ok(())
+    }
+
+    /// Asks for a write in `default`, approves it and has it run.
+    pub(crate) async fn write(&self, agent: &str, approver: &str, id: &str) -> Result<()> {
+        let call =
+            json!({ "tool": "up__create_report", "arguments": { "query": id }, "callId": id });
+        self.request(agent, Method::POST, "default/calls", &call).await?;
+        let approval = format!("default/calls/{id}/approve");
+        self.request(approver, Method::POST, &approval, &Value::Null).await?;
+        let done = self.request(agent, Method::POST, "default/calls", &call).await?;
+        ensure!(done["output"] == "made", "{done}");
         Ok(())
     }
 

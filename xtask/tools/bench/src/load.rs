@@ -108,6 +108,7 @@ pub(crate) struct Subject {
 pub(crate) struct Figures {
     pub(crate) cpu: Duration,
     pub(crate) latency: Duration,
+    pub(crate) per_second: usize,
     /// Every call made, those of the warm-up too.
     pub(crate) calls: usize,
 }
@@ -130,6 +131,7 @@ pub(crate) async fn compare(
     let figures = runs.iter().map(|runs| Figures {
         cpu: median(runs[1..].iter().map(|run| run.cpu).collect()),
         latency: median(runs[1..].iter().map(|run| run.latency).collect()),
+        per_second: median(runs[1..].iter().map(|run| run.per_second).collect()),
         calls: runs.iter().map(|run| run.calls).sum(),
     });
     Ok(figures.collect())
@@ -161,6 +163,7 @@ impl Subject {
         Ok(Figures {
             cpu: (cpu_time()? - before) / u32::try_from(calls)?,
             latency: median(latencies),
+            per_second: (calls as f64 / duration.as_secs_f64()) as usize,
             calls,
         })
     }

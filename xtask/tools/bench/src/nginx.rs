@@ -43,8 +43,9 @@ impl Nginx {
         std::fs::write(directory.path().join("nginx.conf"), config)?;
         let program =
             Some("/usr/sbin/nginx").filter(|path| Path::new(path).exists()).unwrap_or("nginx");
-        let mut command = process::on_first_core(program);
+        let mut command = process::on_first_core();
         let mut child = command
+            .arg(program)
             .args(["-e", "stderr", "-c", "nginx.conf", "-p"])
             .arg(directory.path())
             .spawn()?;

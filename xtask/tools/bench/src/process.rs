@@ -1,6 +1,6 @@
 //! Pinning processes to cores, and reading what they have used.
 
-use std::{ffi::OsStr, fs, time::Duration};
+use std::{fs, time::Duration};
 
 use anyhow::{Context, Result};
 use rustix::process::{Resource, getrlimit, setrlimit};
@@ -19,10 +19,10 @@ pub(crate) fn take_second_core() -> Result<()> {
     Ok(())
 }
 
-/// `program`, to be run on the first core and killed when dropped.
-pub(crate) fn on_first_core(program: impl AsRef<OsStr>) -> Command {
+/// Takes a program, to be run on the first core and killed when dropped.
+pub(crate) fn on_first_core() -> Command {
     let mut command = Command::new("taskset");
-    command.args(["-c", "0"]).arg(program).kill_on_drop(true);
+    command.args(["-c", "0"]).kill_on_drop(true);
     command
 }
 

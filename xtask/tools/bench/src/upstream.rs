@@ -1,7 +1,8 @@
 //! The trivial server behind everything that is measured.
 
 use bytes::Bytes;
-use mcp_testkit::{Builder, Outcome, Server, TestTool};
+use mcp_proto::{header, method};
+use mcp_testkit::{Builder, Outcome, Reply, Request, Server, TestTool};
 use serde_json::{Value, json};
 
 const WORDS: &[&str] = &[
@@ -21,6 +22,11 @@ pub(crate) struct Payload {
 impl Payload {
     pub(crate) fn small() -> Self {
         Self { label: "200 B", tool: "get_small_report", text: prose(200, 1) }
+    }
+
+    /// From a tool that each tenant defines differently.
+    pub(crate) fn own() -> Self {
+        Self { tool: "get_own_report", ..Self::small() }
     }
 
     pub(crate) fn large() -> Self {
@@ -88,14 +94,30 @@ pub(crate) fn server() -> Builder {
 
 /// The same with more tools, to `count` in all.
 pub(crate) fn server_of(count: u64) -> Builder {
-    server().tools((4..count).map(|n| {
-        let verb = ["get", "list", "search", "create", "delete"][n as usize % 5];
-        let name =
-            format!("{verb}_{}_{n}", prose(16, n).split(' ').take(2).collect::<Vec<_>>().join("_"));
-        TestTool::new(definition(&name, &format!("{verb} the {}.", prose(120, n))), |_| {
-            Outcome::text("ok")
-        })
-    }))
+    server().tools((4..count).map(|n| TestTool::new(filler(n), |_| Outcome::text("ok"))))
+}
+
+/// A server that lists `count` tools. At each query of its URL all but one of them are different.
+pub(crate) fn server_of_tenants(count: u64) -> Builder {
+    let list = move |request: &Request| {
+        (request.header(header::METHOD)? == method::LIST_TOOLS).then_some(())?;
+        let mut tools: Vec<_> = (2..count).map(filler).collect();
+        tools.push(definition(Payload::own().tool, "Get a report."));
+        for tool in &mut tools {
+            tool["inputSchema"]["title"] = request.uri.query().unwrap_or_default().into();
+        }
+        tools.push(definition(Payload::small().tool, "Get a report."));
+        let result = json!({ "tools": tools, "resultType": "complete" });
+        let reply = json!({ "jsonrpc": "2.0", "id": request.json()["id"], "result": result });
+        Some(Reply::json(200, reply.to_string()))
+    };
+    server().tool(Payload::own().serve()).script(list)
+}
+
+fn filler(n: u64) -> Value {
+    let verb = ["get", "list", "search", "create", "delete"][n as usize % 5];
+    let noun = prose(16, n).split(' ').take(2).collect::<Vec<_>>().join("_");
+    definition(&format!("{verb}_{noun}_{n}"), &format!("{verb} the {}.", prose(120, n)))
 }
 
 /// `length` bytes of words in an order that `seed` fixes.

@@ -3,8 +3,7 @@
 use std::time::Instant;
 
 use anyhow::{Context, Result, ensure};
-use reqwest::Method;
-use serde_json::{Value, json};
+use serde_json::json;
 use tempfile::TempDir;
 
 use crate::{
@@ -65,16 +64,7 @@ async fn measure(options: &Options, tools: u64, calls: usize) -> Result<Vec<(Str
         shot.fire(&mut connection).await?;
     }
 
-    let write = async |run: usize| {
-        let request = json!({ "tool": "up__create_report", "arguments": { "query": run.to_string() }, "callId": run.to_string() });
-        gateway.request(&agent, Method::POST, "default/calls", &request).await?;
-        gateway
-            .request(&approver, Method::POST, &format!("default/calls/{run}/approve"), &Value::Null)
-            .await?;
-        let done = gateway.request(&agent, Method::POST, "default/calls", &request).await?;
-        ensure!(done["output"] == "made", "{done}");
-        Ok(())
-    };
+    let write = async |run: usize| gateway.write(&agent, &approver, &run.to_string()).await;
     rows.push(("A write: held, approved and run".into(), timed(100, write).await?));
     let search = async |run: usize| {
         gateway.get(&format!("default/tools?query={}", QUERIES[run % QUERIES.len()])).await
@@ -110,7 +100,8 @@ async fn measure(options: &Options, tools: u64, calls: usize) -> Result<Vec<(Str
         rows.push((format!("Console, `{page}`"), timed(10, get).await?));
     }
     let command = async |_| {
-        let mut command = process::on_first_core(options.program()?);
+        let mut command = process::on_first_core();
+        command.arg(options.program()?);
         let output =
             command.args(["search", QUERIES[0], "--data-dir"]).arg(data.path()).output().await?;
         ensure!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));

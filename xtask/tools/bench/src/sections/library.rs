@@ -20,7 +20,8 @@ pub(super) async fn run(options: &Options) -> Result<()> {
         let mut runs = [Vec::new(), Vec::new()];
         for _ in 0..options.rounds {
             for (library, runs) in ["rmcp", "mcp-transport"].into_iter().zip(&mut runs) {
-                let mut client = process::on_first_core(std::env::current_exe()?);
+                let mut client = process::on_first_core();
+                client.arg(std::env::current_exe()?);
                 client.args(["client", library, &server.url(), payload.tool, least_bytes]);
                 let output = client.arg(options.seconds.to_string()).output().await?;
                 ensure!(

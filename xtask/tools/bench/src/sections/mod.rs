@@ -4,6 +4,7 @@ mod calls;
 mod features;
 mod library;
 mod scale;
+mod stores;
 mod upstreams;
 mod waiting;
 
@@ -24,6 +25,8 @@ pub(crate) enum Section {
     Upstreams,
     /// Writes, builds, search, listing, the ledger, the console and the CLI.
     Features,
+    /// Reads and confirmed writes a second, on SQLite and on PostgreSQL.
+    Stores,
     /// Reads with 1,000 workspaces, 100,000 tools and a large ledger.
     Scale,
     /// 10,000 calls waiting on a slow server.
@@ -37,6 +40,7 @@ impl Section {
             Self::Library => library::run(options).await,
             Self::Upstreams => upstreams::run(options).await,
             Self::Features => features::run(options).await,
+            Self::Stores => stores::run(options).await,
             Self::Scale => scale::run(options).await,
             Self::Waiting => waiting::run(options).await,
         }

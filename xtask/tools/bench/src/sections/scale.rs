@@ -27,7 +27,8 @@ const WORKSPACES: usize = 1_000;
 const TOOLS_EACH: u64 = 100;
 
 pub(super) async fn run(options: &Options) -> Result<()> {
-    let (server, payload) = (upstream::server_of(TOOLS_EACH).start().await?, Payload::small());
+    let (server, payload) =
+        (upstream::server_of_tenants(TOOLS_EACH).start().await?, Payload::small());
     let (small_data, large_data) = (TempDir::new()?, TempDir::new()?);
     let small = Gateway::start(options, small_data.path()).await?;
     small.connect("default", "up", &server.url()).await?;
@@ -38,22 +39,29 @@ pub(super) async fn run(options: &Options) -> Result<()> {
     let names: Vec<Arc<str>> = (0..WORKSPACES).map(|n| format!("w{n}").into()).collect();
     let furnish = async |name: &Arc<str>| {
         large.post("/v1/workspaces", json!({ "name": name })).await?;
-        large.connect(name, "up", &server.url()).await?;
-        read(Door::Tools, name, &large.key(name, "agent").await?, "up", &payload)
+        large.connect(name, "up", &format!("{}?{name}", server.url())).await?;
+        let key = large.key(name, "agent").await?;
+        let shot = |payload| read(Door::Tools, name, &key, "up", payload);
+        anyhow::Ok((shot(&payload)?, shot(&Payload::own())?))
     };
-    let shots: Vec<_> = stream::iter(&names).map(furnish).buffered(4).try_collect().await?;
+    let (shots, own): (Vec<_>, Vec<_>) =
+        stream::iter(&names).map(furnish).buffered(4).try_collect().await?;
     large.stop().await?;
     fill_ledger(large_data.path(), &names, options.rows).await?;
     let large = Gateway::start(options, large_data.path()).await?;
     let mut connection = connect(large.address).await?;
-    for shot in &shots {
+    for shot in shots.iter().chain(&own) {
         shot.fire(&mut connection).await?;
     }
     // Each workspace's first use also starts a watch of its server, and one look at its tools.
     tokio::time::sleep(Duration::from_secs(12)).await;
 
-    let subjects =
-        [small.subject([alone]), large.subject([shots[0].clone()]), large.subject(shots.clone())];
+    let subjects = [
+        small.subject([alone]),
+        large.subject([shots[0].clone()]),
+        large.subject(shots.clone()),
+        large.subject(own),
+    ];
     let figures = compare(&subjects, CONNECTIONS, options.duration(), options.rounds).await?;
     let title = format!(
         "With {WORKSPACES} workspaces of {TOOLS_EACH} tools, and {} ledger rows",
@@ -61,7 +69,11 @@ pub(super) async fn run(options: &Options) -> Result<()> {
     );
     table(&title, &["Reads", "CPU", "Times the first", "Target"]);
     row(&["On an empty service", &time(figures[0].cpu), "1", ""]);
-    for (label, one) in ["In one workspace", "Over all workspaces"].into_iter().zip(&figures[1..]) {
+    for (label, one) in
+        ["In one workspace", "Over all, of one tool", "Over all, each of its own tool"]
+            .into_iter()
+            .zip(&figures[1..])
+    {
         let verdict = target(one.cpu.div_duration_f64(figures[0].cpu), 1.2);
         row(&[label, &time(one.cpu), &ratio(one.cpu, figures[0].cpu), &verdict]);
     }
@@ -94,7 +106,10 @@ pub(super) async fn run(options: &Options) -> Result<()> {
         .flatten()
         .filter_map(|row| row["calls"].as_u64())
         .sum();
-    let made = options.rows + shots.len() + figures[1].calls + figures[2].calls + 20;
+    let made = options.rows
+        + 2 * shots.len()
+        + figures[1..].iter().map(|one| one.calls).sum::<usize>()
+        + 20;
     ensure!(recorded == made as u64, "{made} calls, and {recorded} in the ledger");
     Ok(())
 }
