@@ -12,7 +12,7 @@ use super::CONNECTIONS;
 use crate::{
     Options,
     gateway::{Door, Gateway, read},
-    load::compare,
+    load::{Shot, compare},
     report::{row, table, time},
     upstream::{self, Payload},
 };
@@ -25,7 +25,14 @@ pub(super) async fn run(options: &Options) -> Result<()> {
     let postgres = Postgres::start(&programs, &std::env::temp_dir())?;
     table(
         &format!("One replica, with {CONNECTIONS} callers"),
-        &["Database", "Reads a second", "Their CPU", "A read alone", "Writes a second"],
+        &[
+            "Database",
+            "Reads a second",
+            "Their CPU",
+            "With a `callId`",
+            "A read alone",
+            "Writes a second",
+        ],
     );
     measure(options, "SQLite", "").await?;
     measure(options, "PostgreSQL", &format!("databaseUrl = '{}'", postgres.url("postgres"))).await
@@ -44,6 +51,12 @@ async fn measure(options: &Options, label: &str, config: &str) -> Result<()> {
     let many = compare(&reads, CONNECTIONS, options.duration(), options.rounds).await?.remove(0);
     let alone = compare(&reads, 1, options.duration(), options.rounds).await?.remove(0);
 
+    let named = json!({ "tool": "up__get_small_report", "arguments": upstream::arguments(), "callId": "a" });
+    let named =
+        Shot::new("/v1/workspaces/default/calls", &agent, &named, Payload::small().as_output())?;
+    let named = [gateway.subject([named])];
+    let named = compare(&named, CONNECTIONS, options.duration(), options.rounds).await?.remove(0);
+
     let began = Instant::now();
     try_join_all((0..CONNECTIONS).map(async |caller| {
         for number in 0..WRITES_EACH {
@@ -54,7 +67,14 @@ async fn measure(options: &Options, label: &str, config: &str) -> Result<()> {
     .await?;
     let writes = CONNECTIONS * WRITES_EACH;
     let write_rate = format!("{:.0}", writes as f64 / began.elapsed().as_secs_f64());
-    gateway.check_ledger(many.calls + alone.calls + writes).await?;
-    row(&[label, &many.per_second.to_string(), &time(many.cpu), &time(alone.latency), &write_rate]);
+    gateway.check_ledger(many.calls + alone.calls + named.calls + writes).await?;
+    row(&[
+        label,
+        &many.per_second.to_string(),
+        &time(many.cpu),
+        &time(named.cpu),
+        &time(alone.latency),
+        &write_rate,
+    ]);
     Ok(())
 }
