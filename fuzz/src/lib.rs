@@ -11,8 +11,8 @@ use serde_json::{Map, Value};
 /// Why [`unambiguous`] gave no value.
 #[derive(Debug, PartialEq, Eq)]
 pub enum Unreadable {
-    /// An object names a key twice.
-    DuplicateKey,
+    /// An object names a key twice, or has one that `serde_json::Value` reads in its own way.
+    AmbiguousKey,
     /// It is not JSON, or has a number beyond `f64`, a lone surrogate or over 128 levels.
     Other,
 }
@@ -21,7 +21,7 @@ pub enum Unreadable {
 pub fn unambiguous(json: &[u8]) -> Result<Value, Unreadable> {
     match serde_json::from_slice::<Strict>(json) {
         Ok(Strict(value)) => Ok(value),
-        Err(error) if error.is_data() => Err(Unreadable::DuplicateKey),
+        Err(error) if error.is_data() => Err(Unreadable::AmbiguousKey),
         Err(_) => Err(Unreadable::Other),
     }
 }
@@ -71,9 +71,9 @@ impl<'de> Visitor<'de> for Builder {
 
     fn visit_map<A: MapAccess<'de>>(self, mut object: A) -> Result<Value, A::Error> {
         let mut members = Map::new();
-        while let Some((key, Strict(value))) = object.next_entry()? {
-            if members.insert(key, value).is_some() {
-                return Err(A::Error::custom("duplicate key"));
+        while let Some((key, Strict(value))) = object.next_entry::<String, _>()? {
+            if key.starts_with("$serde_json::private::") || members.insert(key, value).is_some() {
+                return Err(A::Error::custom("ambiguous key"));
             }
         }
         Ok(members.into())

@@ -24,7 +24,7 @@ fn parse(text: &str) -> Option<Arguments> {
                 Some(value).filter(|value| value.is_object() && depth(value) <= MAX_DEPTH);
             assert_eq!(parsed.as_ref().map(Arguments::to_value), expected);
         }
-        Err(Unreadable::DuplicateKey) => assert_eq!(parsed, None),
+        Err(Unreadable::AmbiguousKey) => assert_eq!(parsed, None),
         Err(Unreadable::Other) => {}
     }
     let arguments = parsed?;

@@ -56,7 +56,7 @@ pub(crate) fn run(options: &Options) -> Result<()> {
 pub(crate) fn check() -> Result<()> {
     let manifest = ["--manifest-path", "fuzz/Cargo.toml"];
     shell::run(shell::cargo().args(["fmt", "--check"]).args(manifest))?;
-    let lint = ["--no-default-features", "--", "--deny", "warnings"];
+    let lint = ["--locked", "--no-default-features", "--", "--deny", "warnings"];
     shell::run(shell::cargo().arg("clippy").args(manifest).args(lint))
 }
 
