@@ -123,7 +123,18 @@ async fn a_stranger_cannot_lock_out_a_device_that_has_signed_in_before() {
     let cookie = lasting.to_str().unwrap().split_once(';').unwrap().0;
     guess(&json!("made up")).await;
     assert_eq!(form("").await.status(), 429);
-    assert_eq!(form(cookie).await.status(), 303);
+    let signed_in = form(cookie).await;
+    assert_eq!(signed_in.status(), 303);
+    let (account, both) = (
+        format!("{}/console/default/account", gateway.url),
+        format!("{}; {cookie}", cookie_of(&signed_in)),
+    );
+    let page = http().get(&account).header(header::COOKIE, &both).send().await.unwrap();
+    let page = page.text().await.unwrap();
+    let csrf = page.split_once(r#"name="csrf" value=""#).unwrap().1.split_once('"').unwrap().0;
+    let change =
+        [("action", "password"), ("csrf", csrf), ("current", PASSWORD), ("password", PASSWORD)];
+    assert_eq!(post_form(account, &both, &change).await.status(), 303);
 
     let device = sign_in(&gateway, EMAIL, PASSWORD).await.ok()["deviceToken"].take();
     gateway.client(device.as_str().unwrap()).get("calls").await.problem(401);

@@ -116,5 +116,16 @@ async fn answers_with_no_round_count_only_for_the_first() {
     let second = answer(&agent, &unnumbered).await.ok();
     assert!(answer(&agent, &unnumbered).await.problem(409).contains("give `round`"));
     assert_eq!(server.calls().len(), 2);
-    assert_eq!(answer(&agent, &second).await.ok()["round"], 3);
+    let third = answer(&agent, &second).await.ok();
+    assert_eq!(third["round"], 3);
+
+    let key = third["inputRequests"].as_object().unwrap().keys().next().unwrap();
+    let responses = json!({ key: { "action": "decline" } }).to_string();
+    let id = third["callId"].as_str().unwrap();
+    for (round, calls) in [("2", 3), ("3", 4)] {
+        gateway
+            .cli(&["calls", "input", id, &responses, "--round", round, "--key", &agent.key])
+            .await;
+        assert_eq!(server.calls().len(), calls);
+    }
 }

@@ -170,6 +170,15 @@ async fn rest_shapes_a_result_for_a_model() {
     assert_eq!(call("it__get_plain", both).await["output"], json!({ "a": 1 }));
     let failed = call("it__get_plain", json!({ "content": json_text, "isError": true })).await;
     assert_eq!((&failed["status"], &failed["reason"]), (&json!("failed"), &json!("[1]")));
+    for block in
+        [json!({ "type": "resource", "resource": "file:///a" }), json!({ "uri": 7 }), json!("a")]
+    {
+        let odd = json!({ "content": [block] });
+        assert_eq!(call("it__get_plain", odd.clone()).await["output"]["content"], odd["content"]);
+    }
+    let long = json!({ "rows": vec!["a \"é\"\n😀"; 2_000] });
+    let in_text = json!({ "content": [{ "type": "text", "text": format!(" {long:#}\n") }] });
+    assert_eq!(call("it__get_plain", in_text).await["output"], long);
 }
 
 #[tokio::test]
