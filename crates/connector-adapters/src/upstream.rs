@@ -52,9 +52,11 @@ impl Upstream for McpUpstream {
             .elicitation(true)
             .timeouts(Timeouts { call: endpoint.call_timeout, ..Timeouts::default() });
         let client = match &endpoint.target {
-            Target::Url(url) => builder
-                .http(&self.http.for_tenant(&endpoint.workspace), url.as_str())
-                .map_err(refused),
+            Target::Url(url) => {
+                let origin = url.origin().ascii_serialization();
+                let http = self.http.for_tenant(&endpoint.workspace).for_tenant(&origin);
+                builder.http(&http, url.as_str()).map_err(refused)
+            }
             Target::Command(command) => Ok(builder.stdio(reveal(command))),
         };
         Arc::new(McpPeer { client, signers, has_listed: AtomicBool::new(false) })
@@ -159,7 +161,11 @@ mod tests {
     use super::*;
 
     fn peer(guard: Guard, server: &Server) -> Arc<dyn Peer> {
-        McpUpstream::new(HttpClient::new(guard)).peer(&Endpoint {
+        peer_on(HttpClient::new(guard), server)
+    }
+
+    fn peer_on(http: HttpClient, server: &Server) -> Arc<dyn Peer> {
+        McpUpstream::new(http).peer(&Endpoint {
             workspace: "default".into(),
             target: Target::Url(server.url().parse().unwrap()),
             discover: true,
@@ -214,6 +220,15 @@ mod tests {
         server.set_tokens(&["other"]);
         let rejected = fail(&*peer, "hang_up", Effect::Write).await;
         assert!(matches!(rejected, UpstreamError::Unauthorized { challenge: Some(_), .. }));
+    }
+
+    #[tokio::test]
+    async fn a_reply_gets_its_origins_part_of_its_workspaces_share() {
+        let large = TestTool::named("large", |_| Outcome::text("x".repeat(3 << 20)));
+        let server = Server::builder().tool(large).sse(true).start().await.unwrap();
+        let http = HttpClient::builder(Guard::allowing_loopback()).reply_memory(4 << 20).build();
+        let error = fail(&*peer_on(http, &server), "large", Effect::Read).await;
+        assert!(error.to_string().contains("the limit of 1048576 bytes"), "{error}");
     }
 
     #[tokio::test]

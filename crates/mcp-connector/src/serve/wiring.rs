@@ -28,7 +28,10 @@ impl Outbound {
     pub(crate) fn new(config: &Config, data: &DataDir) -> Result<Self> {
         let http = http_client(config, allowed_network(config, data)?)?;
         let (mailer, tracer) = (reporting::mailer(config)?, reporting::tracer(config)?);
-        let model = config.model.clone().map(|settings| ModelClient::new(http.clone(), settings));
+        let model = config
+            .model
+            .clone()
+            .map(|settings| ModelClient::new(http.for_tenant("*model"), settings));
         Ok(Self { model: model.transpose()?.map(Arc::new), http, mailer, tracer })
     }
 
@@ -46,10 +49,10 @@ impl Outbound {
             Parts::new(store, Arc::new(McpUpstream::new(self.http.clone())), classifier);
         parts.judge = self.model.clone().map(|model| model as _);
         parts.mailer = self.mailer.clone().map(|mailer| mailer as _);
-        parts.webhooks = Some(Arc::new(StandardWebhooks::new(self.http.clone())));
+        parts.webhooks = Some(Arc::new(StandardWebhooks::new(self.http.for_tenant("*webhooks"))));
         parts.tracer = self.tracer.clone().inspect(OtlpTracer::start).map(|tracer| tracer as _);
-        let authorizer =
-            OAuthAuthorizer::new(self.http.clone(), public_url).context("publicUrl")?;
+        let authorizer = OAuthAuthorizer::new(self.http.for_tenant("*oauth"), public_url)
+            .context("publicUrl")?;
         parts.authorizer = Some(Arc::new(authorizer));
         Ok(parts)
     }

@@ -25,7 +25,7 @@ use http::{Request, Response};
 use parking_lot::Mutex;
 use pool::Pool;
 pub use proxy::Proxy;
-use room::{Claim, Room, Share};
+use room::{Claim, Room};
 pub use send::Resend;
 pub(crate) use send::{Sent, Target};
 
@@ -40,14 +40,12 @@ const SWEEP_INTERVAL: Duration = Duration::from_secs(15);
 #[derive(Clone)]
 pub struct HttpClient {
     shared: Arc<Shared>,
-    share: Arc<Share>,
+    room: Arc<Room>,
 }
 
 struct Shared {
     connector: Connector,
     pools: Mutex<HashMap<Origin, Arc<Pool>>>,
-    room: Arc<Room>,
-    tenants: Mutex<HashMap<Box<str>, Weak<Share>>>,
     sweeper: Once,
     legacy_urls: LegacyUrls,
 }
@@ -86,16 +84,11 @@ impl HttpClient {
         HttpClientBuilder { connector, reply_memory: room::DEFAULT_BYTES }
     }
 
-    /// A client on the same connections, with its own share of the memory for
-    /// [arriving replies](HttpClientBuilder::reply_memory). Those of one name have one share.
+    /// A client on the same connections, which may take half of this one's memory for
+    /// [arriving replies](HttpClientBuilder::reply_memory). A thirty-second of that share is there
+    /// whatever others take. Those of one name have one share.
     pub fn for_tenant(&self, name: &str) -> Self {
-        let mut tenants = self.shared.tenants.lock();
-        let share = tenants.get(name).and_then(Weak::upgrade).unwrap_or_else(|| {
-            let share = self.shared.room.share();
-            tenants.insert(name.into(), Arc::downgrade(&share));
-            share
-        });
-        Self { shared: self.shared.clone(), share }
+        Self { shared: self.shared.clone(), room: self.room.share(name) }
     }
 
     /// The guard, to check a URL ahead of its use.
@@ -143,7 +136,7 @@ impl HttpClient {
     }
 
     fn claim(&self) -> Claim {
-        Claim::new(self.share.clone())
+        Claim::new(self.room.clone())
     }
 
     async fn connect(&self, origin: &Origin) -> Result<Sender, HttpError> {
@@ -163,7 +156,6 @@ async fn sweep(shared: Weak<Shared>) {
         tokio::time::sleep(SWEEP_INTERVAL).await;
         let Some(shared) = shared.upgrade() else { return };
         shared.pools.lock().retain(|_, pool| pool.sweep() || Arc::strong_count(pool) > 1);
-        shared.tenants.lock().retain(|_, share| share.strong_count() > 0);
     }
 }
 
@@ -205,9 +197,8 @@ impl HttpClientBuilder {
         self
     }
 
-    /// Limits the bytes of all replies that are still arriving, of which the client or one
-    /// [tenant](HttpClient::for_tenant) may take a quarter. The first 64 KiB of each reply are not
-    /// counted, and a sixteenth of a share is there whatever others take. The default is 1 GiB.
+    /// Limits the bytes of all replies that are still arriving, beyond the first 64 KiB of each.
+    /// The default is 1 GiB.
     pub fn reply_memory(mut self, bytes: usize) -> Self {
         self.reply_memory = bytes;
         self
@@ -217,12 +208,10 @@ impl HttpClientBuilder {
     pub fn build(self) -> HttpClient {
         let shared = Shared {
             connector: self.connector,
-            room: Room::new(self.reply_memory),
             pools: Mutex::default(),
-            tenants: Mutex::default(),
             sweeper: Once::new(),
             legacy_urls: LegacyUrls::default(),
         };
-        HttpClient { share: shared.room.share(), shared: Arc::new(shared) }
+        HttpClient { room: Room::new(self.reply_memory, None), shared: Arc::new(shared) }
     }
 }

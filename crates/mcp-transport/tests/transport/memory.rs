@@ -17,8 +17,7 @@ async fn stalling(http: &HttpClient, media_type: &'static str) -> (Server, Clien
             .then(|| Reply::stream(media_type, start.chain(stream::pending())))
     };
     let large = TestTool::named("large", |_| Outcome::text("x".repeat(SHARE)));
-    let middling = TestTool::named("middling", |_| Outcome::text("x".repeat(SHARE / 10)));
-    let server = server(Era::Modern).tools([large, middling]).script(stall).start().await.unwrap();
+    let server = server(Era::Modern).tool(large).script(stall).start().await.unwrap();
     let client = builder().http(http, &server.url()).unwrap();
     (server, client)
 }
@@ -26,18 +25,18 @@ async fn stalling(http: &HttpClient, media_type: &'static str) -> (Server, Clien
 #[tokio::test]
 async fn replies_share_a_limit_for_their_tenant_and_one_for_all() {
     for media_type in ["application/json", "text/event-stream"] {
-        let http = HttpClient::builder(Guard::allowing_loopback()).reply_memory(4 * SHARE).build();
+        let http = HttpClient::builder(Guard::allowing_loopback()).reply_memory(2 * SHARE).build();
         let mut peers = Vec::new();
-        for tenant in ["a", "a", "b", "c", "d", "e", "bystander"] {
+        for tenant in ["a", "a", "b", "c", "bystander"] {
             peers.push(stalling(&http.for_tenant(tenant), media_type).await);
         }
-        for (callees, limit) in [(&[0, 1][..], SHARE), (&[1, 2, 3, 4, 5], 4 * SHARE)] {
+        for (callees, limit) in [(&[0, 1][..], SHARE), (&[1, 2, 3], 2 * SHARE)] {
             let calls = callees.iter().map(|at| Box::pin(read(&peers[*at].1, "stall")));
             let (first, _, others) = select_all(calls).await;
             let error = first.unwrap_err();
             assert_says(&error, &format!("fill the limit of {limit} bytes"));
             assert_eq!(error.delivery(), Delivery::MayHaveRun);
-            read(&peers[6].1, "middling").await.unwrap();
+            read(&peers[4].1, "echo").await.unwrap();
             drop(others);
             read(&peers[0].1, "large").await.unwrap();
         }
