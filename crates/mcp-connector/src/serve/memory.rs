@@ -4,8 +4,8 @@ use std::time::Duration;
 
 const INTERVAL: Duration = Duration::from_secs(5);
 
-/// Gives back what starting took, and from then on what each burst of work has left. By itself
-/// the allocator does so only while it is in use.
+/// Gives back what starting took, and from then on the pages that bursts of work have emptied. By
+/// itself the allocator does so only while it is in use. Other threads keep what they have cached.
 pub(super) fn keep_returning() {
     mimalloc::collect(true);
     tokio::spawn(async {
