@@ -179,7 +179,7 @@ impl Api {
         if status.is_success() {
             return Ok(response);
         }
-        let problem: Value = response.json().await.unwrap_or_default();
+        let problem = self.parse(&response.text().await.unwrap_or_default()).unwrap_or_default();
         let detail = problem["detail"].as_str().map_or_else(
             || {
                 format!(
@@ -192,7 +192,7 @@ impl Api {
         Err(ApiError::Problem { status, detail })
     }
 
-    fn parse(&self, text: &str) -> Result<Value, ApiError> {
+    pub(crate) fn parse(&self, text: &str) -> Result<Value, ApiError> {
         if text.is_empty() {
             Ok(Value::Null)
         } else {

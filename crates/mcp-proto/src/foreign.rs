@@ -6,7 +6,7 @@ use crate::scan;
 
 /// `serde_json::Value` takes an object with such a key for one of its own raw values, and parses
 /// the key's string as more JSON, with a fresh limit on depth. That can overflow the stack.
-pub(crate) const RESERVED_PREFIX: &str = "$serde_json::private::";
+pub const RESERVED_PREFIX: &str = "$serde_json::private::";
 
 /// As `serde_json::from_slice`, but safe for any input whatever `T` holds.
 pub fn from_foreign<'a, T: Deserialize<'a>>(json: &'a [u8]) -> Result<T, serde_json::Error> {

@@ -22,7 +22,7 @@ mod tool;
 
 pub use arguments::Arguments;
 pub use digest::Digest;
-pub use foreign::from_foreign;
+pub use foreign::{RESERVED_PREFIX, from_foreign};
 pub use json::{Json, JsonError, MAX_DEPTH, MAX_VALUES};
 pub use listing::{Listing, MAX_TOOL_BYTES, ToolError, ToolPage};
 pub use object::Object;

@@ -9,7 +9,8 @@ use anyhow::Result;
 use mcp_proto::{Arguments, Object};
 use reqwest::Method;
 use serde::Serialize;
-use serde_json::{Value, json};
+use serde_json::{Value, json, value::RawValue};
+use std::collections::BTreeMap;
 
 use super::values::{self, items, text};
 use crate::{Connection, Exit, api::Api, terminal};
@@ -145,7 +146,7 @@ impl Calls {
                 terminal::print(&if output.json {
                     call
                 } else {
-                    describe(&mcp_proto::from_foreign(call.as_bytes())?)
+                    describe(&without_output(&call)?)
                 })?;
             }
             Self::Output { handle } => {
@@ -159,6 +160,13 @@ impl Calls {
 }
 
 /// All that a person needs to decide a call.
+/// A server's output may be JSON that a `Value` cannot hold.
+fn without_output(call: &str) -> Result<Value> {
+    let mut fields: BTreeMap<String, &RawValue> = serde_json::from_str(call)?;
+    fields.remove("output");
+    Ok(mcp_proto::from_foreign(&serde_json::to_vec(&fields)?)?)
+}
+
 pub(super) fn describe(call: &Value) -> String {
     let asked = &call["confirmation"];
     let earlier = &asked["earlier"];

@@ -83,7 +83,8 @@ impl Logout {
             }
             None => sign_in_of(to, name).await?,
         };
-        let ended: Value = sign_in.send(sign_in.request(Method::DELETE)).await?.json().await?;
+        let ended =
+            sign_in.parse(&sign_in.send(sign_in.request(Method::DELETE)).await?.text().await?)?;
         to.output().show(&ended, |ended| match &ended["reason"] {
             _ if ended["wasSignedIn"] != true => format!("There was no sign-in to {name}."),
             Value::Null => format!("Signed out of {name}, and the tokens are revoked."),

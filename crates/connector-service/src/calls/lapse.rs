@@ -15,20 +15,28 @@ const BATCH: usize = 16;
 
 impl Service {
     pub(crate) async fn lapse_due(&self) -> Result<()> {
+        // A workspace with a call that cannot be read must not hold up the others.
+        let (mut failed, mut all) = (Vec::new(), Ok(()));
         loop {
-            let due = self.store().due(StoredCall::KIND, Timestamp::now(), BATCH).await?;
-            // One call or workspace that cannot be read must not hold up the others.
-            let mut all = Ok(());
+            let due = self
+                .store()
+                .due_outside(&failed, StoredCall::KIND, Timestamp::now(), BATCH)
+                .await?;
             for row in &due {
                 let lapsing = async {
                     let workspace = self.workspace(Caller::system(), &row.address.scope).await?;
                     workspace.lapse(Stored::decode(row)?).await.map(drop)
                 };
-                all = all.and(lapsing.await);
+                if let Err(error) = lapsing.await {
+                    failed.push(row.address.scope.clone());
+                    all = Err(error);
+                }
             }
-            if due.len() < BATCH || all.is_err() {
+            if due.len() < BATCH {
                 return all;
             }
+            failed.sort_unstable();
+            failed.dedup();
         }
     }
 }

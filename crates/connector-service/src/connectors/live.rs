@@ -59,6 +59,12 @@ impl Rules {
             })?;
             provided.insert(name.clone(), Json::from(&value));
         }
+        // A held call is stored, and must be readable again.
+        if provided.iter().any(|(_, value)| value.depth() > 0) {
+            Arguments::parse(&provided.to_string()).map_err(|error| {
+                format!("the connector's provided arguments are not acceptable: {error}")
+            })?;
+        }
         Ok(provided)
     }
 }

@@ -60,8 +60,10 @@ impl Service {
             let mut edit = self.0.directory.edit(name).await?;
             if let Some(existing) = edit.snapshot.settings.clone() {
                 let mut asked = Settings::clone(&existing);
-                asked.apply(&new.settings, self, None).await?;
-                if existing.created_from != settings.created_from && asked != *existing {
+                if existing.created_from != settings.created_from {
+                    asked.apply(&new.settings, self, None).await?;
+                }
+                if asked != *existing {
                     let problem = format!("the workspace {name} exists, with other settings");
                     return Err(Error::Conflict(problem));
                 }

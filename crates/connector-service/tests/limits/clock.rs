@@ -39,6 +39,7 @@ impl Rig {
                 backdate(&mut body, span);
                 row.body = body.to_string().into();
                 row.index.due = row.index.due.map(|due| due - span);
+                row.index.expires = row.index.expires.map(|expires| expires - span);
                 row.revision = row.revision.wrapping_add(1);
                 changes.push(Change::Put(row, Expect::Anything));
             }

@@ -1,14 +1,16 @@
 //! What is kept or counted only for a while.
 
 use connector_service::{
-    Account, Error,
+    Account, Config, Error, Paging,
     limits::{ATTEMPT_WINDOW, MAX_RESET_REQUESTS, MAX_SIGN_IN_ATTEMPTS, OUTPUT_TTL},
+    ports::{Change, EntryFilter, Expect, Selection, Store, Transaction},
 };
+use jiff::Timestamp;
 use serde_json::json;
 
 use crate::{
     clock::MINUTE,
-    rig::{Rig, WORKSPACE, call, from},
+    rig::{Rig, WORKSPACE, call, from, until},
     servers::server,
 };
 
@@ -22,6 +24,52 @@ async fn the_rest_of_an_output_can_be_read_for_a_day() {
     assert_eq!(workspace.read_output(&handle).await.unwrap().text.len(), 200);
     rig.age("output", 2 * MINUTE).await;
     assert!(matches!(workspace.read_output(&handle).await, Err(Error::NotFound(_))));
+}
+
+#[tokio::test]
+async fn a_stored_call_is_deleted_after_its_retention_and_its_bill_stays() {
+    let rig = Rig::new().await;
+    rig.connect(json!({ "url": server(""), "approval": "always" })).await;
+    let workspace = rig.workspace().await;
+    let id = call(&workspace).await.call_id;
+    let key = workspace.create_key(from(json!({ "name": "a", "role": "approver" }))).await.unwrap();
+    let approver = rig.service.authenticate(key.key.expose(), None).await.unwrap();
+    rig.service.workspace(approver, WORKSPACE).await.unwrap().approve(&id).await.unwrap();
+    workspace.resume(&id, 0, Default::default()).await.unwrap();
+
+    let after = async |span| {
+        rig.age("call", span).await;
+        rig.store.purge(Timestamp::now()).await.unwrap();
+        workspace.get_call(&id).await
+    };
+    assert!(after(Config::default().retention).await.unwrap().result.is_some());
+    assert!(matches!(after(2 * Config::default().confirmation_ttl).await, Err(Error::NotFound(_))));
+    let filter = EntryFilter { call_id: Some(id.to_string()), ..EntryFilter::default() };
+    let entries = workspace.ledger(filter, &Paging::default()).await.unwrap().items;
+    assert_eq!(entries.iter().map(|it| it.entry.credits).sum::<u32>(), 1);
+}
+
+#[tokio::test]
+async fn unreadable_calls_of_one_workspace_do_not_keep_anothers_from_expiring() {
+    let rig = Rig::new().await;
+    rig.connect(json!({ "url": server(""), "approval": "always" })).await;
+    call(&rig.workspace().await).await;
+    let all = Selection { scope: WORKSPACE.into(), kind: "call".into(), ..Selection::default() };
+    let held = async || rig.store.list(&all, None, 1).await.unwrap().remove(0);
+    let mut damaged = held().await;
+    rig.add_workspace("other").await;
+    (damaged.address.scope, damaged.body) = ("other".into(), "{}".into());
+    damaged.index.due = Some(Timestamp::UNIX_EPOCH);
+    let changes = (0..100).map(|number| {
+        damaged.address.key = number.to_string();
+        Change::Put(damaged.clone(), Expect::Anything)
+    });
+    rig.store
+        .commit(Transaction { changes: changes.collect(), ..Transaction::default() })
+        .await
+        .unwrap();
+    rig.age("call", Config::default().confirmation_ttl).await;
+    until("it to expire", async || held().await.index.due.is_none().then_some(())).await;
 }
 
 #[tokio::test]

@@ -18,7 +18,8 @@ pub(super) async fn apply(service: &Service, config: &Config, data: &DataDir) ->
     let inbox = files::read_if_present(&data.inbox_file())?;
     let imported = inbox.map(|inbox| {
         std::fs::remove_file(data.inbox_file())?;
-        serde_json::from_str::<Vec<Declared>>(&inbox).context("the imported connectors are damaged")
+        mcp_proto::from_foreign::<Vec<Declared>>(inbox.as_bytes())
+            .context("the imported connectors are damaged")
     });
     for declared in imported.transpose()?.iter().flatten().chain(&config.connectors) {
         let workspace = workspace(service, declared.workspace()).await?;

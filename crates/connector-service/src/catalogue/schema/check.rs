@@ -38,9 +38,12 @@ impl Checker {
     pub(in crate::catalogue) fn check(&self, arguments: &mut Arguments) -> Option<String> {
         let steps = CHECK_STEPS + CHECK_PASSES * steps_to_read_all(arguments.members());
         let fits = Meter::new(steps, 0, self.paths_per_name).run(|meter| {
-            self.validator.is_valid(Seen::root(arguments, meter)) || {
+            let fit = |arguments: &Arguments| {
+                meter.can_hold(|| self.validator.is_valid(Seen::root(arguments, meter)))
+            };
+            fit(arguments) || {
                 coerce::decode_nested(&self.schema, arguments, meter);
-                self.validator.is_valid(Seen::root(arguments, meter))
+                fit(arguments)
             }
         });
         let problem = "the arguments do not fit the input schema";

@@ -11,8 +11,6 @@ use serde_json::{Number, Value};
 
 use super::meter::{Meter, steps_to_read, steps_to_read_all, steps_to_read_value};
 
-const WIDE_PATTERN_PATHS: usize = 64;
-
 /// How much of a string a fault keeps. Only a property's name is ever shown.
 const MAX_KEPT_CHARS: usize = 100;
 
@@ -41,17 +39,13 @@ impl<'a> Seen<'a, Part<'a>> {
         Self { part: Part::Root(arguments), meter }
     }
 
-    /// Says whether the match is to be made. For a wide pattern `paths` is a loose bound, so
-    /// refusing a text that is too long for it would refuse valid ones. Its server checks it.
-    pub(super) fn pay_to_match(&self, paths: usize) -> bool {
-        let text: &str = match self.part {
-            Part::Name(text) => text,
-            Part::Value(Json::String(text)) => text,
-            _ => return true,
-        };
-        let is_made = paths < WIDE_PATTERN_PATHS || self.meter.affords_match(text, paths);
-        self.meter.spend_on_match(text, if is_made { paths } else { 0 });
-        is_made
+    /// See [`Meter::pay_to_match`].
+    pub(super) fn pay_to_match(&self, paths: usize) -> Option<bool> {
+        match self.part {
+            Part::Name(text) => self.meter.pay_to_match(text, paths),
+            Part::Value(Json::String(text)) => self.meter.pay_to_match(text, paths),
+            _ => None,
+        }
     }
 
     fn look(&self) -> Part<'a> {

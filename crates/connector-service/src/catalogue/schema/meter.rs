@@ -15,12 +15,18 @@ compile_error!("stopping a costly check of arguments needs panic = \"unwind\"");
 
 /// Reading this much text counts as one step.
 const BYTES_PER_STEP: usize = 16;
+const WIDE_PATTERN_PATHS: usize = 64;
 /// Half of what a thread has by default.
 const MAX_STACK_BYTES: usize = 1 << 20;
 
 /// What a check may still do.
 pub(super) struct Meter {
     steps: Cell<usize>,
+    /// Wide patterns have as many again, in each pass.
+    wide_steps: Cell<usize>,
+    allowance: usize,
+    assumption: Cell<bool>,
+    has_assumed: Cell<bool>,
     faults: Cell<usize>,
     paths_per_name: usize,
     stack_start: usize,
@@ -31,7 +37,16 @@ struct Exhausted;
 impl Meter {
     pub(super) fn new(steps: usize, faults: usize, paths_per_name: usize) -> Self {
         let stack_start = stack_position();
-        Self { steps: steps.into(), faults: faults.into(), paths_per_name, stack_start }
+        Self {
+            steps: steps.into(),
+            wide_steps: steps.into(),
+            allowance: steps,
+            assumption: true.into(),
+            has_assumed: false.into(),
+            faults: faults.into(),
+            paths_per_name,
+            stack_start,
+        }
     }
 
     /// What `work` gives, unless it takes too many steps, faults or bytes of stack.
@@ -48,20 +63,39 @@ impl Meter {
         take(&self.steps, if is_too_deep { usize::MAX } else { steps });
     }
 
-    /// Pays for following this many paths of a pattern through `text`.
-    pub(super) fn spend_on_match(&self, text: &str, paths: usize) {
-        self.spend(steps_to_match(text, paths));
+    /// Pays for following this many paths of a pattern through `text`. If the match is too costly
+    /// to make, this gives the answer to assume.
+    ///
+    /// For a wide pattern `paths` is a loose bound, so refusing a text that is too long for it
+    /// would refuse valid ones. It is left to the server.
+    pub(super) fn pay_to_match(&self, text: &str, paths: usize) -> Option<bool> {
+        let steps = steps_to_match(text, paths);
+        if paths < WIDE_PATTERN_PATHS {
+            self.spend(steps);
+        } else if let Some(left) = self.wide_steps.get().checked_sub(steps) {
+            self.wide_steps.set(left);
+        } else {
+            self.has_assumed.set(true);
+            return Some(self.assumption.get());
+        }
+        None
     }
 
-    /// Whether that would leave at least half of the steps for the rest of the check.
-    pub(super) fn affords_match(&self, text: &str, paths: usize) -> bool {
-        steps_to_match(text, paths) <= self.steps.get() / 2
+    /// Whether `check` holds, with the matches that are too costly taken either way: under `not`,
+    /// it is their failure that lets a value through.
+    pub(super) fn can_hold(&self, check: impl Fn() -> bool) -> bool {
+        let assuming = |assumption| {
+            self.assumption.set(assumption);
+            self.wide_steps.set(self.allowance);
+            check()
+        };
+        assuming(true) || (self.has_assumed.get() && assuming(false))
     }
 
     pub(super) fn spend_on_name(&self, name: &str) {
         self.spend(steps_to_read(name));
         if self.paths_per_name > 0 {
-            self.spend_on_match(name, self.paths_per_name);
+            self.spend(steps_to_match(name, self.paths_per_name));
         }
     }
 

@@ -77,6 +77,8 @@ pub(super) fn cleaned(schema: Value) -> Value {
         Value::Object(members) => (members.into_iter())
             .map(|(key, value)| (text(&key), cleaned(value)))
             .filter(|(key, value)| !(key == mcp_proto::header::ANNOTATION && value.is_string()))
+            // Stripping can turn a harmless key into this one.
+            .filter(|(key, _)| !key.starts_with(mcp_proto::RESERVED_PREFIX))
             .collect(),
         other => other,
     }

@@ -40,7 +40,7 @@ struct Pattern {
 
 impl<'a> Keyword<'a, Metered> for Pattern {
     fn is_valid(&self, value: Seen<'a, Part<'a>>) -> bool {
-        !value.pay_to_match(self.paths) || self.matcher.is_valid(value)
+        value.pay_to_match(self.paths).unwrap_or_else(|| self.matcher.is_valid(value))
     }
 
     fn validate(&self, value: Seen<'a, Part<'a>>) -> Result<(), ValidationError<'a>> {

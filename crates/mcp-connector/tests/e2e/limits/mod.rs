@@ -13,11 +13,14 @@ mod servers;
 
 use mcp_testkit::{Outcome, Server, TestTool};
 use reqwest::Method;
+use rustix::process::{Pid, Resource, Rlimit, prlimit};
 use serde_json::{Value, json};
 
 use crate::support::{Gateway, Reply, Rest};
 
 const MIB: usize = 1 << 20;
+/// It counts what is only reserved, and the allocator reserves a GiB at a time.
+const MEMORY_CAP: u64 = 3 << 30;
 
 /// A service with one server connected as `s`.
 struct Rig {
@@ -31,6 +34,8 @@ impl Rig {
         let server = Server::builder().tool(read("get_ok", |_| Outcome::text("ok")));
         let server = server.tools(tools).without_record().start().await.unwrap();
         let gateway = Gateway::start().await;
+        let cap = Rlimit { current: Some(MEMORY_CAP), maximum: Some(MEMORY_CAP) };
+        prlimit(Pid::from_raw(gateway.pid().cast_signed()), Resource::Data, cap).unwrap();
         gateway.connect(json!({ "name": "s", "url": server.url() })).await;
         Self { agent: gateway.key("agent").await, gateway, server }
     }

@@ -141,6 +141,24 @@ async fn a_pattern_too_long_to_parse_sets_its_tool_aside() {
 }
 
 #[tokio::test]
+async fn the_key_that_serde_json_keeps_for_itself_gets_in_nowhere() {
+    let hidden = json!({ "properties": { "$serde_json::pri\u{200b}vate::RawValue": {} } });
+    let rig = Rig::new([tool("get_hidden", [hidden])]).await;
+    says(
+        call(&rig.agent, "get_ok", r#"{"$serde_json::private::a":1}"#).await.problem(400),
+        "may not start",
+    );
+    let listed = rig.agent.get("tools").await.text;
+    assert!(listed.contains("get_hidden") && !listed.contains("serde_json"), "{listed}");
+
+    let provided = json!({ "x": { "$expr": "{'$serde_json::private::a': 1}" } });
+    let operator = rig.gateway.operator();
+    operator.connect(json!({ "name": "p", "url": rig.server.url(), "approval": "always", "providedArguments": provided })).await;
+    says(rig.agent.call("p__get_ok", json!({})).await["reason"].take(), "not acceptable");
+    assert_eq!(operator.get("calls").await.ok()["calls"], json!([]));
+}
+
+#[tokio::test]
 async fn a_pattern_is_paid_for_by_the_paths_that_it_follows_at_once() {
     // Each `a` in the text begins another path, and these never meet.
     const WIDE: &str = "a[ab]{2000}c|b$";
@@ -148,6 +166,8 @@ async fn a_pattern_is_paid_for_by_the_paths_that_it_follows_at_once() {
         tool("get_wide", [json!({ "pattern": WIDE })]),
         tool("get_by_name", [json!({ "patternProperties": { WIDE: true } })]),
         tool("get_names", [json!({ "propertyNames": { "pattern": WIDE } })]),
+        tool("get_unlike", [json!({ "not": { "pattern": WIDE } })]),
+        tool("get_many", [json!({ "items": { "pattern": "x{1,100}" } })]),
         tool("get_padded", [json!({ "pattern": r"^\s*.{1,5000}$" })]),
         tool("get_long", [json!({ "pattern": "^x[a-z]{0,20000}$" })]),
         tool("get_file", [json!({ "pattern": "^(?:[A-Za-z0-9+/]{4})*(?:[A-Za-z0-9+/]{2}==|[A-Za-z0-9+/]{3}=)?$" })]),
@@ -165,13 +185,15 @@ async fn a_pattern_is_paid_for_by_the_paths_that_it_follows_at_once() {
         ("get_wide", letters(MIB)),
         ("get_names", as_name(MIB)),
         ("get_padded", text(5_000)),
+        ("get_unlike", text(10_000)),
+        ("get_many", list(&text(100), 20_000)),
         ("get_long", text(20_000)),
         ("get_file", text(4 * MIB)),
     ] {
         assert_eq!(call(&rig.agent, name, &value).await.ok()["status"], "completed", "{name}");
     }
     says(call(&rig.agent, "get_by_name", &as_name(MIB)).await.ok()["reason"].take(), "steps");
-    says(call(&rig.agent, "get_wide", &text(1_000)).await.text, "does not match");
+    says(call(&rig.agent, "get_wide", &text(8_000)).await.text, "does not match");
     says(call(&rig.agent, "get_long", &text(20_002)).await.text, "a: the value does not match");
     rig.is_unharmed(200).await;
 }
