@@ -19,24 +19,16 @@ pub fn read_text(path: &Path) -> Result<String> {
         let mut bytes = Vec::new();
         source.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes)?;
         ensure!(bytes.len() as u64 <= MAX_FILE_BYTES, "it is larger than 128 MiB");
-        let text = decode(bytes).filter(|text| !text.contains('\0'));
+        let text = decode(&bytes).filter(|text| !text.contains('\0'));
         text.context("it is not UTF-8 text; save it as UTF-8")
     };
     read().with_context(|| format!("cannot read {}", path.display()))
 }
 
 /// UTF-8, or the UTF-16 that Windows writes. A byte order mark is dropped.
-fn decode(bytes: Vec<u8>) -> Option<String> {
-    let utf16 = |rest: &[u8], unit: fn([u8; 2]) -> u16| {
-        let (units, []) = rest.as_chunks() else { return None };
-        char::decode_utf16(units.iter().copied().map(unit)).map(Result::ok).collect()
-    };
-    match &bytes[..] {
-        [0xff, 0xfe, rest @ ..] => utf16(rest, u16::from_le_bytes),
-        [0xfe, 0xff, rest @ ..] => utf16(rest, u16::from_be_bytes),
-        [0xef, 0xbb, 0xbf, rest @ ..] => str::from_utf8(rest).map(str::to_owned).ok(),
-        _ => String::from_utf8(bytes).ok(),
-    }
+fn decode(bytes: &[u8]) -> Option<String> {
+    let (text, _, is_malformed) = encoding_rs::UTF_8.decode(bytes);
+    (!is_malformed).then(|| text.into_owned())
 }
 
 /// Like [`read_text`], for a file that need not exist.
@@ -91,7 +83,7 @@ mod tests {
             (b"\xff\xfe\xe9", None),
             (b"\xff\xfe\x3d\xd8", None),
         ] {
-            assert_eq!(super::decode(bytes.into()).as_deref(), text, "{bytes:x?}");
+            assert_eq!(super::decode(bytes).as_deref(), text, "{bytes:x?}");
         }
     }
 }
