@@ -3,14 +3,13 @@
 //! An agent with a shell may run these, so what they print points to the console and never to
 //! the command that approves.
 
-use std::time::Duration;
+use std::{collections::BTreeMap, time::Duration};
 
 use anyhow::Result;
 use mcp_proto::{Arguments, Object};
 use reqwest::Method;
 use serde::Serialize;
 use serde_json::{Value, json, value::RawValue};
-use std::collections::BTreeMap;
 
 use super::values::{self, items, text};
 use crate::{Connection, Exit, api::Api, terminal};
@@ -159,7 +158,6 @@ impl Calls {
     }
 }
 
-/// All that a person needs to decide a call.
 /// A server's output may be JSON that a `Value` cannot hold.
 fn without_output(call: &str) -> Result<Value> {
     let mut fields: BTreeMap<String, &RawValue> = serde_json::from_str(call)?;
@@ -167,6 +165,7 @@ fn without_output(call: &str) -> Result<Value> {
     Ok(mcp_proto::from_foreign(&serde_json::to_vec(&fields)?)?)
 }
 
+/// All that a person needs to decide a call.
 pub(super) fn describe(call: &Value) -> String {
     let asked = &call["confirmation"];
     let earlier = &asked["earlier"];

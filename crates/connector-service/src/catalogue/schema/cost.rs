@@ -14,8 +14,7 @@ const MAX_CHAIN: usize = 128;
 /// too long to parse: a class such as `\p{L}` takes a thousand times its text.
 pub(super) fn check(root: &Value) -> Result<(), String> {
     let mut counter = Counter { root, counted: HashMap::new() };
-    let mut ahead = vec![root];
-    while let Some(part) = ahead.pop() {
+    for part in parts(root) {
         if counter.branches(part, 0) > MAX_SCHEMA_BRANCHES {
             return Err(format!(
                 "its input schema refers to itself without end or has over {MAX_SCHEMA_BRANCHES} branches"
@@ -26,42 +25,40 @@ pub(super) fn check(root: &Value) -> Result<(), String> {
                 "its input schema has a pattern of over {MAX_PATTERN_SOURCE_BYTES} bytes"
             ));
         }
-        ahead.extend(children(part));
     }
     Ok(())
 }
 
 /// An equal share of [`MAX_PATTERN_BYTES`]. A pattern that needs more is skipped as a faulty one is.
 pub(super) fn bytes_per_pattern(root: &Value) -> usize {
-    let (mut distinct, mut ahead) = (HashSet::new(), vec![root]);
-    while let Some(part) = ahead.pop() {
-        distinct.extend(patterns(part));
-        ahead.extend(children(part));
-    }
+    let distinct: HashSet<_> = parts(root).flat_map(patterns).collect();
     MAX_PATTERN_BYTES / distinct.len().max(1)
 }
 
 /// The most paths that one `patternProperties` follows through a name. The validator does not say
 /// which of them it reads a name for, so every name pays this.
 pub(super) fn paths_per_name(root: &Value) -> usize {
-    let (mut most, mut ahead) = (0, vec![root]);
-    while let Some(part) = ahead.pop() {
-        let by_name = part["patternProperties"].as_object().into_iter().flatten();
-        let paths = by_name.map(|(pattern, _)| pattern::paths(pattern));
-        most = paths.fold(0, usize::saturating_add).max(most);
-        ahead.extend(children(part));
-    }
-    most
+    let paths = |part| name_patterns(part).map(pattern::paths).fold(0, usize::saturating_add);
+    parts(root).map(paths).max().unwrap_or(0)
 }
 
 fn patterns(part: &Value) -> impl Iterator<Item = &str> {
-    let by_name = part["patternProperties"].as_object().into_iter().flatten();
-    by_name.map(|(pattern, _)| pattern.as_str()).chain(part["pattern"].as_str())
+    name_patterns(part).chain(part["pattern"].as_str())
 }
 
-fn children(part: &Value) -> impl Iterator<Item = &Value> {
-    let members = part.as_object().into_iter().flat_map(|members| members.values());
-    part.as_array().into_iter().flatten().chain(members)
+fn name_patterns(part: &Value) -> impl Iterator<Item = &str> {
+    part["patternProperties"].as_object().into_iter().flatten().map(|(pattern, _)| pattern.as_str())
+}
+
+/// `root`, and every value in it.
+fn parts(root: &Value) -> impl Iterator<Item = &Value> {
+    let mut ahead = vec![root];
+    std::iter::from_fn(move || {
+        let part = ahead.pop()?;
+        ahead.extend(part.as_array().into_iter().flatten());
+        ahead.extend(part.as_object().into_iter().flat_map(|members| members.values()));
+        Some(part)
+    })
 }
 
 struct Counter<'a> {
