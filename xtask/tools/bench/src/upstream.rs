@@ -97,14 +97,19 @@ pub(crate) fn server_of(count: u64) -> Builder {
     server().tools((4..count).map(|n| TestTool::new(filler(n), |_| Outcome::text("ok"))))
 }
 
-/// A server that lists `count` tools. At each query of its URL all but one of them are different.
+/// A server that lists `count` tools. The query of its URL is a tenant's number, and all but one
+/// of the tools accept other arguments for each tenant.
 pub(crate) fn server_of_tenants(count: u64) -> Builder {
     let list = move |request: &Request| {
         (request.header(header::METHOD)? == method::LIST_TOOLS).then_some(())?;
         let mut tools: Vec<_> = (2..count).map(filler).collect();
         tools.push(definition(Payload::own().tool, "Get a report."));
+        let tenant: u64 = request.uri.query().map_or(Ok(0), str::parse).ok()?;
         for tool in &mut tools {
-            tool["inputSchema"]["title"] = request.uri.query().unwrap_or_default().into();
+            let properties = &mut tool["inputSchema"]["properties"];
+            properties["query"]["maxLength"] = (1_000 + tenant).into();
+            properties["limit"]["maximum"] = (1_000 + tenant).into();
+            properties["fields"]["items"]["enum"][2] = format!("field_{tenant}").into();
         }
         tools.push(definition(Payload::small().tool, "Get a report."));
         let result = json!({ "tools": tools, "resultType": "complete" });

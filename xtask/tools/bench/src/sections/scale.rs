@@ -17,7 +17,7 @@ use super::{CONNECTIONS, features::timed};
 use crate::{
     Options,
     gateway::{Door, Gateway, read},
-    load::{compare, connect},
+    load::{Shot, compare, connect},
     process::memory,
     report::{ratio, row, table, target, time},
     upstream::{self, Payload},
@@ -32,20 +32,17 @@ pub(super) async fn run(options: &Options) -> Result<()> {
     let (small_data, large_data) = (TempDir::new()?, TempDir::new()?);
     let small = Gateway::start(options, small_data.path()).await?;
     small.connect("default", "up", &server.url()).await?;
-    let alone =
-        read(Door::Tools, "default", &small.key("default", "agent").await?, "up", &payload)?;
+    let only_key = small.key("default", "agent").await?;
 
     let large = Gateway::start(options, large_data.path()).await?;
     let names: Vec<Arc<str>> = (0..WORKSPACES).map(|n| format!("w{n}").into()).collect();
     let furnish = async |name: &Arc<str>| {
         large.post("/v1/workspaces", json!({ "name": name })).await?;
-        large.connect(name, "up", &format!("{}?{name}", server.url())).await?;
-        let key = large.key(name, "agent").await?;
-        let shot = |payload| read(Door::Tools, name, &key, "up", payload);
-        anyhow::Ok((shot(&payload)?, shot(&Payload::own())?))
+        large.connect(name, "up", &format!("{}?{}", server.url(), &name[1..])).await?;
+        large.key(name, "agent").await
     };
-    let (shots, own): (Vec<_>, Vec<_>) =
-        stream::iter(&names).map(furnish).buffered(4).try_collect().await?;
+    let keys: Vec<_> = stream::iter(&names).map(furnish).buffered(4).try_collect().await?;
+    let (shots, own) = (reads(&keys, &payload)?, reads(&keys, &Payload::own())?);
     large.stop().await?;
     fill_ledger(large_data.path(), &names, options.rows).await?;
     let large = Gateway::start(options, large_data.path()).await?;
@@ -57,8 +54,8 @@ pub(super) async fn run(options: &Options) -> Result<()> {
     tokio::time::sleep(Duration::from_secs(12)).await;
 
     let subjects = [
-        small.subject([alone]),
-        large.subject([shots[0].clone()]),
+        small.subject(reads([&only_key; WORKSPACES], &payload)?),
+        large.subject(reads([&keys[0]; WORKSPACES], &payload)?),
         large.subject(shots.clone()),
         large.subject(own),
     ];
@@ -112,6 +109,11 @@ pub(super) async fn run(options: &Options) -> Result<()> {
         + 20;
     ensure!(recorded == made as u64, "{made} calls, and {recorded} in the ledger");
     Ok(())
+}
+
+/// One read for each key. Every subject has as many, so the load costs the same to make.
+fn reads<'a>(keys: impl IntoIterator<Item = &'a String>, payload: &Payload) -> Result<Vec<Shot>> {
+    keys.into_iter().map(|key| read(Door::Tools, "", key, "up", payload)).collect()
 }
 
 /// Appends through the store itself, which is quicker than making the calls.
