@@ -13,7 +13,7 @@ use connector_service::ports::{
     self, Endpoint, Envelope, Listing, Outbound, Peer, Reply, ServerInfo, Target, Upstream,
     UpstreamError,
 };
-use mcp_proto::ToolReply;
+use mcp_proto::{ToolReply, prefetch};
 use mcp_transport::{
     Call, Catalog, Client, Command, Delivery, Error, GuardError, HttpClient, Resend, Timeouts,
 };
@@ -93,6 +93,7 @@ impl Peer for McpPeer {
     }
 
     async fn send(&self, permit: Permit, outbound: Outbound<'_>) -> Result<Reply, UpstreamError> {
+        prefetch(&self.signers);
         let Outbound { tool, envelope, answers, progress } = outbound;
         let permitted = permit.call();
         let call = Call {

@@ -128,7 +128,7 @@ pub(crate) struct Shared {
     pub(crate) config: Config,
     pub(crate) operator_key: Option<Digest>,
     /// Names this process among the replicas.
-    pub(crate) replica: String,
+    pub(crate) replica: Arc<str>,
     pub(crate) directory: Directory,
     pub(crate) definitions: Definitions,
     pub(crate) counters: Arc<Counters>,
@@ -154,7 +154,7 @@ impl Service {
         });
         let service = Self(Arc::new(Shared {
             operator_key: config.operator_key.as_ref().map(|key| Digest::of([key.expose()])),
-            replica: random_id(""),
+            replica: random_id("").into(),
             limiter: Limiter::new(config.rate_limits),
             directory: Directory::new(parts.store.clone(), parts.judge.clone()),
             definitions: Definitions::default(),

@@ -9,6 +9,7 @@ mod listing;
 pub mod meta;
 pub mod method;
 mod object;
+mod prefetch;
 mod principal;
 mod raw;
 mod result;
@@ -26,6 +27,8 @@ pub use foreign::{RESERVED_PREFIX, from_foreign};
 pub use json::{Json, JsonError, MAX_DEPTH, MAX_VALUES};
 pub use listing::{Listing, MAX_TOOL_BYTES, ToolError, ToolPage};
 pub use object::Object;
+#[doc(hidden)]
+pub use prefetch::prefetch;
 pub use principal::{
     Attribute, FORWARDED_PRINCIPAL_HEADER, Forwarded, ForwardedError, MAX_FORWARDED_BYTES,
     Principal,

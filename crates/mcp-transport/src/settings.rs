@@ -1,8 +1,9 @@
 //! What a client's parts share.
 
-use std::time::Duration;
+use std::{borrow::Cow, time::Duration};
 
-use serde_json::{Value, json};
+const IDENTITY: &str =
+    concat!(r#"{"name":"mcp-connector","version":""#, env!("CARGO_PKG_VERSION"), r#""}"#);
 
 /// How long a [`Client`](crate::Client) waits.
 #[derive(Debug, Clone, Copy)]
@@ -38,7 +39,7 @@ pub(crate) struct Settings {
     pub(crate) follow_redirects: bool,
     pub(crate) elicitation: bool,
     /// The client's name and version, as JSON.
-    pub(crate) identity: String,
+    pub(crate) identity: Cow<'static, str>,
 }
 
 impl Settings {
@@ -56,11 +57,7 @@ impl Default for Settings {
             discovery: true,
             follow_redirects: true,
             elicitation: false,
-            identity: identity("mcp-connector", env!("CARGO_PKG_VERSION")).to_string(),
+            identity: IDENTITY.into(),
         }
     }
-}
-
-pub(crate) fn identity(name: &str, version: &str) -> Value {
-    json!({ "name": name, "version": version })
 }

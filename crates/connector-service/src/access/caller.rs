@@ -2,8 +2,9 @@
 
 use std::{collections::BTreeMap, sync::Arc};
 
-use mcp_proto::{Attribute, Digest, FORWARDED_PRINCIPAL_HEADER, Forwarded, Principal};
+use mcp_proto::{Attribute, Digest, FORWARDED_PRINCIPAL_HEADER, Forwarded, Principal, prefetch};
 use serde::{Deserialize, Serialize};
+use smol_str::SmolStr;
 use write_gate::Session;
 
 use super::{Key, Member, Right, Role, sessions::is_session_token};
@@ -51,7 +52,7 @@ struct Identity {
     label: Arc<str>,
     role: Role,
     /// None if it holds in every workspace.
-    home: Option<Arc<str>>,
+    home: Option<SmolStr>,
     user: Option<Arc<str>>,
     /// Whether a forwarder named the user.
     named: bool,
@@ -99,6 +100,13 @@ impl Caller {
         let session = Arc::new(Session { id: None, current: Some(current), initiator });
         let key = Identity::clone(&self.0);
         Ok(Self(Arc::new(Identity { user: Some(user), named: true, session, ..key })))
+    }
+
+    pub(super) fn prefetch(&self) {
+        prefetch(&self.0);
+        prefetch(&self.0.session);
+        prefetch(&self.0.label);
+        self.0.user.iter().for_each(prefetch);
     }
 
     /// Its role.
@@ -235,8 +243,8 @@ impl Service {
         } else if is_session_token(key) {
             (Box::pin(self.member_of_session(key)).await?, false)
         } else {
-            let key = self.find_key(key, &hash).await?;
-            (key.caller.clone(), key.record.forwarder)
+            let bearer = self.find_key(key, &hash).await?;
+            (bearer.caller, bearer.is_forwarder)
         };
         match forwarded {
             None => Ok(caller),

@@ -1,9 +1,9 @@
 //! API keys. A key names its scope, so checking one reads one snapshot and no database.
 
-use std::{collections::BTreeMap, sync::Arc};
+use std::collections::BTreeMap;
 
 use jiff::Timestamp;
-use mcp_proto::{Attribute, Digest};
+use mcp_proto::{Attribute, Digest, prefetch};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -96,7 +96,7 @@ pub(crate) struct Key {
     pub(super) role: Role,
     pub(super) user: Option<String>,
     pub(super) attributes: BTreeMap<String, Attribute>,
-    pub(super) forwarder: bool,
+    forwarder: bool,
     created: Timestamp,
 }
 
@@ -125,15 +125,16 @@ impl Key {
     }
 }
 
-/// A key with its caller made in advance.
-pub(crate) struct LiveKey {
-    pub(crate) record: Key,
+/// Whoever presents a key, made in advance.
+#[derive(Clone)]
+pub(crate) struct Bearer {
     pub(super) caller: Caller,
+    pub(super) is_forwarder: bool,
 }
 
-impl LiveKey {
-    pub(crate) fn new(scope: &str, record: Key) -> Self {
-        Self { caller: Caller::of_key(scope, &record), record }
+impl Bearer {
+    pub(crate) fn of(scope: &str, key: &Key) -> Self {
+        Self { caller: Caller::of_key(scope, key), is_forwarder: key.forwarder }
     }
 }
 
@@ -175,7 +176,7 @@ impl Service {
         self.remove_key(caller, ROOT, id).await
     }
 
-    pub(super) async fn find_key(&self, text: &str, hash: &Digest) -> Result<Arc<LiveKey>> {
+    pub(super) async fn find_key(&self, text: &str, hash: &Digest) -> Result<Bearer> {
         let unknown = || Error::Unauthenticated("the key is unknown or has been revoked".into());
         let scope = match text.strip_prefix(PREFIX).and_then(|rest| rest.rsplit_once('_')) {
             Some(("", _)) => ROOT,
@@ -183,8 +184,11 @@ impl Service {
             _ => return Err(unknown()),
         };
         let directory = &self.0.directory;
-        if let Some(key) = directory.get(scope).await?.1.keys.get(hash) {
-            return Ok(key.clone());
+        let (_, snapshot) = directory.get(scope).await?;
+        snapshot.settings.iter().for_each(prefetch);
+        if let Some(bearer) = snapshot.keys.get(hash) {
+            bearer.caller.prefetch();
+            return Ok(bearer.clone());
         }
         // Another replica may have issued it a moment ago.
         Box::pin(directory.verify()).await?;
@@ -221,9 +225,9 @@ impl Service {
             let mut edit = self.edit(scope).await?;
             let key = edit.snapshot.keys_by_id.get(id).cloned();
             let key = key.ok_or_else(|| Error::missing("key", id))?;
-            caller.role().require_over(key.record.role)?;
+            caller.role().require_over(key.role)?;
             edit.delete::<Key>(id);
-            edit.commit(caller, format!("revoked the key {}", quote(&key.record.name))).await
+            edit.commit(caller, format!("revoked the key {}", quote(&key.name))).await
         })
         .await
     }

@@ -13,8 +13,8 @@ mod sessions;
 
 pub use caller::Caller;
 pub(crate) use caller::StoredCaller;
+pub(crate) use keys::{Bearer, Key};
 pub use keys::{IssuedKey, KeyView, NewKey};
-pub(crate) use keys::{Key, LiveKey};
 pub use links::Invitation;
 pub(crate) use members::Member;
 pub use members::{MemberView, NewMember};

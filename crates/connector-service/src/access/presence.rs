@@ -35,7 +35,7 @@ struct Consoles {
 /// The workspaces that have a console open on one replica.
 #[derive(Serialize, Deserialize)]
 struct Attended {
-    replica: String,
+    replica: Arc<str>,
     workspaces: HashSet<Arc<str>>,
     at: Timestamp,
 }
@@ -44,7 +44,7 @@ impl Record for Attended {
     const KIND: &'static str = "attended";
 
     fn key(&self) -> String {
-        self.replica.clone()
+        self.replica.to_string()
     }
 
     fn index(&self) -> Index {

@@ -153,11 +153,11 @@ impl Workspace {
 
     async fn route(&self, intent: &Intent) -> Result<Route, Halt> {
         let (name, tool) = split_tool(&intent.tool).unzip();
-        let found =
-            self.snapshot.connectors.get(name.unwrap_or(&intent.tool)).filter(|connector| {
-                (tool.is_some() || connector.record.spec.auth.is_some())
-                    && connector.rules().is_ok_and(|rules| rules.is_visible(&intent.session))
-            });
+        let found = self.snapshot.connectors.get(name.unwrap_or(&intent.tool));
+        let found = found.inspect(|connector| connector.prefetch()).filter(|connector| {
+            (tool.is_some() || connector.record.spec.auth.is_some())
+                && connector.rules().is_ok_and(|rules| rules.is_visible(&intent.session))
+        });
         let Some(connector) = found else {
             return Err(Box::pin(self.unknown_tool(&intent.tool)).await);
         };
@@ -190,6 +190,7 @@ impl Workspace {
         };
         match catalogue.position(tool) {
             Some(position) => {
+                catalogue.tools[position].prefetch();
                 Ok(Route { connector: connector.clone(), access, catalogue, position })
             }
             None => Err(Box::pin(self.unknown_tool(&intent.tool)).await),

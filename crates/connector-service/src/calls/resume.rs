@@ -113,7 +113,8 @@ impl Workspace {
         context: &CallContext,
     ) -> Result<Step> {
         let mut call = self.settled_call(&pursuit.id).await?;
-        let is_elsewhere = call.open_on().is_some_and(|replica| replica != self.service.0.replica);
+        let is_elsewhere =
+            call.open_on().is_some_and(|replica| replica != &*self.service.0.replica);
         let is_gated =
             call.state() == State::Held && pursuit.gated_at == Some(self.snapshot.version);
         match call.state() {

@@ -60,7 +60,8 @@ impl Workspace {
         let span = self.trace_send(context);
         let traced = span.as_ref().map(|span| span.around(envelope));
         let envelope = traced.as_ref().unwrap_or(envelope);
-        let outbound = Outbound { tool: tool.definition.outline(), envelope, answers, progress };
+        let outline = tool.definition.outline();
+        let outbound = Outbound { tool: &outline, envelope, answers, progress };
         let reply = link.peer.send(permit, outbound).await;
         links.observe(reply.as_ref().err());
         if route.connector.record.spec.auth.is_some()
@@ -77,7 +78,7 @@ impl Workspace {
                 let questions = Questions {
                     requests: to_raw_value(&questions.input_requests).expect("a map serialises"),
                     request_state: questions.request_state,
-                    open_on: held_open.then(|| self.service.0.replica.clone()),
+                    open_on: held_open.then(|| self.service.0.replica.to_string()),
                 };
                 (Fate::Asked(Box::new(questions), link), Ending::new(Status::InputRequired, None))
             }

@@ -2,6 +2,7 @@
 //! held and compiled once.
 
 use std::{
+    borrow::Cow,
     collections::HashMap,
     sync::{Arc, OnceLock, Weak},
 };
@@ -9,33 +10,38 @@ use std::{
 use mcp_proto::{Arguments, Digest, Tool, header};
 use parking_lot::Mutex;
 use serde_json::Value;
+use smol_str::SmolStr;
 
 use super::schema;
 
 /// A tool as its server defines it, and the arguments of it that the application provides.
 pub(crate) struct Definition {
-    pub(crate) name: Box<str>,
+    pub(crate) name: SmolStr,
     pub(crate) has_output_schema: bool,
     /// As a tree it takes ten times the memory.
     json: Box<str>,
     provided: Arc<[String]>,
+    /// Its name and input schema, if that mirrors arguments in headers.
+    mirroring: Option<Box<Tool>>,
     /// Most tools are never called, so this waits for its first use.
-    compiled: OnceLock<Box<Compiled>>,
-}
-
-struct Compiled {
-    checker: Result<schema::Checker, String>,
-    outline: Tool,
+    checker: OnceLock<Box<Result<schema::Checker, String>>>,
 }
 
 impl Definition {
     pub(super) fn new(tool: &Tool, provided: Arc<[String]>) -> Self {
+        let json = serde_json::to_string(tool).expect("plain data serialises");
+        let mirroring = json.contains(header::ANNOTATION).then(|| Tool {
+            name: tool.name.clone(),
+            input_schema: tool.input_schema.clone(),
+            ..Tool::default()
+        });
         Self {
             name: tool.name.as_str().into(),
             has_output_schema: tool.output_schema.is_some(),
-            json: serde_json::to_string(tool).expect("plain data serialises").into(),
+            json: json.into(),
             provided,
-            compiled: OnceLock::new(),
+            mirroring: mirroring.map(Box::new),
+            checker: OnceLock::new(),
         }
     }
 
@@ -45,14 +51,17 @@ impl Definition {
     }
 
     /// As much of it as sending a call needs.
-    pub(crate) fn outline(&self) -> &Tool {
-        &self.compiled().outline
+    pub(crate) fn outline(&self) -> Cow<'_, Tool> {
+        let named = || Cow::Owned(Tool { name: self.name.as_str().into(), ..Tool::default() });
+        self.mirroring.as_deref().map_or_else(named, Cow::Borrowed)
     }
 
     /// Drops what the agent may not set, mends what it sent as text, and says what is still wrong.
     pub(crate) fn check(&self, arguments: &mut Arguments) -> Option<String> {
         self.provided.iter().for_each(|name| arguments.remove(name));
-        match &self.compiled().checker {
+        let compile =
+            || Box::new(schema::Checker::new(self.agent_schema(self.tool().input_schema)));
+        match &**self.checker.get_or_init(compile) {
             Ok(checker) => checker.check(arguments),
             Err(problem) => Some(problem.clone()),
         }
@@ -60,18 +69,6 @@ impl Definition {
 
     pub(super) fn agent_schema(&self, input_schema: Value) -> Value {
         schema::without(input_schema, &self.provided)
-    }
-
-    fn compiled(&self) -> &Compiled {
-        self.compiled.get_or_init(|| {
-            let Tool { name, input_schema, .. } = self.tool();
-            let mut outline = Tool { name, ..Tool::default() };
-            if self.json.contains(header::ANNOTATION) {
-                outline.input_schema = input_schema.clone();
-            }
-            let checker = schema::Checker::new(self.agent_schema(input_schema));
-            Box::new(Compiled { checker, outline })
-        })
     }
 }
 

@@ -6,8 +6,9 @@ use std::{
 };
 
 use classifier::Verdict;
-use mcp_proto::{Digest, Tool, text::clean};
+use mcp_proto::{Digest, Tool, prefetch, text::clean};
 use serde_json::value::to_raw_value;
+use smol_str::SmolStr;
 use tool_search::Segment;
 use write_gate::Effect;
 
@@ -88,6 +89,12 @@ impl LiveTool {
         }
     }
 
+    pub(crate) fn prefetch(&self) {
+        prefetch(&self.definition);
+        prefetch(&self.qualified);
+        prefetch(&self.listed_as);
+    }
+
     /// The name that its server gives it.
     pub(crate) fn name(&self) -> &str {
         &self.definition.name
@@ -121,7 +128,7 @@ impl LiveTool {
 pub(crate) struct LiveCatalogue {
     /// By qualified name, without those that the connector's filter drops.
     pub(crate) tools: Vec<LiveTool>,
-    by_name: HashMap<Box<str>, usize>,
+    by_name: HashMap<SmolStr, usize>,
     pub(super) set_aside: Vec<mcp_proto::SetAside>,
     /// Whether the server wanted a sign-in before it would list anything.
     pub(crate) is_locked: bool,
@@ -209,6 +216,7 @@ impl Workspace {
         access: &Access,
     ) -> Result<Arc<LiveCatalogue>, ListingError> {
         if let Some(catalogue) = access.catalogue.get() {
+            prefetch(catalogue);
             return Ok(catalogue.clone());
         }
         let load = async || {

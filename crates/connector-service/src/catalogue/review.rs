@@ -149,13 +149,12 @@ impl Workspace {
         let live = |stored| {
             Arc::new(LiveCatalogue::new(&connector.record, stored, &self.service.0.definitions))
         };
-        let mut catalogues =
-            match self.catalogue(connector, &*connector.shared_access().await).await {
-                Ok(shared) if shared.is_locked => vec![live(Catalogue::locked(&connector.record))],
-                Ok(shared) => vec![shared],
-                Err(ListingError::Service(error)) => return Err(error),
-                Err(ListingError::Upstream(_) | ListingError::Credential(_)) => Vec::new(),
-            };
+        let mut catalogues = match self.catalogue(connector, &connector.shared).await {
+            Ok(shared) if shared.is_locked => vec![live(Catalogue::locked(&connector.record))],
+            Ok(shared) => vec![shared],
+            Err(ListingError::Service(error)) => return Err(error),
+            Err(ListingError::Upstream(_) | ListingError::Credential(_)) => Vec::new(),
+        };
         if connector.record.has_user_credentials {
             let some = Paging { limit: Some(MAX_REVIEWED_CATALOGUES), cursor: None };
             let stored = self

@@ -98,18 +98,12 @@ impl Edit<'_> {
     }
 }
 
-impl LiveConnector {
-    pub(crate) async fn shared_access(&self) -> Arc<Access> {
-        self.shared.get_or_init(async || Arc::default()).await.clone()
-    }
-}
-
 impl Workspace {
     /// What the caller reaches `connector` with.
     pub(crate) async fn access(&self, connector: &LiveConnector) -> Result<Arc<Access>> {
         let Some(user) = self.caller.user().filter(|_| connector.record.has_user_credentials)
         else {
-            return Ok(connector.shared_access().await);
+            return Ok(connector.shared.clone());
         };
         if let Some(access) = connector.personal.read().get(user) {
             return Ok(access.clone());
@@ -124,7 +118,7 @@ impl Workspace {
         };
         let access = match own {
             Some(own) => Arc::new(own),
-            None => connector.shared_access().await,
+            None => connector.shared.clone(),
         };
         let mut personal = connector.personal.write();
         if personal.len() >= MAX_CACHED_USERS {

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use http::{HeaderMap, HeaderName, HeaderValue, header::AUTHORIZATION};
-use mcp_proto::{FORWARDED_PRINCIPAL_HEADER, Forwarded};
+use mcp_proto::{FORWARDED_PRINCIPAL_HEADER, Forwarded, prefetch};
 use serde_json::Value;
 use write_gate::{Scope, Session, Template};
 
@@ -62,6 +62,10 @@ impl Headers {
             fixed.insert(AUTHORIZATION, bearer(token)?);
         }
         Ok(Self { fixed: Arc::new(fixed), computed, forwards_principal: spec.forward_principal })
+    }
+
+    pub(super) fn prefetch(&self) {
+        prefetch(&self.fixed);
     }
 
     pub(super) fn depend_on_session(&self) -> bool {

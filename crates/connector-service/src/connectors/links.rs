@@ -9,9 +9,11 @@ use std::{
     time::{Duration, Instant},
 };
 
+use mcp_proto::prefetch;
 use parking_lot::{Mutex, RwLock};
 use schemars::JsonSchema;
 use serde::Serialize;
+use smol_str::SmolStr;
 use tokio_util::task::AbortOnDropHandle;
 
 use super::{Access, Connector};
@@ -49,7 +51,7 @@ pub(crate) struct Link {
 pub(crate) struct Links {
     endpoint: Endpoint,
     /// By user; the empty name is for callers with none.
-    open: RwLock<HashMap<Arc<str>, Arc<Link>>>,
+    open: RwLock<HashMap<SmolStr, Arc<Link>>>,
     max_in_flight: u32,
     in_flight: AtomicU32,
     failures: AtomicU32,
@@ -98,6 +100,7 @@ impl Links {
         let credential = access.credential.as_ref().map(|credential| &credential.id);
         let fits = |link: &&Arc<Link>| link.credential.as_ref() == credential;
         if let Some(link) = self.open.read().get(user).filter(fits) {
+            prefetch(&link.peer);
             link.used.store(true, Relaxed);
             return link.clone();
         }

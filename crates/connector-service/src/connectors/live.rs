@@ -2,7 +2,7 @@
 
 use std::{collections::HashMap, sync::Arc};
 
-use mcp_proto::{Arguments, Json};
+use mcp_proto::{Arguments, Json, prefetch};
 use parking_lot::RwLock;
 use tokio::sync::OnceCell;
 use write_gate::{Expression, Judge, Policy, PolicySpec, Scope, Session, Template};
@@ -75,7 +75,7 @@ pub(crate) struct LiveConnector {
     rules: Result<Rules>,
     pub(crate) links: Arc<Links>,
     /// What callers with no credential of their own get.
-    pub(super) shared: OnceCell<Arc<Access>>,
+    pub(crate) shared: Arc<Access>,
     pub(super) personal: RwLock<HashMap<Arc<str>, Arc<Access>>>,
     /// The account of a connector whose `auth` has the scope `app`.
     pub(crate) app_account: OnceCell<Option<Arc<LiveAccount>>>,
@@ -99,11 +99,18 @@ impl LiveConnector {
                 || Arc::new(Links::new(workspace, &record)),
                 |same| same.links.clone(),
             ),
-            shared: OnceCell::new(),
+            shared: Arc::default(),
             personal: RwLock::default(),
             app_account: OnceCell::new(),
             record,
         }
+    }
+
+    pub(crate) fn prefetch(self: &Arc<Self>) {
+        prefetch(self);
+        prefetch(&self.shared);
+        prefetch(&self.links);
+        self.rules.iter().for_each(|rules| rules.headers.prefetch());
     }
 
     pub(crate) fn name(&self) -> &str {

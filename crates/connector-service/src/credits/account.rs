@@ -10,7 +10,9 @@ use std::{
 
 use arc_swap::ArcSwapOption;
 use jiff::Timestamp;
+use mcp_proto::prefetch;
 use metering::{Block, Period, Reservation};
+use smol_str::SmolStr;
 use tokio::sync::Mutex;
 
 use super::Books;
@@ -44,7 +46,7 @@ impl Credit {
 /// One lease, for one period on one plan.
 struct Holding {
     charge: Charge,
-    plan: String,
+    plan: SmolStr,
     /// When its workspace was made: a later one of the same name has a pool of its own.
     created: Timestamp,
     /// None on a plan with no limit.
@@ -132,6 +134,10 @@ impl Workspace {
 }
 
 impl Account {
+    pub(crate) fn prefetch(&self) {
+        self.current.load().iter().for_each(prefetch);
+    }
+
     fn reserve(&self, workspace: &Workspace, now: Timestamp) -> Option<Credit> {
         self.current.load().as_ref().filter(|holding| holding.serves(workspace, now))?.reserve(now)
     }
@@ -164,12 +170,13 @@ impl Account {
 
     fn open(&self, workspace: &Workspace, now: Timestamp) -> Arc<Holding> {
         let limited = workspace.plan().credits.is_some();
-        let holder = if limited { random_id("") } else { workspace.service.0.replica.clone() };
+        let holder =
+            if limited { random_id("").into() } else { workspace.service.0.replica.clone() };
         let holding = Arc::new(Holding {
             charge: Charge {
                 workspace: workspace.slot.scope.clone(),
                 period: Period::of(now),
-                holder: holder.into(),
+                holder,
             },
             plan: workspace.settings.plan.clone(),
             created: workspace.settings.created,

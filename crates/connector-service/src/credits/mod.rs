@@ -94,7 +94,7 @@ impl Workspace {
         let period = Period::of(Timestamp::now());
         let Books { balance, .. } = self.books(period).await?;
         Ok(Credits {
-            plan: self.settings.plan.clone(),
+            plan: self.settings.plan.to_string(),
             period: period.to_string(),
             renews_at: period.next().start(),
             used: balance.used,

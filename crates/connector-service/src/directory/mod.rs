@@ -15,7 +15,9 @@ use std::{
 
 use arc_swap::ArcSwapOption;
 pub(crate) use edit::Edit;
+use mcp_proto::prefetch;
 use parking_lot::RwLock;
+use smol_str::SmolStr;
 pub(crate) use snapshot::Snapshot;
 use tokio::sync::Mutex;
 use write_gate::Judge;
@@ -31,7 +33,7 @@ use crate::{
 pub(crate) struct Directory {
     store: Arc<dyn Store>,
     judge: Option<Arc<dyn Judge>>,
-    slots: RwLock<HashMap<Arc<str>, Arc<Slot>>>,
+    slots: RwLock<HashMap<SmolStr, Arc<Slot>>>,
     /// The highest version seen, locked while the store is being asked for higher ones.
     seen: Mutex<Version>,
     epoch: Instant,
@@ -64,7 +66,11 @@ impl Slot {
     }
 
     fn current(&self) -> Option<Arc<Snapshot>> {
-        self.last().filter(|snapshot| self.is_current(snapshot))
+        let last = self.snapshot.load();
+        last.iter().for_each(prefetch);
+        prefetch(&self.scope);
+        self.account.prefetch();
+        last.as_ref().filter(|snapshot| self.is_current(snapshot)).cloned()
     }
 }
 
@@ -133,11 +139,11 @@ impl Directory {
     /// The slot exists before its snapshot is read, so no later change can pass it by.
     fn slot(&self, scope: &str) -> Arc<Slot> {
         if let Some(slot) = self.slots.read().get(scope) {
+            prefetch(slot);
             return slot.clone();
         }
-        let scope: Arc<str> = scope.into();
-        let new = || Arc::new(Slot { scope: scope.clone(), ..Slot::default() });
-        self.slots.write().entry(scope.clone()).or_insert_with(new).clone()
+        let new = || Arc::new(Slot { scope: scope.into(), ..Slot::default() });
+        self.slots.write().entry(scope.into()).or_insert_with(new).clone()
     }
 
     async fn load(&self, slot: Arc<Slot>) -> Result<(Arc<Slot>, Arc<Snapshot>)> {
@@ -151,7 +157,7 @@ impl Directory {
             // Made-up names must not fill the memory.
             let mut slots = self.slots.write();
             if Arc::strong_count(&slot) == 2 {
-                slots.remove(&slot.scope);
+                slots.remove(&*slot.scope);
             }
         }
         Ok((slot, loaded?))

@@ -4,11 +4,12 @@ use std::{collections::BTreeMap, sync::Arc};
 
 use mcp_proto::Digest;
 use rpds::HashTrieMapSync;
+use smol_str::SmolStr;
 use write_gate::Judge;
 
 use crate::{
     Result,
-    access::{Key, LiveKey, Member},
+    access::{Bearer, Key, Member},
     connectors::{Connector, LiveConnector},
     ports::{Address, Row, Version},
     records::{Record, Stored},
@@ -21,12 +22,12 @@ pub(crate) struct Snapshot {
     pub(crate) version: Version,
     /// None for the operator's scope, and for a workspace that does not exist.
     pub(crate) settings: Option<Arc<Settings>>,
-    pub(crate) keys: HashTrieMapSync<Digest, Arc<LiveKey>>,
-    pub(crate) keys_by_id: HashTrieMapSync<String, Arc<LiveKey>>,
+    pub(crate) keys: HashTrieMapSync<Digest, Bearer>,
+    pub(crate) keys_by_id: HashTrieMapSync<String, Arc<Key>>,
     /// By id.
     pub(crate) members: HashTrieMapSync<String, Arc<Member>>,
     pub(crate) members_by_email: HashTrieMapSync<String, Arc<Member>>,
-    pub(crate) connectors: BTreeMap<String, Arc<LiveConnector>>,
+    pub(crate) connectors: BTreeMap<SmolStr, Arc<LiveConnector>>,
 }
 
 impl Snapshot {
@@ -43,9 +44,9 @@ impl Snapshot {
         match kind.as_str() {
             Settings::KIND => self.settings = Some(Arc::new(Stored::decode(row)?.value)),
             Key::KIND => {
-                let live = Arc::new(LiveKey::new(scope, Stored::decode(row)?.value));
-                self.keys.insert_mut(live.record.hash, live.clone());
-                self.keys_by_id.insert_mut(key.clone(), live);
+                let record = Arc::new(Stored::<Key>::decode(row)?.value);
+                self.keys.insert_mut(record.hash, Bearer::of(scope, &record));
+                self.keys_by_id.insert_mut(key.clone(), record);
             }
             Member::KIND => {
                 let member = Arc::new(Stored::<Member>::decode(row)?.value);
@@ -53,11 +54,11 @@ impl Snapshot {
                 self.members.insert_mut(key.clone(), member);
             }
             Connector::KIND => {
-                let connector = match earlier.connectors.get(key) {
+                let connector = match earlier.connectors.get(key.as_str()) {
                     Some(same) if same.record.revision == row.revision => same.clone(),
                     old => Arc::new(LiveConnector::new(scope, Stored::decode(row)?, old, judge)),
                 };
-                self.connectors.insert(key.clone(), connector);
+                self.connectors.insert(key.into(), connector);
             }
             _ => {}
         }
@@ -67,8 +68,8 @@ impl Snapshot {
     pub(super) fn remove(&mut self, Address { kind, key, .. }: &Address) {
         match kind.as_str() {
             Key::KIND => {
-                if let Some(live) = self.keys_by_id.get(key) {
-                    self.keys.remove_mut(&live.record.hash);
+                if let Some(record) = self.keys_by_id.get(key) {
+                    self.keys.remove_mut(&record.hash);
                 }
                 self.keys_by_id.remove_mut(key);
             }
@@ -78,7 +79,7 @@ impl Snapshot {
                 }
                 self.members.remove_mut(key);
             }
-            Connector::KIND => drop(self.connectors.remove(key)),
+            Connector::KIND => drop(self.connectors.remove(key.as_str())),
             _ => {}
         }
     }

@@ -7,6 +7,7 @@ use mcp_proto::Digest;
 use metering::DEFAULT_PLAN;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use smol_str::SmolStr;
 use write_gate::Mode;
 
 use super::allow_list;
@@ -69,7 +70,7 @@ pub(crate) struct Settings {
     pub(crate) created: Timestamp,
     /// The request that made the workspace, so that a repeat of it is recognised.
     pub(super) created_from: Digest,
-    pub(crate) plan: String,
+    pub(crate) plan: SmolStr,
     pub(crate) kill_switch: bool,
     pub(crate) agent_writes: bool,
     pub(crate) mode: Mode,
@@ -107,7 +108,7 @@ impl Settings {
     pub(super) fn view(&self, name: &str) -> WorkspaceView {
         WorkspaceView {
             name: name.into(),
-            plan: self.plan.clone(),
+            plan: self.plan.to_string(),
             kill_switch: self.kill_switch,
             agent_writes: self.agent_writes,
             mode: self.mode,
@@ -133,7 +134,7 @@ impl Settings {
                     format!("{} is not one of {known}", quote(plan)),
                 ));
             }
-            self.plan.clone_from(plan);
+            self.plan = plan.into();
         }
         self.kill_switch = patch.kill_switch.unwrap_or(self.kill_switch);
         self.agent_writes = patch.agent_writes.unwrap_or(self.agent_writes);

@@ -2,15 +2,13 @@
 
 use std::sync::Arc;
 
+use serde_json::json;
+
 use super::{
     ArgumentSource, Client, HeaderSource, TokenSource, negotiate::Endpoint, sessions::Sessions,
     sources::Sources,
 };
-use crate::{
-    Command, GuardError, HttpClient, Signer, Timeouts,
-    link::Remote,
-    settings::{self, Settings},
-};
+use crate::{Command, GuardError, HttpClient, Signer, Timeouts, link::Remote, settings::Settings};
 
 /// The settings of a [`Client`].
 #[derive(Default)]
@@ -57,7 +55,7 @@ impl ClientBuilder {
 
     /// The name and version that servers are told.
     pub fn identity(mut self, name: &str, version: &str) -> Self {
-        self.settings.identity = settings::identity(name, version).to_string();
+        self.settings.identity = json!({ "name": name, "version": version }).to_string().into();
         self
     }
 
@@ -87,12 +85,8 @@ impl ClientBuilder {
 
     /// A client of the server at `url`, over the connections of `http`.
     pub fn http(self, http: &HttpClient, url: &str) -> Result<Client, GuardError> {
-        let remote = Remote::new(
-            http.target(url)?,
-            http.clone(),
-            self.settings.follow_redirects,
-            self.signer.clone(),
-        );
+        let remote =
+            Remote::new(http.target(url)?, self.settings.follow_redirects, self.signer.clone());
         Ok(self.build(Endpoint::Url(Arc::new(remote))))
     }
 

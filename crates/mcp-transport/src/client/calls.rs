@@ -20,6 +20,7 @@ impl Client {
     /// in both eras, but a state that [is local](mcp_proto::InputRequired::is_local) can be
     /// continued only by this client, and once.
     pub async fn call_tool(&self, call: Call<'_>) -> Result<ToolReply, Error> {
+        self.sessions.prefetch();
         let purpose = Purpose { tool_name: Some(&call.tool.name), call_id: call.call_id };
         let limit = self.sessions.settings.timeouts.call;
         self.run(call.headers, purpose, limit, |outbound| self.round(&call, purpose, outbound))
@@ -38,7 +39,7 @@ impl Client {
         let provided = self.sources.arguments(call.arguments, purpose).await?;
         let call = &Call { arguments: provided.as_ref().unwrap_or(call.arguments), ..*call };
         let outbound = &outbound;
-        let attempt = |session: Arc<super::Session>| async move {
+        let attempt = |session: super::Session| async move {
             self.follow(Exchange::new(&session.link, Request::Call(call), outbound)?, call).await
         };
         self.sessions.with(call.resend, outbound, attempt).await

@@ -13,9 +13,10 @@ use crate::{
 };
 
 /// A link whose server has been greeted.
+#[derive(Clone)]
 pub(super) struct Session {
     pub(super) link: Arc<Link>,
-    pub(super) server: ServerInfo,
+    pub(super) server: Arc<ServerInfo>,
 }
 
 /// As an `async fn`, it would keep room for `work` twice.
@@ -112,7 +113,7 @@ fn session(link: &Arc<Link>, revision: Revision, identity: &Value, result: &Valu
         instructions: text(&result["instructions"]),
         announces_changes: result["capabilities"]["tools"]["listChanged"] == true,
     };
-    Session { link: link.clone(), server }
+    Session { link: link.clone(), server: server.into() }
 }
 
 /// The newest known revision among those that an error says are supported.

@@ -56,10 +56,10 @@ impl Client {
     }
 
     async fn list(&self, outbound: &Arc<Outbound>) -> Result<Catalog, ErrorKind> {
-        let attempt = |session: Arc<Session>| async move {
+        let attempt = |session: Session| async move {
             Ok(Catalog {
                 list: pages(&session.link, outbound).await?,
-                server: session.server.clone(),
+                server: Arc::unwrap_or_clone(session.server),
             })
         };
         self.sessions.with(Resend::Allowed, outbound, attempt).await

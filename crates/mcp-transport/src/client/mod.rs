@@ -45,7 +45,7 @@ impl Client {
     /// Shakes hands now, unless that has happened. `headers` go with each request.
     pub async fn connect(&self, headers: &HeaderMap) -> Result<ServerInfo, Error> {
         let connect = |outbound: Arc<Outbound>| async move {
-            Ok(self.sessions.get(&outbound.headers).await?.server.clone())
+            Ok(Arc::unwrap_or_clone(self.sessions.get(&outbound.headers).await?.server))
         };
         self.run(headers, Purpose::default(), self.sessions.settings.timeouts.list, connect).await
     }

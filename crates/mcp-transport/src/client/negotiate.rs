@@ -45,20 +45,22 @@ impl<'a> Negotiation<'a> {
 
     /// Starts with what worked last time for this URL.
     async fn recall(&mut self, remote: &Remote) -> Result<Session, ErrorKind> {
-        let known = remote.http.legacy_urls();
-        if let Some(transport) = known.get(&remote.url) {
+        let known = remote.given.client.legacy_urls();
+        if let Some(transport) = known.get(&remote.given.url) {
             let attempt = match transport {
                 Transport::HttpSse => self.http_sse(remote).await,
                 _ => self.initialize().await,
             };
             match attempt {
-                Err(error) if is_rejection(&error) => known.set(&remote.url, None),
+                Err(error) if is_rejection(&error) => known.set(&remote.given.url, None),
                 attempt => return attempt,
             }
         }
         let session = self.probe().await?;
-        known
-            .set(&remote.url, Some(session.server.transport).filter(|_| !session.link.is_modern()));
+        known.set(
+            &remote.given.url,
+            Some(session.server.transport).filter(|_| !session.link.is_modern()),
+        );
         Ok(session)
     }
 

@@ -3,6 +3,7 @@
 use std::{sync::Arc, time::Duration};
 
 use http::HeaderMap;
+use mcp_proto::prefetch;
 use parking_lot::RwLock;
 use tokio::time::Instant;
 
@@ -23,7 +24,7 @@ const MAX_RESTART_WAIT: Duration = Duration::from_secs(2);
 pub(super) struct Sessions {
     pub(super) endpoint: Endpoint,
     pub(super) settings: Arc<Settings>,
-    current: RwLock<Option<Arc<Session>>>,
+    current: RwLock<Option<Session>>,
     attempts: tokio::sync::Mutex<Attempts>,
 }
 
@@ -42,14 +43,25 @@ impl Sessions {
         Self { endpoint, settings: Arc::new(settings), current, attempts }
     }
 
-    pub(super) async fn get(&self, headers: &HeaderMap) -> Result<Arc<Session>, ErrorKind> {
+    pub(super) async fn get(&self, headers: &HeaderMap) -> Result<Session, ErrorKind> {
         match self.live() {
             Some(session) => Ok(session),
             None => Box::pin(self.open(headers)).await,
         }
     }
 
-    pub(super) fn take(&self) -> Option<Arc<Session>> {
+    pub(super) fn prefetch(&self) {
+        prefetch(&self.settings);
+        if let Some(Session { link, server }) = &*self.current.read() {
+            prefetch(link);
+            prefetch(server);
+        }
+        if let Endpoint::Url(remote) = &self.endpoint {
+            prefetch(remote);
+        }
+    }
+
+    pub(super) fn take(&self) -> Option<Session> {
         self.current.write().take()
     }
 
@@ -59,7 +71,7 @@ impl Sessions {
         &self,
         resend: Resend,
         outbound: &Outbound,
-        attempt: impl Fn(Arc<Session>) -> F,
+        attempt: impl Fn(Session) -> F,
     ) -> Result<T, ErrorKind> {
         let mut is_first = true;
         loop {
@@ -101,11 +113,11 @@ impl Sessions {
         }
     }
 
-    fn live(&self) -> Option<Arc<Session>> {
+    fn live(&self) -> Option<Session> {
         self.current.read().clone().filter(|session| !session.link.is_retired())
     }
 
-    async fn open(&self, headers: &HeaderMap) -> Result<Arc<Session>, ErrorKind> {
+    async fn open(&self, headers: &HeaderMap) -> Result<Session, ErrorKind> {
         let asked = Instant::now();
         let mut attempts = self.attempts.lock().await;
         if let Some(session) = self.live() {
@@ -122,8 +134,7 @@ impl Sessions {
             self.pace_restart(&mut attempts).await?;
         }
         let outbound = Outbound::new(headers.clone());
-        let opened =
-            Negotiation::new(&self.endpoint, &self.settings, outbound).run().await.map(Arc::new);
+        let opened = Negotiation::new(&self.endpoint, &self.settings, outbound).run().await;
         attempts.failure = opened.as_ref().err().map(|error| (Instant::now(), error.clone()));
         *self.current.write() = opened.as_ref().ok().cloned();
         opened

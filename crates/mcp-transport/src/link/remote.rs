@@ -9,7 +9,7 @@ use parking_lot::RwLock;
 use url::{Position, Url};
 
 use crate::{
-    Challenge, ErrorKind, GuardError, HttpClient, Resend, Signer,
+    Challenge, ErrorKind, GuardError, Resend, Signer,
     net::{Body, Sent, Target},
 };
 
@@ -22,37 +22,27 @@ const MAX_QUOTED_BYTES: usize = 400;
 const SECRET_SEGMENT_BYTES: usize = 16;
 
 pub(crate) struct Remote {
-    pub(crate) http: HttpClient,
-    /// The URL as it was given.
-    pub(crate) url: Url,
+    pub(crate) given: Target,
     /// Where its redirects last led.
-    target: RwLock<Arc<Target>>,
+    moved: RwLock<Option<Arc<Target>>>,
     follow_redirects: bool,
     signer: Option<Arc<dyn Signer>>,
 }
 
 impl Remote {
     pub(crate) fn new(
-        target: Target,
-        http: HttpClient,
+        given: Target,
         follow_redirects: bool,
         signer: Option<Arc<dyn Signer>>,
     ) -> Self {
-        Self {
-            http,
-            url: target.url.clone(),
-            target: Arc::new(target).into(),
-            follow_redirects,
-            signer,
-        }
+        Self { given, moved: RwLock::default(), follow_redirects, signer }
     }
 
     /// Another URL of the same origin, which may be relative to this one.
     pub(super) fn sibling(&self, reference: &str) -> Result<Option<Self>, GuardError> {
-        let target = self.resolve(&self.target.read().url.join(reference)?)?;
-        Ok(target.map(|target| {
-            Self::new(target, self.http.clone(), self.follow_redirects, self.signer.clone())
-        }))
+        let url = self.moved.read().as_deref().unwrap_or(&self.given).url.join(reference)?;
+        let target = self.resolve(&url)?;
+        Ok(target.map(|target| Self::new(target, self.follow_redirects, self.signer.clone())))
     }
 
     /// A successful response. `sent` stays as it was if the server provably did nothing.
@@ -65,10 +55,11 @@ impl Remote {
         sent: &Sent,
     ) -> Result<Response<Body>, ErrorKind> {
         let was_sent = sent.get();
-        let mut target = self.target.read().clone();
+        let mut moved = self.moved.read().clone();
         let mut hops = 0;
         let mut may_sign_again = true;
         loop {
+            let target = moved.as_deref().unwrap_or(&self.given);
             let signed = || {
                 let mut headers = headers();
                 self.signer.iter().for_each(|s| s.sign(method, &target.url, &mut headers));
@@ -79,7 +70,7 @@ impl Remote {
             let status = response.status();
             if status.is_success() {
                 if hops > 0 && !has_type(response.headers(), "text/html") {
-                    *self.target.write() = target;
+                    *self.moved.write() = moved;
                 }
                 return Ok(response);
             }
@@ -100,7 +91,7 @@ impl Remote {
                 sent.set(was_sent);
             }
             let may_repeat = is_untouched || resend == Resend::Allowed;
-            target = Arc::new(self.follow(&location, hops, may_repeat)?);
+            moved = Some(Arc::new(self.follow(&location, hops, may_repeat)?));
             hops += 1;
         }
     }
@@ -117,10 +108,11 @@ impl Remote {
 
     /// The parts of the URL that could be a key.
     pub(crate) fn secrets(&self) -> Vec<String> {
-        let written = self.url.query().into_iter().flat_map(|query| query.split('&'));
+        let url = &self.given.url;
+        let written = url.query().into_iter().flat_map(|query| query.split('&'));
         let written = written.map(|pair| pair.split_once('=').map_or(pair, |(_, value)| value));
-        let segments = self.url.path().split('/').filter(|part| part.len() >= SECRET_SEGMENT_BYTES);
-        let decoded = self.url.query_pairs().map(|(_, value)| value.into_owned());
+        let segments = url.path().split('/').filter(|part| part.len() >= SECRET_SEGMENT_BYTES);
+        let decoded = url.query_pairs().map(|(_, value)| value.into_owned());
         written.chain(segments).map(str::to_owned).chain(decoded).collect()
     }
 
@@ -138,15 +130,16 @@ impl Remote {
     /// `url` as a target, if it is of this origin. A server behind a TLS proxy often calls itself
     /// `http`; its path is then taken, and the scheme is not.
     fn resolve(&self, url: &Url) -> Result<Option<Target>, GuardError> {
+        let own = &self.given.url;
         let is_downgrade = url.scheme() == "http"
-            && self.url.scheme() == "https"
-            && url.host() == self.url.host()
-            && url.port() == self.url.port();
-        if url.origin() != self.url.origin() && !is_downgrade {
+            && own.scheme() == "https"
+            && url.host() == own.host()
+            && url.port() == own.port();
+        if url.origin() != own.origin() && !is_downgrade {
             return Ok(None);
         }
-        let (origin, rest) = (&self.url[..Position::BeforePath], &url[Position::BeforePath..]);
-        self.http.target(&format!("{origin}{rest}")).map(Some)
+        let (origin, rest) = (&own[..Position::BeforePath], &url[Position::BeforePath..]);
+        self.given.client.target(&format!("{origin}{rest}")).map(Some)
     }
 }
 

@@ -21,13 +21,14 @@ use bytes::Bytes;
 use connect::{Connector, Sender};
 pub use dial::{Dialer, Resolver, Socket};
 pub use error::{ConfigError, HttpError};
-use http::{Request, Response};
+use http::{HeaderValue, Request, Response};
 use parking_lot::Mutex;
 use pool::Pool;
 pub use proxy::Proxy;
 use room::{Claim, Room};
 pub use send::Resend;
 pub(crate) use send::{Sent, Target};
+use url::Position;
 
 use crate::{Guard, GuardError, eras::LegacyUrls, guard::Origin};
 
@@ -129,9 +130,11 @@ impl HttpClient {
 
     pub(crate) fn target(&self, url: &str) -> Result<Target, GuardError> {
         let url = self.guard().check_url(url)?;
+        let host = HeaderValue::from_str(&url[Position::BeforeHost..Position::AfterPort]);
+        let host = host.map_err(|_| url::ParseError::InvalidDomainCharacter)?;
         let mut pools = self.shared.pools.lock();
         let pool = pools.entry(Origin::of(&url)?);
-        let pool = pool.or_insert_with_key(|origin| Arc::new(Pool::new(origin.clone())));
+        let pool = pool.or_insert_with_key(|origin| Arc::new(Pool::new(origin.clone(), host)));
         Target::new(self.clone(), pool.clone(), url)
     }
 

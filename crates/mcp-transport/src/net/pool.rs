@@ -9,6 +9,7 @@ use std::{
 };
 
 use bytes::Bytes;
+use http::HeaderValue;
 use http_body_util::Full;
 use hyper::client::conn::{http1, http2};
 use parking_lot::Mutex;
@@ -25,6 +26,8 @@ const STREAMS_PER_CONNECTION: usize = 100;
 
 pub(super) struct Pool {
     pub(super) origin: Origin,
+    /// The value of `Host`.
+    pub(super) host: HeaderValue,
     connections: Mutex<Connections>,
 }
 
@@ -50,8 +53,8 @@ pub(super) struct Lease {
 }
 
 impl Pool {
-    pub(super) fn new(origin: Origin) -> Self {
-        Self { origin, connections: Mutex::default() }
+    pub(super) fn new(origin: Origin, host: HeaderValue) -> Self {
+        Self { origin, host, connections: Mutex::default() }
     }
 
     /// An open connection. One of HTTP/1.1 must have been unused for less than `max_idle`.

@@ -11,7 +11,9 @@ use std::{
 use bytes::Bytes;
 use http::{HeaderMap, HeaderValue, Method, Request, Response, Uri, header};
 use http_body_util::Full;
-use url::{Position, Url};
+use mcp_proto::prefetch;
+use smol_str::SmolStr;
+use url::Url;
 
 use super::{
     Body, HttpClient, HttpError,
@@ -54,20 +56,19 @@ impl Sent {
 /// A checked URL, with all that a request to it needs worked out once.
 pub(crate) struct Target {
     pub(crate) url: Url,
-    client: HttpClient,
+    pub(crate) client: HttpClient,
     pool: Arc<Pool>,
     absolute: Uri,
-    path: Uri,
-    host: HeaderValue,
+    /// A short one lies in place, where a `Uri` is two pointers away.
+    path: SmolStr,
 }
 
 impl Target {
     pub(super) fn new(client: HttpClient, pool: Arc<Pool>, url: Url) -> Result<Self, GuardError> {
-        let invalid = || GuardError::Invalid(url::ParseError::InvalidDomainCharacter);
-        let absolute: Uri = url.as_str().parse().map_err(|_| invalid())?;
-        let path = absolute.path_and_query().cloned().map(Uri::from).unwrap_or_default();
-        let host = HeaderValue::from_str(&url[Position::BeforeHost..Position::AfterPort]);
-        Ok(Self { host: host.map_err(|_| invalid())?, url, client, pool, absolute, path })
+        let absolute: Uri =
+            url.as_str().parse().map_err(|_| url::ParseError::InvalidDomainCharacter)?;
+        let path = absolute.path_and_query().map_or("/", |path| path.as_str()).into();
+        Ok(Self { url, client, pool, absolute, path })
     }
 
     /// Sends a request and returns at the head of its response. `headers` is called per attempt.
@@ -79,6 +80,7 @@ impl Target {
         resend: Resend,
         sent: &Sent,
     ) -> Result<Response<Body>, HttpError> {
+        prefetch(&self.client.room);
         let max_idle = match resend {
             Resend::Never => MAX_IDLE_BEFORE_WRITE,
             Resend::Allowed => IDLE_TIMEOUT,
@@ -124,8 +126,8 @@ impl Target {
         headers.remove(header::TRANSFER_ENCODING);
         let mut request = Request::new(Full::new(body.clone()));
         if let Sender::Http1(_) = sender {
-            *request.uri_mut() = self.path.clone();
-            headers.insert(header::HOST, self.host.clone());
+            *request.uri_mut() = self.path.parse().expect("it is the path of a URI");
+            headers.insert(header::HOST, self.pool.host.clone());
         } else {
             *request.uri_mut() = self.absolute.clone();
             headers.remove(header::HOST);
