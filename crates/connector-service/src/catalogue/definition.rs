@@ -23,7 +23,8 @@ pub(crate) struct Definition {
     provided: Arc<[String]>,
     /// Its name and input schema, if that mirrors arguments in headers.
     mirroring: Option<Box<Tool>>,
-    /// Most tools are never called, so this waits for its first use.
+    /// Most tools are never called, and few calls need the checker, so each waits for its first use.
+    plain: OnceLock<schema::PlainRules>,
     checker: OnceLock<Box<Result<schema::Checker, String>>>,
 }
 
@@ -41,6 +42,7 @@ impl Definition {
             json: json.into(),
             provided,
             mirroring: mirroring.map(Box::new),
+            plain: OnceLock::new(),
             checker: OnceLock::new(),
         }
     }
@@ -59,8 +61,11 @@ impl Definition {
     /// Drops what the agent may not set, mends what it sent as text, and says what is still wrong.
     pub(crate) fn check(&self, arguments: &mut Arguments) -> Option<String> {
         self.provided.iter().for_each(|name| arguments.remove(name));
-        let compile =
-            || Box::new(schema::Checker::new(self.agent_schema(self.tool().input_schema)));
+        let schema = || self.agent_schema(self.tool().input_schema);
+        if self.plain.get_or_init(|| schema::PlainRules::new(&schema())).pass(arguments) {
+            return None;
+        }
+        let compile = || Box::new(schema::Checker::new(schema()));
         match &**self.checker.get_or_init(compile) {
             Ok(checker) => checker.check(arguments),
             Err(problem) => Some(problem.clone()),

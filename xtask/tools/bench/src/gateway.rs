@@ -145,9 +145,13 @@ impl Gateway {
 
     /// Adds a connector and waits until it is ready.
     pub(crate) async fn connect(&self, workspace: &str, name: &str, url: &str) -> Result<()> {
-        let mut connector = self
-            .post(&format!("{workspace}/connectors"), json!({ "name": name, "url": url }))
-            .await?;
+        self.add(workspace, json!({ "name": name, "url": url })).await
+    }
+
+    /// The same, with all of its settings.
+    pub(crate) async fn add(&self, workspace: &str, settings: Value) -> Result<()> {
+        let mut connector = self.post(&format!("{workspace}/connectors"), settings).await?;
+        let name = connector["name"].as_str().context("no name")?.to_owned();
         while connector["state"] == "building" {
             tokio::time::sleep(Duration::from_millis(2)).await;
             connector = self.get(&format!("{workspace}/connectors/{name}")).await?;

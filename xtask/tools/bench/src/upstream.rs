@@ -24,11 +24,6 @@ impl Payload {
         Self { label: "200 B", tool: "get_small_report", text: prose(200, 1) }
     }
 
-    /// From a tool that each tenant defines differently.
-    pub(crate) fn own() -> Self {
-        Self { tool: "get_own_report", ..Self::small() }
-    }
-
     pub(crate) fn large() -> Self {
         Self { label: "100 KB", tool: "get_large_report", text: prose(100_000, 2) }
     }
@@ -51,13 +46,11 @@ impl Payload {
         if self.text.starts_with('[') { self.text.clone().into() } else { self.as_literal() }
     }
 
-    fn serve(&self) -> TestTool {
+    fn serve(&self, definition: Value) -> TestTool {
         let result =
             json!({ "content": [{ "type": "text", "text": self.text }], "resultType": "complete" });
         let result = Bytes::from(result.to_string());
-        TestTool::new(definition(self.tool, "Get a report."), move |_| {
-            Outcome::Result(result.clone())
-        })
+        TestTool::new(definition, move |_| Outcome::Result(result.clone()))
     }
 }
 
@@ -87,8 +80,8 @@ pub(crate) fn definition(name: &str, description: &str) -> Value {
 pub(crate) fn server() -> Builder {
     let write =
         TestTool::new(definition("create_report", "Create a report."), |_| Outcome::text("made"));
-    let reads =
-        [Payload::small(), Payload::large(), Payload::escaped()].map(|payload| payload.serve());
+    let reads = [Payload::small(), Payload::large(), Payload::escaped()]
+        .map(|payload| payload.serve(definition(payload.tool, "Get a report.")));
     Server::builder().without_record().tools(reads).tool(write)
 }
 
@@ -102,8 +95,7 @@ pub(crate) fn server_of(count: u64) -> Builder {
 pub(crate) fn server_of_tenants(count: u64) -> Builder {
     let list = move |request: &Request| {
         (request.header(header::METHOD)? == method::LIST_TOOLS).then_some(())?;
-        let mut tools: Vec<_> = (2..count).map(filler).collect();
-        tools.push(definition(Payload::own().tool, "Get a report."));
+        let mut tools: Vec<_> = (1..count).map(filler).collect();
         let tenant: u64 = request.uri.query().map_or(Ok(0), str::parse).ok()?;
         for tool in &mut tools {
             let properties = &mut tool["inputSchema"]["properties"];
@@ -116,7 +108,11 @@ pub(crate) fn server_of_tenants(count: u64) -> Builder {
         let reply = json!({ "jsonrpc": "2.0", "id": request.json()["id"], "result": result });
         Some(Reply::json(200, reply.to_string()))
     };
-    server().tool(Payload::own().serve()).script(list)
+    // A call's tool is sought from the start, so the common one stands where the others do on average.
+    let mut served: Vec<_> = (1..count).map(filler).collect();
+    served.insert(served.len() / 2, definition(Payload::small().tool, "Get a report."));
+    let served = served.into_iter().map(|definition| Payload::small().serve(definition));
+    Server::builder().without_record().tools(served).script(list)
 }
 
 fn filler(n: u64) -> Value {

@@ -6,6 +6,7 @@ mod cost;
 mod instance;
 mod meter;
 mod pattern;
+mod plain;
 mod repair;
 
 use std::sync::Arc;
@@ -13,6 +14,7 @@ use std::sync::Arc;
 pub(super) use check::Checker;
 use jsonschema::{PatternOptions, Retrieve};
 use mcp_proto::text::clean;
+pub(super) use plain::PlainRules;
 use serde_json::Value;
 
 use crate::limits::MAX_DESCRIPTION_CHARS;

@@ -2,7 +2,7 @@
 
 use std::{path::Path, sync::Arc, time::Duration};
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use connector_service::{
     Class,
     ports::{Entry, Outcome, Store},
@@ -10,13 +10,14 @@ use connector_service::{
 use connector_store::{Location, SqlStore};
 use futures_util::{StreamExt, TryStreamExt, future::try_join_all, stream};
 use jiff::Timestamp;
+use rand::{SeedableRng, rngs::StdRng, seq::SliceRandom};
 use serde_json::json;
 use tempfile::TempDir;
 
 use super::{CONNECTIONS, features::timed};
 use crate::{
     Options,
-    gateway::{Door, Gateway, read},
+    gateway::Gateway,
     load::{Shot, compare, connect},
     process::memory,
     report::{ratio, row, table, target, time},
@@ -25,40 +26,46 @@ use crate::{
 
 const WORKSPACES: usize = 1_000;
 const TOOLS_EACH: u64 = 100;
+const COMMON_TOOL: &str = "up__get_small_report";
 
 pub(super) async fn run(options: &Options) -> Result<()> {
-    let (server, payload) =
-        (upstream::server_of_tenants(TOOLS_EACH).start().await?, Payload::small());
+    let server = upstream::server_of_tenants(TOOLS_EACH).start().await?;
+    let furnish = async |gateway: &Gateway, name: &str, tenant: usize| {
+        let (url, token) = (format!("{}?{tenant}", server.url()), format!("{tenant:040}"));
+        gateway.add(name, json!({ "name": "up", "url": url, "token": token })).await?;
+        gateway.key(name, "agent").await
+    };
     let (small_data, large_data) = (TempDir::new()?, TempDir::new()?);
     let small = Gateway::start(options, small_data.path()).await?;
-    small.connect("default", "up", &server.url()).await?;
-    let only_key = small.key("default", "agent").await?;
+    let only_key = [furnish(&small, "default", 0).await?];
 
     let large = Gateway::start(options, large_data.path()).await?;
     let names: Vec<Arc<str>> = (0..WORKSPACES).map(|n| format!("w{n}").into()).collect();
-    let furnish = async |name: &Arc<str>| {
-        large.post("/v1/workspaces", json!({ "name": name })).await?;
-        large.connect(name, "up", &format!("{}?{}", server.url(), &name[1..])).await?;
-        large.key(name, "agent").await
+    let found = async |tenant: usize| {
+        large.post("/v1/workspaces", json!({ "name": names[tenant] })).await?;
+        furnish(&large, &names[tenant], tenant).await
     };
-    let keys: Vec<_> = stream::iter(&names).map(furnish).buffered(4).try_collect().await?;
-    let (shots, own) = (reads(&keys, &payload)?, reads(&keys, &Payload::own())?);
+    let keys: Vec<_> = stream::iter(0..WORKSPACES).map(found).buffered(4).try_collect().await?;
+    let tools = reading_tools(&large).await?;
     large.stop().await?;
     fill_ledger(large_data.path(), &names, options.rows).await?;
     let large = Gateway::start(options, large_data.path()).await?;
+
+    // Every subject has as many requests, so that the load costs the same to make.
+    let (count, common) = (WORKSPACES * tools.len(), [COMMON_TOOL.to_owned()]);
+    let subjects = [
+        small.subject(reads(&only_key, &common, count)?),
+        large.subject(reads(&keys[..1], &common, count)?),
+        large.subject(reads(&keys, &common, count)?),
+        large.subject(reads(&keys, &tools, count)?),
+    ];
     let mut connection = connect(large.address).await?;
-    for shot in shots.iter().chain(&own) {
+    for shot in subjects[3].shots.iter() {
         shot.fire(&mut connection).await?;
     }
     // Each workspace's first use also starts a watch of its server, and one look at its tools.
     tokio::time::sleep(Duration::from_secs(12)).await;
 
-    let subjects = [
-        small.subject(reads([&only_key; WORKSPACES], &payload)?),
-        large.subject(reads([&keys[0]; WORKSPACES], &payload)?),
-        large.subject(shots.clone()),
-        large.subject(own),
-    ];
     let figures = compare(&subjects, CONNECTIONS, options.duration(), options.rounds).await?;
     let title = format!(
         "With {WORKSPACES} workspaces of {TOOLS_EACH} tools, and {} ledger rows",
@@ -66,11 +73,12 @@ pub(super) async fn run(options: &Options) -> Result<()> {
     );
     table(&title, &["Reads", "CPU", "Times the first", "Target"]);
     row(&["On an empty service", &time(figures[0].cpu), "1", ""]);
-    for (label, one) in
-        ["In one workspace", "Over all, of one tool", "Over all, each of its own tool"]
-            .into_iter()
-            .zip(&figures[1..])
-    {
+    let labels = [
+        "In one workspace",
+        "Over all, of a tool that they share",
+        &format!("Over all, of all {count} tools that read"),
+    ];
+    for (label, one) in labels.into_iter().zip(&figures[1..]) {
         let verdict = target(one.cpu.div_duration_f64(figures[0].cpu), 1.2);
         row(&[label, &time(one.cpu), &ratio(one.cpu, figures[0].cpu), &verdict]);
     }
@@ -83,7 +91,7 @@ pub(super) async fn run(options: &Options) -> Result<()> {
     ]);
     let change = async |n: usize| {
         large.patch("w1", json!({ "agentWrites": n.is_multiple_of(2) })).await?;
-        shots[0].fire(&mut connect(large.address).await?).await
+        subjects[1].shots[0].fire(&mut connect(large.address).await?).await
     };
     row(&["Changing one workspace, then a read in another", &timed(20, change).await?]);
     for path in [
@@ -103,17 +111,28 @@ pub(super) async fn run(options: &Options) -> Result<()> {
         .flatten()
         .filter_map(|row| row["calls"].as_u64())
         .sum();
-    let made = options.rows
-        + 2 * shots.len()
-        + figures[1..].iter().map(|one| one.calls).sum::<usize>()
-        + 20;
+    let made = options.rows + count + figures[1..].iter().map(|one| one.calls).sum::<usize>() + 20;
     ensure!(recorded == made as u64, "{made} calls, and {recorded} in the ledger");
     Ok(())
 }
 
-/// One read for each key. Every subject has as many, so the load costs the same to make.
-fn reads<'a>(keys: impl IntoIterator<Item = &'a String>, payload: &Payload) -> Result<Vec<Shot>> {
-    keys.into_iter().map(|key| read(Door::Tools, "", key, "up", payload)).collect()
+async fn reading_tools(gateway: &Gateway) -> Result<Vec<String>> {
+    let listed = gateway.get("w0/connectors/up/tools?limit=1000").await?;
+    let tools = listed["tools"].as_array().context("no tools")?.iter();
+    let reading = tools.filter(|tool| tool["class"] == "read");
+    Ok(reading.filter_map(|tool| Some(tool["tool"].as_str()?.into())).collect())
+}
+
+/// `count` reads that go through the pairs of a key and a tool, in no order that memory could have.
+fn reads(keys: &[String], tools: &[String], count: usize) -> Result<Vec<Shot>> {
+    let mut order: Vec<_> = (0..count).collect();
+    order.shuffle(&mut StdRng::seed_from_u64(1));
+    let (arguments, expected) = (upstream::arguments(), Payload::small().as_literal());
+    let read = |n: usize| {
+        let (key, tool) = (&keys[n % keys.len()], &tools[n / keys.len() % tools.len()]);
+        Shot::mcp("/mcp/tools", key, tool, &arguments, expected.clone())
+    };
+    order.into_iter().map(read).collect()
 }
 
 /// Appends through the store itself, which is quicker than making the calls.
@@ -127,7 +146,7 @@ async fn fill_ledger(data: &Path, workspaces: &[Arc<str>], rows: usize) -> Resul
         caller: "key:agent".into(),
         user: Some(format!("user{}", n % 53).into()),
         call_id: Some(format!("call{n}").into()),
-        tool: Some("up__get_small_report".into()),
+        tool: Some(COMMON_TOOL.into()),
         class: Some(Class::Read),
         gate: None,
         confirmed_by: None,
