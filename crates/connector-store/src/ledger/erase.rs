@@ -16,8 +16,10 @@ pub(crate) async fn erase(
 ) -> Result<()> {
     while filing::round(transaction).await? {}
     let delete = "DELETE FROM ledger_terms WHERE part = ? AND term = ? AND workspace = ?";
+    let select = "SELECT block FROM ledger_terms WHERE part = ? AND term = ? AND workspace = ?";
     for part in index::parts(transaction, &(i64::MIN..i64::MAX), i64::MAX).await? {
         let mut reader = BlockReader::default();
+        reader.queue(transaction.column(sql!(select, part, index::UNSORTED, workspace)).await?);
         for term in [index::term(None, Some(name)), index::confirmer_term(name)] {
             let blocks = sql!(delete, part, term, workspace).then(sql!("RETURNING block"));
             reader.queue(transaction.column(blocks).await?);
@@ -34,7 +36,10 @@ pub(crate) async fn erase(
                 }
             }
             let update = "UPDATE ledger_blocks SET lines = ? WHERE id = ?";
-            transaction.execute(sql!(update, Line::write_all(&lines)?, block)).await?;
+            let blanked = Line::write_all(&lines)?;
+            if blanked != bytes {
+                transaction.execute(sql!(update, blanked, block)).await?;
+            }
         }
         for tool in tools {
             let term = index::term(Some(&tool), Some(name));

@@ -34,6 +34,7 @@ impl<'a> Rows<'a> {
         &mut self,
         block: i64,
         lines: impl Iterator<Item = &'a [u8]>,
+        has_terms: bool,
     ) -> Result<()> {
         let (mut bytes, mut alike) = (Vec::new(), HashMap::<_, Tally>::new());
         let (mut workspace, mut day, part) = ("", 0, index::part_of(block));
@@ -41,15 +42,18 @@ impl<'a> Rows<'a> {
             bytes.extend_from_slice(stored);
             let Some(line) = Line::read(&mut stored)? else { continue };
             (workspace, day) = (line.workspace, line.day());
-            let likeness = (line.tool, line.user, line.confirmed_by, line.outcome);
-            alike.entry(likeness).or_default().add(Tally::of(&line));
+            let names = has_terms.then_some((line.tool, line.user, line.confirmed_by));
+            alike
+                .entry((names.unwrap_or_default(), line.outcome))
+                .or_default()
+                .add(Tally::of(&line));
             self.calls.extend(line.call_id.map(|id| index::call_key(id, block)));
         }
         bytes.shrink_to_fit();
         self.blocks.push(values![block, workspace, bytes]);
-        for ((tool, user, confirmer, outcome), tally) in alike {
+        for (((tool, user, confirmer), outcome), tally) in alike {
             let terms = [
-                Some(index::term(None, None)),
+                Some(if has_terms { index::term(None, None) } else { index::UNSORTED }),
                 tool.map(|_| index::term(tool, None)),
                 user.map(|_| index::term(None, user)),
                 tool.and(user).map(|_| index::term(tool, user)),

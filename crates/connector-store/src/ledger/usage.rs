@@ -1,5 +1,6 @@
 //! Totals. Each entry is counted at the coarsest level that the filter allows: its day's total,
-//! its block's tally, or, where a block straddles an end of the span, the entry itself.
+//! its block's tally, or the entry itself, where its block straddles an end of the span or lacks
+//! the terms that the filter needs.
 
 use std::{
     collections::{BTreeMap, HashSet},
@@ -73,30 +74,35 @@ impl Totals {
         }
         let (since, until) = (Some(time(span.start)?), Some(time(span.end)?));
         let filter = &EntryFilter { since, until, ..filter.clone() };
-        let inside = || sql!("(first_at >= ? AND last_at < ?)", span.start, span.end);
-        let mut straddling = HashSet::<(i64, String)>::new();
+        let needs_terms = filter.tool.is_some() || filter.user.is_some();
+        let is_exact = || {
+            sql!("first_at >= ? AND last_at < ?", span.start, span.end)
+                .and("term <> ?", needs_terms.then_some(index::UNSORTED))
+        };
         for part in index::parts(connection, &span, i64::MAX).await? {
-            // Rows that lie inside the span are summed, and the others come back one by one.
+            // Rows that count only matches are summed, and the others come back one by one.
             let query = sql!("SELECT CASE WHEN")
-                .then(inside())
+                .then(is_exact())
                 .then(sql!("THEN NULL ELSE block END,"))
                 .then(sql!(format!("workspace, first_at / {DAY_MICROS}, outcome, {SUMS}")))
                 .then(terms(filter, part))
                 .then(sql!("GROUP BY 1, 2, 3, 4"));
+            let mut inexact = HashSet::<(i64, String)>::new();
             for mut fields in connection.fetch(query).await? {
                 let block: Option<i64> = fields.take()?;
                 let (workspace, day, outcome) = (fields.take()?, fields.take()?, fields.take()?);
                 match block {
-                    Some(block) => drop(straddling.insert((block, outcome))),
+                    Some(block) => drop(inexact.insert((block, outcome))),
                     None => self.add(workspace, day, outcome, (fields.take()?, fields.take()?))?,
                 }
             }
+            let blocks = inexact.iter().map(|(block, _)| *block).collect();
+            let counts = |block, line: &Line<'_>| {
+                line.matches(filter) && inexact.contains(&(block, line.outcome.into()))
+            };
+            self.add_lines(connection, blocks, counts).await?;
         }
-        let blocks = straddling.iter().map(|(block, _)| *block).collect();
-        let counts = |block, line: &Line<'_>| {
-            line.matches(filter) && straddling.contains(&(block, line.outcome.into()))
-        };
-        self.add_lines(connection, blocks, counts).await
+        Ok(())
     }
 
     async fn add_call(
