@@ -185,7 +185,7 @@ impl Caller {
     pub(crate) fn exists_in(&self, snapshot: &Snapshot) -> bool {
         match &self.0.actor {
             Actor::Operator => true,
-            Actor::Key(hash) => snapshot.keys.contains_key(hash),
+            Actor::Key(hash) => snapshot.keys.get(hash).is_some(),
             Actor::Member(id) => {
                 snapshot.members.get(id).is_some_and(|now| now.role == self.0.role)
             }

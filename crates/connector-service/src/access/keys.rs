@@ -205,7 +205,7 @@ impl Service {
         let key = Key { id, hash, name, role, user, attributes, forwarder, created };
         self.retrying(|| async {
             let mut edit = self.edit(scope).await?;
-            if edit.snapshot.keys.size() >= MAX_KEYS {
+            if edit.snapshot.keys_by_id.size() >= MAX_KEYS {
                 return Err(Error::limit(MAX_KEYS, "keys; use a forwarder's key for many users"));
             }
             edit.put(&key);

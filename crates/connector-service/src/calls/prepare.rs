@@ -190,7 +190,6 @@ impl Workspace {
         };
         match catalogue.position(tool) {
             Some(position) => {
-                catalogue.tools[position].prefetch();
                 Ok(Route { connector: connector.clone(), access, catalogue, position })
             }
             None => Err(Box::pin(self.unknown_tool(&intent.tool)).await),

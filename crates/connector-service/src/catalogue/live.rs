@@ -2,13 +2,14 @@
 
 use std::{
     collections::HashMap,
+    hash::{BuildHasher, RandomState},
     sync::{Arc, OnceLock},
 };
 
 use classifier::Verdict;
+use hashbrown::HashTable;
 use mcp_proto::{Digest, Tool, prefetch, text::clean};
 use serde_json::value::to_raw_value;
-use smol_str::SmolStr;
 use tool_search::Segment;
 use write_gate::Effect;
 
@@ -89,7 +90,7 @@ impl LiveTool {
         }
     }
 
-    pub(crate) fn prefetch(&self) {
+    fn prefetch(&self) {
         prefetch(&self.definition);
         prefetch(&self.qualified);
         prefetch(&self.listed_as);
@@ -125,10 +126,15 @@ impl LiveTool {
     }
 }
 
+#[derive(Default)]
 pub(crate) struct LiveCatalogue {
     /// By qualified name, without those that the connector's filter drops.
     pub(crate) tools: Vec<LiveTool>,
-    by_name: HashMap<SmolStr, usize>,
+    /// Positions alone, which keeps the table small enough to stay near.
+    by_alias: HashTable<u32>,
+    hasher: RandomState,
+    /// The tools whose own name is not their alias.
+    by_name: HashMap<Box<str>, usize>,
     pub(super) set_aside: Vec<mcp_proto::SetAside>,
     /// Whether the server wanted a sign-in before it would list anything.
     pub(crate) is_locked: bool,
@@ -154,13 +160,18 @@ impl LiveCatalogue {
             .filter(|tool| connector.spec.keeps([tool.name(), tool.alias()]))
             .collect();
         tools.sort_by(|a, b| a.qualified.cmp(&b.qualified));
-        // Aliases go in last: where one equals another tool's own name, agents mean the alias.
-        let names = tools.iter().map(LiveTool::name).zip(0..);
-        let aliases = tools.iter().map(LiveTool::alias).zip(0..);
-        let by_name = names.chain(aliases).map(|(name, at)| (name.into(), at)).collect();
+        let (mut by_alias, hasher) = (HashTable::with_capacity(tools.len()), RandomState::new());
+        let alias = |at: &u32| tools[*at as usize].alias();
+        let hash = |at: &u32| hasher.hash_one(alias(at));
+        for at in (0..).take(tools.len()) {
+            by_alias.entry(hash(&at), |other| alias(other) == alias(&at), hash).insert(at);
+        }
+        let renamed = tools.iter().zip(0..).filter(|(tool, _)| tool.name() != tool.alias());
         Self {
+            by_name: renamed.map(|(tool, at)| (tool.name().into(), at)).collect(),
+            by_alias,
+            hasher,
             tools,
-            by_name,
             set_aside: catalogue.set_aside,
             is_locked: catalogue.is_locked,
             index: OnceLock::new(),
@@ -183,13 +194,17 @@ impl LiveCatalogue {
             qualified: name.into(),
             ..LiveTool::new(connector, &pinned, None, definition)
         };
-        let (by_name, set_aside, index) = Default::default();
-        Self { tools: vec![tool], by_name, set_aside, is_locked: true, index }
+        Self { tools: vec![tool], is_locked: true, ..Self::default() }
     }
 
-    /// The position of the tool with this name or alias.
+    /// The position of the tool with this alias or else, since agents mean the alias, this name.
     pub(crate) fn position(&self, name: &str) -> Option<usize> {
-        self.by_name.get(name).copied()
+        let found = self.by_alias.find(self.hasher.hash_one(name), |at| {
+            let tool = &self.tools[*at as usize];
+            tool.prefetch();
+            tool.alias() == name
+        });
+        found.map(|at| *at as usize).or_else(|| self.by_name.get(name).copied())
     }
 
     pub(crate) fn get(&self, name: &str) -> Option<&LiveTool> {

@@ -31,14 +31,16 @@ const RESERVED: &[&str] = &[
 ];
 
 pub(crate) struct Headers {
-    fixed: Arc<HeaderMap>,
+    /// The token's `Authorization` value. In a `HeaderMap` it would be three pointers away.
+    authorization: Option<Arc<[u8]>>,
+    fixed: Vec<(HeaderName, HeaderValue)>,
     computed: Vec<(HeaderName, Template)>,
     forwards_principal: bool,
 }
 
 impl Headers {
     pub(super) fn compile(spec: &ConnectorSpec) -> Result<Self> {
-        let (mut fixed, mut computed) = (HeaderMap::new(), Vec::new());
+        let (mut fixed, mut computed) = (Vec::new(), Vec::new());
         for (name, value) in &spec.headers {
             let invalid =
                 |problem: String| Error::invalid("headers", format!("{}: {problem}", quote(name)));
@@ -58,14 +60,13 @@ impl Headers {
                 None => computed.push((name, template)),
             }
         }
-        if let Some(token) = &spec.token {
-            fixed.insert(AUTHORIZATION, bearer(token)?);
-        }
-        Ok(Self { fixed: Arc::new(fixed), computed, forwards_principal: spec.forward_principal })
+        let token = spec.token.as_ref().map(bearer).transpose()?;
+        let authorization = token.map(|value| value.as_bytes().into());
+        Ok(Self { authorization, fixed, computed, forwards_principal: spec.forward_principal })
     }
 
     pub(super) fn prefetch(&self) {
-        prefetch(&self.fixed);
+        self.authorization.iter().for_each(prefetch);
     }
 
     pub(super) fn depend_on_session(&self) -> bool {
@@ -87,11 +88,14 @@ impl Headers {
         scope: Scope<'_>,
         failed: impl Fn(String) -> Result<(), String>,
     ) -> Result<Arc<HeaderMap>, String> {
-        let mut headers = self.fixed.clone();
+        let mut headers = HeaderMap::from_iter(self.fixed.iter().cloned());
+        if let Some(value) = &self.authorization {
+            headers.insert(AUTHORIZATION, sensitive(value)?);
+        }
         for (name, template) in &self.computed {
             let value = template.render(scope).map_err(|error| error.to_string());
             match value.and_then(|value| header_value(&value)) {
-                Ok(value) => Arc::make_mut(&mut headers).extend(value.map(|v| (name.clone(), v))),
+                Ok(value) => headers.extend(value.map(|v| (name.clone(), v))),
                 Err(problem) => failed(format!("the connector's {name} header failed: {problem}"))?,
             }
         }
@@ -99,9 +103,9 @@ impl Headers {
             let initiator = scope.session.initiator.clone();
             let forwarded = Forwarded { current: current.clone(), initiator };
             let encoded = forwarded.encode().map_err(|error| error.to_string())?;
-            Arc::make_mut(&mut headers).insert(FORWARDED_PRINCIPAL_HEADER, sensitive(&encoded)?);
+            headers.insert(FORWARDED_PRINCIPAL_HEADER, sensitive(&encoded)?);
         }
-        Ok(headers)
+        Ok(headers.into())
     }
 }
 
@@ -116,7 +120,7 @@ pub(crate) fn bearer(token: &Secret) -> Result<HeaderValue> {
         let rule = "it must be visible ASCII with no spaces; use headers for other schemes";
         return Err(Error::invalid("token", rule));
     }
-    sensitive(&format!("Bearer {token}")).map_err(|problem| Error::invalid("token", problem))
+    sensitive(format!("Bearer {token}")).map_err(|problem| Error::invalid("token", problem))
 }
 
 /// Null leaves the header out, and anything but a string is sent as JSON.
@@ -124,12 +128,13 @@ fn header_value(value: &Value) -> Result<Option<HeaderValue>, String> {
     match value {
         Value::Null => Ok(None),
         Value::String(text) => sensitive(text.trim()).map(Some),
-        other => sensitive(&other.to_string()).map(Some),
+        other => sensitive(other.to_string()).map(Some),
     }
 }
 
-fn sensitive(text: &str) -> Result<HeaderValue, String> {
-    let mut value = HeaderValue::try_from(text).map_err(|_| "the value has a control character")?;
+fn sensitive(text: impl AsRef<[u8]>) -> Result<HeaderValue, String> {
+    let mut value =
+        HeaderValue::from_bytes(text.as_ref()).map_err(|_| "the value has a control character")?;
     value.set_sensitive(true);
     Ok(value)
 }

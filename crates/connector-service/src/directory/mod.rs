@@ -2,6 +2,7 @@
 
 mod activity;
 mod edit;
+mod keyring;
 mod snapshot;
 
 use std::{

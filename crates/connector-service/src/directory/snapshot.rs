@@ -2,11 +2,11 @@
 
 use std::{collections::BTreeMap, sync::Arc};
 
-use mcp_proto::Digest;
 use rpds::HashTrieMapSync;
 use smol_str::SmolStr;
 use write_gate::Judge;
 
+use super::keyring::Keyring;
 use crate::{
     Result,
     access::{Bearer, Key, Member},
@@ -22,7 +22,7 @@ pub(crate) struct Snapshot {
     pub(crate) version: Version,
     /// None for the operator's scope, and for a workspace that does not exist.
     pub(crate) settings: Option<Arc<Settings>>,
-    pub(crate) keys: HashTrieMapSync<Digest, Bearer>,
+    pub(crate) keys: Keyring,
     pub(crate) keys_by_id: HashTrieMapSync<String, Arc<Key>>,
     /// By id.
     pub(crate) members: HashTrieMapSync<String, Arc<Member>>,
@@ -45,7 +45,7 @@ impl Snapshot {
             Settings::KIND => self.settings = Some(Arc::new(Stored::decode(row)?.value)),
             Key::KIND => {
                 let record = Arc::new(Stored::<Key>::decode(row)?.value);
-                self.keys.insert_mut(record.hash, Bearer::of(scope, &record));
+                self.keys.insert(record.hash, Bearer::of(scope, &record));
                 self.keys_by_id.insert_mut(key.clone(), record);
             }
             Member::KIND => {
@@ -69,7 +69,7 @@ impl Snapshot {
         match kind.as_str() {
             Key::KIND => {
                 if let Some(record) = self.keys_by_id.get(key) {
-                    self.keys.remove_mut(&record.hash);
+                    self.keys.remove(&record.hash);
                 }
                 self.keys_by_id.remove_mut(key);
             }
