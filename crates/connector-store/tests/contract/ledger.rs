@@ -11,6 +11,7 @@ crate::on_both! {
     every_filter_agrees_with_a_plain_list,
     searches_cross_the_parts_of_the_index,
     erasing_a_user_keeps_the_bill,
+    a_user_is_found_and_erased_among_many_workspaces,
 }
 
 async fn entries_come_back_whole_and_in_order(site: &Site) {
@@ -53,11 +54,14 @@ async fn every_filter_agrees_with_a_plain_list(site: &Site) {
     let store = site.open().await;
     let rng = &mut StdRng::seed_from_u64(1);
     let mut appended = Vec::new();
-    for n in 0..1_500 {
+    for n in 0..6_000 {
+        // Without reads between them they are filed together, and `a` is too small a part to index.
+        let is_rush = (1_000..5_500).contains(&n);
+        let is_a = rng.random_bool(if is_rush { 0.01 } else { 0.5 });
         let entry = Entry {
-            workspace: ["a", "b"].choose(rng).copied().unwrap().into(),
+            workspace: if is_a { "a" } else { "b" }.into(),
             // Five days around a new year, and not quite in order.
-            at: at((n / 13 - 60 + rng.random_range(0..3)) * HOUR),
+            at: at((n / 52 - 60 + rng.random_range(0..3)) * HOUR),
             outcome: *OUTCOMES.choose(rng).unwrap(),
             tool: maybe(rng, &["t", "u"]).map(Into::into),
             user: maybe(rng, &["t", "ann"]).map(Into::into),
@@ -67,7 +71,7 @@ async fn every_filter_agrees_with_a_plain_list(site: &Site) {
         };
         drop(store.append(entry.clone(), None));
         appended.push(entry);
-        if rng.random_bool(0.02) {
+        if !is_rush && rng.random_bool(0.02) {
             store.entries(&EntryFilter::default(), None, 1).await.unwrap();
         }
     }
@@ -89,7 +93,7 @@ async fn every_filter_agrees_with_a_plain_list(site: &Site) {
             call_id: maybe(rng, &["call-1", "call-2", "none"]).filter(|_| rng.random_bool(0.3)),
         };
         let matching = || all.iter().filter(|found| matches(&filter, &found.entry));
-        let (before, limit) = (rng.random_range(0..2_000), rng.random_range(0..300));
+        let (before, limit) = (rng.random_range(0..8_000), rng.random_range(0..300));
         let page: Vec<_> =
             matching().filter(|found| found.id < before).take(limit).cloned().collect();
         assert_eq!(store.entries(&filter, Some(before), limit).await.unwrap(), page, "{filter:?}");
@@ -155,4 +159,30 @@ async fn erasing_a_user_keeps_the_bill(site: &Site) {
         let hers = EntryFilter { user: Some("ann".into()), tool, ..acme.clone() };
         assert_eq!(store.usage(&hers, Grain::Month).await.unwrap(), []);
     }
+}
+
+async fn a_user_is_found_and_erased_among_many_workspaces(site: &Site) {
+    let store = site.open().await;
+    let made = |n: usize| Entry {
+        workspace: format!("w{}", n % 100).into(),
+        user: Some(["ann", "bob", "cy"][n % 3].into()),
+        confirmed_by: n.is_multiple_of(7).then(|| "ann".into()),
+        ..entry(n)
+    };
+    try_join_all((0..3_000).map(|n| store.append(made(n), None))).await.unwrap();
+    let hers = EntryFilter { user: Some("ann".into()), ..EntryFilter::default() };
+    let calls = async || {
+        let usage = store.usage(&hers, Grain::Month).await.unwrap();
+        (usage.len(), usage.iter().map(|usage| usage.calls).sum::<u64>())
+    };
+    assert_eq!(calls().await, (100, 1_000));
+
+    let mut wanted = ledger(&store).await;
+    for entry in wanted.iter_mut().filter(|entry| &*entry.workspace == "w0") {
+        entry.user.take_if(|user| &**user == "ann");
+        entry.confirmed_by = None;
+    }
+    change(&store, [Change::EraseUser { scope: "w0".into(), user: "ann".into() }]).await.unwrap();
+    assert_eq!(ledger(&store).await, wanted);
+    assert_eq!(calls().await, (99, 990));
 }

@@ -183,6 +183,28 @@ async fn each_role_can_use_its_routes_and_no_others() {
 }
 
 #[tokio::test]
+async fn of_many_keys_exactly_the_revoked_ones_stop_working() {
+    let mut gateway = Gateway::start().await;
+    let (operator, mut keys) = (gateway.operator(), Vec::new());
+    for n in 0..60 {
+        let issued = operator.post("keys", json!({ "name": "one", "role": "agent" })).await.ok();
+        keys.push((issued, 200));
+        if n % 3 == 2 {
+            let (issued, status) = &mut keys[n * 2 / 3];
+            operator.delete(&format!("keys/{}", issued["id"].as_str().unwrap())).await.ok();
+            *status = 401;
+        }
+    }
+    for _ in ["as edited", "as loaded"] {
+        for (issued, status) in &keys {
+            let bearer = gateway.client(issued["key"].as_str().unwrap());
+            assert_eq!(bearer.get("tools").await.status, *status);
+        }
+        gateway.restart().await;
+    }
+}
+
+#[tokio::test]
 async fn no_key_a_revoked_key_and_another_workspaces_key_get_nothing() {
     let (gateway, shop) = start().await;
     let (routes, mut faults) = (routes(&gateway).await, Vec::new());

@@ -66,7 +66,8 @@ pub(super) async fn run(options: &Options) -> Result<()> {
     // Each workspace's first use also starts a watch of its server, and one look at its tools.
     tokio::time::sleep(Duration::from_secs(12)).await;
 
-    let figures = compare(&subjects, CONNECTIONS, options.duration(), options.rounds).await?;
+    // The target is about as wide as the noise of a round.
+    let figures = compare(&subjects, CONNECTIONS, options.duration(), 3 * options.rounds).await?;
     let title = format!(
         "With {WORKSPACES} workspaces of {TOOLS_EACH} tools, and {} ledger rows",
         options.rows
@@ -101,6 +102,7 @@ pub(super) async fn run(options: &Options) -> Result<()> {
         "w1/ledger?callId=call1",
         "w1/usage",
         "/v1/usage",
+        "/v1/usage?user=user7",
     ] {
         row(&[&format!("`GET {path}`"), &timed(5, async |_| large.get(path).await).await?]);
     }

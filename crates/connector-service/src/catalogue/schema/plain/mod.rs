@@ -213,3 +213,6 @@ fn decode<'a, T: Deserialize<'a>>(mut bytes: &'a [u8]) -> impl Iterator<Item = T
         Some(item)
     })
 }
+
+#[cfg(test)]
+mod tests;
