@@ -65,12 +65,15 @@ fn skip_patterns(schema: &mut Value, compiles: impl Fn(&Value) -> bool) -> bool 
 fn skip(schema: &mut Value, pointer: &str) -> bool {
     let Some((parent, last)) = pointer.rsplit_once('/') else { return false };
     let key = last.replace("~1", "/").replace("~0", "~");
-    let (grandparent, holder) = parent.rsplit_once('/').unwrap_or_default();
+    let (grandparent, _) = parent.rsplit_once('/').unwrap_or_default();
+    let holder = final_keyword(parent).unwrap_or_default();
+    // Not `true`, which is no schema in draft 4.
+    let anything = json!({});
     match schema.pointer_mut(parent) {
         Some(Value::Object(named))
-            if BY_NAME.contains(&holder) && named.get(&key) != Some(&Value::Bool(true)) =>
+            if BY_NAME.contains(&holder) && named.get(&key) != Some(&anything) =>
         {
-            named.insert(key, Value::Bool(true)).is_some()
+            named.insert(key, anything).is_some()
         }
         Some(Value::Object(keywords)) => {
             let removed = keywords.remove(&key).is_some();
@@ -85,4 +88,10 @@ fn skip(schema: &mut Value, pointer: &str) -> bool {
         }
         _ => skip(schema, parent),
     }
+}
+
+/// The last step of `pointer`, unless that is a name: a property may be called `properties`.
+fn final_keyword(pointer: &str) -> Option<&str> {
+    let holds_names = |keyword: &str| BY_NAME.contains(&keyword) || keyword == "patternProperties";
+    pointer.split('/').fold(None, |before, step| (!before.is_some_and(holds_names)).then_some(step))
 }

@@ -17,7 +17,7 @@ const MAX_ARGUMENT_STEPS: usize = 256;
 /// From here on, floats skip integers.
 const MAX_EXACT: f64 = (1_u64 << f64::MANTISSA_DIGITS) as f64;
 
-/// Keywords that ask nothing of a value.
+/// Keywords that ask nothing of a value. The validator is set to check no `format`.
 const NOTES: [&str; 11] = [
     "$comment",
     "$defs",
@@ -42,6 +42,8 @@ enum Rule<'a> {
     Never,
     Is(Kind),
     Equals(&'a str),
+    /// Encoded [`Rules`], of which one must hold.
+    Either(&'a [u8]),
     /// Like the rest below, it holds for a value of another kind.
     AtLeast(Kind, f64),
     AtMost(Kind, f64),
@@ -52,8 +54,6 @@ enum Rule<'a> {
         named: &'a [u8],
         others: Rules<'a>,
     },
-    /// Encoded [`Rules`], of which one must hold.
-    Either(&'a [u8]),
 }
 
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]

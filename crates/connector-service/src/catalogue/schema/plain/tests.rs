@@ -10,7 +10,7 @@ use serde_json::json;
 
 use super::{super::Checker, *};
 
-const NAMES: &[&str] = &["a", "b", "é"];
+const NAMES: &[&str] = &["a", "é", "properties"];
 const TYPES: &[&str] =
     &["null", "boolean", "integer", "number", "string", "array", "object", "int"];
 const DIALECTS: &[&str] = &[
@@ -79,7 +79,7 @@ fn schema() -> impl Strategy<Value = Value> {
         1 => vec(select(TYPES), 0..3).prop_map(|names| ("type", json!(names))),
         6 => (select(BOUNDS), parsed()),
         1 => (select(&["const", "pattern", "required", "properties"][..]), parsed()),
-        1 => (select(&NOTES[..]), parsed()),
+        1 => (select(&NOTES[..]), prop_oneof![parsed(), Just(json!("date"))]),
         1 => vec(parsed(), 0..4).prop_map(|choices| ("enum", json!(choices))),
         1 => vec(select(NAMES), 0..3).prop_map(|names| ("required", json!(names))),
     ]
@@ -156,5 +156,22 @@ fn usual_arguments_pass_unless_they_meet_an_unusual_keyword_or_are_large() {
     ] {
         let parsed = Arguments::parse(&arguments.to_string()).unwrap();
         assert_eq!(rules.pass(&parsed), passes, "{arguments}");
+    }
+}
+
+#[test]
+fn the_repair_of_a_faulty_keyword_leaves_its_neighbours_allowed() {
+    let faulty = json!({ "type": "string", "minLength": "one" });
+    for (dialect, properties) in [
+        (DIALECTS[0], json!({ "a": true })),
+        (DIALECTS[4], json!({ "patternProperties": faulty, "additionalProperties": {} })),
+        (DIALECTS[4], json!({ "properties": faulty })),
+    ] {
+        let names = properties.as_object().unwrap().keys();
+        let arguments = Value::from_iter(names.map(|name| (name, "")));
+        let schema =
+            json!({ "$schema": dialect, "properties": properties, "additionalProperties": false });
+        let mut arguments = Arguments::parse(&arguments.to_string()).unwrap();
+        assert_eq!(Checker::new(schema).unwrap().check(&mut arguments), None);
     }
 }
