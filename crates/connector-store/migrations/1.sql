@@ -77,8 +77,8 @@ CREATE TABLE ledger_parts (
     last_at BIGINT NOT NULL
 );
 
--- What a block holds of one term (a tool, a user, both or neither) and outcome. A block with no
--- terms has the term 1 for all of its entries.
+-- What a block holds of one term (a tool, a user, both or neither) and outcome. A block that is
+-- not indexed by those has only the term 1.
 CREATE TABLE ledger_terms (
     part BIGINT NOT NULL,
     term BIGINT NOT NULL,

@@ -21,27 +21,21 @@ pub(crate) struct Definition {
     /// As a tree it takes ten times the memory.
     json: Box<str>,
     provided: Arc<[String]>,
-    /// Its name and input schema, if that mirrors arguments in headers.
-    mirroring: Option<Box<Tool>>,
     /// Most tools are never called, and few calls need the checker, so each waits for its first use.
     plain: OnceLock<schema::PlainRules>,
     checker: OnceLock<Box<Result<schema::Checker, String>>>,
+    /// Its name and input schema, if that mirrors arguments in headers.
+    mirroring: OnceLock<Option<Box<Tool>>>,
 }
 
 impl Definition {
     pub(super) fn new(tool: &Tool, provided: Arc<[String]>) -> Self {
-        let json = serde_json::to_string(tool).expect("plain data serialises");
-        let mirroring = json.contains(header::ANNOTATION).then(|| Tool {
-            name: tool.name.clone(),
-            input_schema: tool.input_schema.clone(),
-            ..Tool::default()
-        });
         Self {
             name: tool.name.as_str().into(),
             has_output_schema: tool.output_schema.is_some(),
-            json: json.into(),
+            json: serde_json::to_string(tool).expect("plain data serialises").into(),
             provided,
-            mirroring: mirroring.map(Box::new),
+            mirroring: OnceLock::new(),
             plain: OnceLock::new(),
             checker: OnceLock::new(),
         }
@@ -55,7 +49,13 @@ impl Definition {
     /// As much of it as sending a call needs.
     pub(crate) fn outline(&self) -> Cow<'_, Tool> {
         let named = || Cow::Owned(Tool { name: self.name.as_str().into(), ..Tool::default() });
-        self.mirroring.as_deref().map_or_else(named, Cow::Borrowed)
+        let mirroring = self.mirroring.get_or_init(|| {
+            self.json.contains(header::ANNOTATION).then(|| {
+                let Tool { name, input_schema, .. } = self.tool();
+                Box::new(Tool { name, input_schema, ..Tool::default() })
+            })
+        });
+        mirroring.as_deref().map_or_else(named, Cow::Borrowed)
     }
 
     /// Drops what the agent may not set, mends what it sent as text, and says what is still wrong.

@@ -19,7 +19,7 @@ pub(crate) async fn erase(
     let select = "SELECT block FROM ledger_terms WHERE part = ? AND term = ? AND workspace = ?";
     for part in index::parts(transaction, &(i64::MIN..i64::MAX), i64::MAX).await? {
         let mut reader = BlockReader::default();
-        reader.queue(transaction.column(sql!(select, part, index::UNSORTED, workspace)).await?);
+        reader.queue(transaction.column(sql!(select, part, index::UNINDEXED, workspace)).await?);
         for term in [index::term(None, Some(name)), index::confirmer_term(name)] {
             let blocks = sql!(delete, part, term, workspace).then(sql!("RETURNING block"));
             reader.queue(transaction.column(blocks).await?);

@@ -17,11 +17,11 @@ pub(super) const FILING_BYTES: usize = 1 << 20;
 /// The most rows of the inbox that one round takes.
 const ROUND_ROWS: usize = 10_000;
 const BLOCK_ENTRIES: usize = 256;
-/// In a round of this many entries, a workspace with no more than one part in [`MINOR_PARTS`] gets
-/// no terms: it would need about a row for each entry. Its searches read those blocks instead,
-/// which are never more than that part of the ledger.
+/// In a round of this many entries, a workspace with at most 1 in [`MINOR_SHARE`] is left
+/// [unindexed](super::index::UNINDEXED), since it would need a row or more for each entry. Its own
+/// searches then read at most that share of the ledger; one over all workspaces may read all of it.
 const LARGE_ROUND_ENTRIES: usize = 2_048;
-const MINOR_PARTS: usize = 64;
+const MINOR_SHARE: usize = 64;
 
 pub(crate) fn lock() -> Lock {
     Lock::exclusive("filing", "")
@@ -73,7 +73,7 @@ pub(super) async fn round(transaction: &mut Connection<'_>) -> Result<bool> {
     let mut next = schema::count_up(transaction, "entries", count).await? - count as i64 + 1;
     let mut rows = Rows::default();
     for lines in workspaces.into_values() {
-        let is_minor = count >= LARGE_ROUND_ENTRIES && lines.len() <= count / MINOR_PARTS;
+        let is_minor = count >= LARGE_ROUND_ENTRIES && lines.len() <= count / MINOR_SHARE;
         for block in lines.chunk_by(|a, b| a.0 == b.0).flat_map(|day| day.chunks(BLOCK_ENTRIES)) {
             rows.add_block(next, block.iter().map(|(_, stored)| *stored), !is_minor)?;
             next += block.len() as i64;

@@ -39,8 +39,8 @@ pub(super) fn term(tool: Option<&str>, user: Option<&str>) -> i64 {
     }
 }
 
-/// The only term of a block that has no others, so that any entry may be in it.
-pub(super) const UNSORTED: i64 = 1;
+/// The one term of a block that is not indexed by tool, user or confirmer.
+pub(super) const UNINDEXED: i64 = 1;
 
 /// The term for entries that this person confirmed.
 pub(super) fn confirmer_term(person: &str) -> i64 {

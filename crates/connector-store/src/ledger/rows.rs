@@ -34,7 +34,7 @@ impl<'a> Rows<'a> {
         &mut self,
         block: i64,
         lines: impl Iterator<Item = &'a [u8]>,
-        has_terms: bool,
+        is_indexed: bool,
     ) -> Result<()> {
         let (mut bytes, mut alike) = (Vec::new(), HashMap::<_, Tally>::new());
         let (mut workspace, mut day, part) = ("", 0, index::part_of(block));
@@ -42,7 +42,7 @@ impl<'a> Rows<'a> {
             bytes.extend_from_slice(stored);
             let Some(line) = Line::read(&mut stored)? else { continue };
             (workspace, day) = (line.workspace, line.day());
-            let names = has_terms.then_some((line.tool, line.user, line.confirmed_by));
+            let names = is_indexed.then_some((line.tool, line.user, line.confirmed_by));
             alike
                 .entry((names.unwrap_or_default(), line.outcome))
                 .or_default()
@@ -53,7 +53,7 @@ impl<'a> Rows<'a> {
         self.blocks.push(values![block, workspace, bytes]);
         for (((tool, user, confirmer), outcome), tally) in alike {
             let terms = [
-                Some(if has_terms { index::term(None, None) } else { index::UNSORTED }),
+                Some(if is_indexed { index::term(None, None) } else { index::UNINDEXED }),
                 tool.map(|_| index::term(tool, None)),
                 user.map(|_| index::term(None, user)),
                 tool.and(user).map(|_| index::term(tool, user)),

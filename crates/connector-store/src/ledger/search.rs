@@ -58,7 +58,7 @@ pub(super) fn candidates(filter: &EntryFilter, part: i64, before: i64) -> Sql {
 /// `FROM` and `WHERE` for the rows of a part's index that may count a match.
 pub(super) fn terms(filter: &EntryFilter, part: i64) -> Sql {
     let term = index::term(filter.tool.as_deref(), filter.user.as_deref());
-    sql!("FROM ledger_terms WHERE part = ? AND term IN (?, ?)", part, term, index::UNSORTED)
+    sql!("FROM ledger_terms WHERE part = ? AND term IN (?, ?)", part, term, index::UNINDEXED)
         .and("workspace = ?", filter.workspace.as_ref())
         .and("outcome = ?", filter.outcome.map(|outcome| outcome.as_str()))
         .and("last_at >= ?", filter.since)

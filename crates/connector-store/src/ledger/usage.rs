@@ -1,6 +1,6 @@
 //! Totals. Each entry is counted at the coarsest level that the filter allows: its day's total,
-//! its block's tally, or the entry itself, where its block straddles an end of the span or lacks
-//! the terms that the filter needs.
+//! its block's tally, or the entry itself, where its block straddles an end of the span or is not
+//! indexed by the tool or user that the filter names.
 
 use std::{
     collections::{BTreeMap, HashSet},
@@ -77,7 +77,7 @@ impl Totals {
         let needs_terms = filter.tool.is_some() || filter.user.is_some();
         let is_exact = || {
             sql!("first_at >= ? AND last_at < ?", span.start, span.end)
-                .and("term <> ?", needs_terms.then_some(index::UNSORTED))
+                .and("term <> ?", needs_terms.then_some(index::UNINDEXED))
         };
         for part in index::parts(connection, &span, i64::MAX).await? {
             // Rows that count only matches are summed, and the others come back one by one.

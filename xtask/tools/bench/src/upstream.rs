@@ -96,6 +96,10 @@ pub(crate) fn server_of_tenants(count: u64) -> Builder {
     let list = move |request: &Request| {
         (request.header(header::METHOD)? == method::LIST_TOOLS).then_some(())?;
         let mut tools: Vec<_> = (1..count).map(filler).collect();
+        // About as many real tools have a keyword that only the full validator knows.
+        for tool in tools.iter_mut().skip(19).step_by(20) {
+            tool["inputSchema"]["properties"]["query"]["pattern"] = "^[a-z ]+$".into();
+        }
         let tenant: u64 = request.uri.query().map_or(Ok(0), str::parse).ok()?;
         for tool in &mut tools {
             let properties = &mut tool["inputSchema"]["properties"];

@@ -11,7 +11,7 @@ use connector_store::{Location, SqlStore};
 use futures_util::{StreamExt, TryStreamExt, future::try_join_all, stream};
 use jiff::Timestamp;
 use rand::{SeedableRng, rngs::StdRng, seq::SliceRandom};
-use serde_json::json;
+use serde_json::{Value, json};
 use tempfile::TempDir;
 
 use super::{CONNECTIONS, features::timed};
@@ -46,7 +46,7 @@ pub(super) async fn run(options: &Options) -> Result<()> {
         furnish(&large, &names[tenant], tenant).await
     };
     let keys: Vec<_> = stream::iter(0..WORKSPACES).map(found).buffered(4).try_collect().await?;
-    let tools = reading_tools(&large).await?;
+    let (tools, patterned) = reading_tools(&large).await?;
     large.stop().await?;
     fill_ledger(large_data.path(), &names, options.rows).await?;
     let large = Gateway::start(options, large_data.path()).await?;
@@ -58,6 +58,8 @@ pub(super) async fn run(options: &Options) -> Result<()> {
         large.subject(reads(&keys[..1], &common, count)?),
         large.subject(reads(&keys, &common, count)?),
         large.subject(reads(&keys, &tools, count)?),
+        large.subject(reads(&keys, &patterned, count)?),
+        small.subject(reads(&only_key, &patterned, count)?),
     ];
     let mut connection = connect(large.address).await?;
     for shot in subjects[3].shots.iter() {
@@ -83,6 +85,9 @@ pub(super) async fn run(options: &Options) -> Result<()> {
         let verdict = target(one.cpu.div_duration_f64(figures[0].cpu), 1.2);
         row(&[label, &time(one.cpu), &ratio(one.cpu, figures[0].cpu), &verdict]);
     }
+    table("Only the tools that have a pattern", &["Reads", "CPU", "Times the first"]);
+    row(&["On an empty service", &time(figures[5].cpu), "1"]);
+    row(&["Over all", &time(figures[4].cpu), &ratio(figures[4].cpu, figures[5].cpu)]);
 
     table("On that service", &["What", "Figure"]);
     row(&["Ready", &time(large.ready_after)]);
@@ -113,16 +118,19 @@ pub(super) async fn run(options: &Options) -> Result<()> {
         .flatten()
         .filter_map(|row| row["calls"].as_u64())
         .sum();
-    let made = options.rows + count + figures[1..].iter().map(|one| one.calls).sum::<usize>() + 20;
+    let made = options.rows + count + figures[1..5].iter().map(|one| one.calls).sum::<usize>() + 20;
     ensure!(recorded == made as u64, "{made} calls, and {recorded} in the ledger");
     Ok(())
 }
 
-async fn reading_tools(gateway: &Gateway) -> Result<Vec<String>> {
+/// The names of a tenant's tools that read, and of those of them that have a pattern.
+async fn reading_tools(gateway: &Gateway) -> Result<(Vec<String>, Vec<String>)> {
     let listed = gateway.get("w0/connectors/up/tools?limit=1000").await?;
-    let tools = listed["tools"].as_array().context("no tools")?.iter();
-    let reading = tools.filter(|tool| tool["class"] == "read");
-    Ok(reading.filter_map(|tool| Some(tool["tool"].as_str()?.into())).collect())
+    let tools = listed["tools"].as_array().context("no tools")?;
+    let reading = || tools.iter().filter(|tool| tool["class"] == "read");
+    let patterned = reading().filter(|tool| tool["inputSchema"].to_string().contains("pattern"));
+    let name = |tool: &Value| tool["tool"].as_str().map(String::from);
+    Ok((reading().filter_map(name).collect(), patterned.filter_map(name).collect()))
 }
 
 /// `count` reads that go through the pairs of a key and a tool, in no order that memory could have.
