@@ -71,7 +71,7 @@ async fn every_filter_agrees_with_a_plain_list(site: &Site) {
         };
         drop(store.append(entry.clone(), None));
         appended.push(entry);
-        if !is_rush && rng.random_bool(0.02) {
+        if !is_rush && (n == 999 || n == 5_500 || rng.random_bool(0.02)) {
             store.entries(&EntryFilter::default(), None, 1).await.unwrap();
         }
     }

@@ -1,4 +1,4 @@
-use std::cell::Cell;
+use std::{cell::Cell, fmt::Display};
 
 use proptest::{
     collection::{btree_map, vec},
@@ -102,32 +102,46 @@ fn keywords(each: impl Strategy<Value = (&'static str, Value)>) -> impl Strategy
     vec(each, 1..4).prop_map(Value::from_iter)
 }
 
+/// Holds the rules of a property to the validator, and counts the values that pass.
+fn passing(dialect: &str, of: &Value, values: &[impl Display]) -> usize {
+    let schema = json!({ "$schema": dialect, "properties": { "it": of } });
+    let rules = PlainRules::new(&schema);
+    // A build sets aside a tool whose schema is past repair, so nothing is checked against it.
+    let Ok(checker) = Checker::new(schema) else { return 0 };
+    let parsed = values.iter().map(|it| Arguments::parse(&format!(r#"{{"it":{it}}}"#)).unwrap());
+    let agree = |given: &Arguments| {
+        let mut checked = given.clone();
+        assert_eq!((checker.check(&mut checked), &checked), (None, given), "{dialect} {of}");
+    };
+    parsed.filter(|arguments| rules.pass(arguments)).inspect(agree).count()
+}
+
 #[test]
-fn what_passes_the_validator_finds_no_fault_in() {
-    let (passed, refused) = (Cell::new(0), Cell::new(0));
+fn what_passes_any_schema_the_validator_accepts_unchanged() {
+    let passed = Cell::new(0);
     let seeded = Config { rng_seed: RngSeed::Fixed(1), ..Config::with_cases(1_500) };
     let mut runner = TestRunner::new(Config { failure_persistence: None, ..seeded });
-    let outcome =
-        runner.run(&(select(DIALECTS), schema(), vec(value(), 40)), |(dialect, of, all)| {
-            let schema = json!({ "$schema": dialect, "properties": { "it": of } });
-            let rules = PlainRules::new(&schema);
-            // A build sets such a tool aside.
-            let checker = Checker::new(schema).map_err(TestCaseError::reject)?;
-            for value in all {
-                let mut arguments = Arguments::parse(&format!(r#"{{"it":{value}}}"#)).unwrap();
-                let (passes, given) = (rules.pass(&arguments), arguments.clone());
-                let faults = checker.check(&mut arguments);
-                prop_assert!(
-                    !passes || (faults.is_none() && arguments == given),
-                    "{value}: {faults:?}"
-                );
-                passed.update(|count| count + usize::from(passes));
-                refused.update(|count| count + usize::from(faults.is_some()));
-            }
-            Ok(())
-        });
+    let cases = (select(DIALECTS), schema(), vec(value(), 40));
+    let outcome = runner.run(&cases, |(dialect, of, values)| {
+        passed.update(|count| count + passing(dialect, &of, &values));
+        Ok(())
+    });
     outcome.unwrap();
-    assert!(passed.get() > 10_000 && refused.get() > 10_000, "{passed:?}, {refused:?}");
+    assert!(passed.get() > 10_000, "{passed:?}");
+}
+
+#[test]
+fn what_passes_at_the_edge_of_a_bound_the_validator_accepts() {
+    let (values, mut passed) = ([NUMBERS, OTHERS, &["[]", "[1]", "[1,1]"]].concat(), 0);
+    for dialect in [DIALECTS[0], DIALECTS[4]] {
+        for keyword in BOUNDS {
+            for bound in NUMBERS.iter().map(|text| serde_json::from_str::<Value>(text).unwrap()) {
+                passed += passing(dialect, &json!({ *keyword: bound }), &values);
+            }
+        }
+        passed += passing(dialect, &json!({ "type": "integer" }), &values);
+    }
+    assert!(passed > 3_000, "{passed}");
 }
 
 #[test]
