@@ -38,6 +38,7 @@ CREATE INDEX records_by_user ON records (scope, user_name, kind, created, name)
 CREATE INDEX records_by_due ON records (kind, due) WHERE due IS NOT NULL;
 CREATE INDEX records_by_expiry ON records (expires) WHERE expires IS NOT NULL;
 
+-- Not clustered: in the order of their making, the leases in use share a few pages.
 CREATE TABLE leases (
     workspace {text} NOT NULL,
     period BIGINT NOT NULL,
@@ -47,7 +48,7 @@ CREATE TABLE leases (
     expires BIGINT NOT NULL,
     closed BIGINT NOT NULL,
     PRIMARY KEY (workspace, period, holder)
-) {clustered};
+);
 CREATE INDEX leases_open ON leases (closed) WHERE closed = 0;
 
 -- The last batch that each process has posted, so that none is posted twice.
@@ -95,11 +96,12 @@ CREATE TABLE ledger_terms (
 -- From the highest bits down: a part, a hash of a call's id, and a block's place in the part.
 CREATE TABLE ledger_calls (packed {integer} PRIMARY KEY);
 
+-- The day leads, so filing touches only the end, however many workspaces it is for.
 CREATE TABLE ledger_days (
-    workspace {text} NOT NULL,
     day BIGINT NOT NULL,
+    workspace {text} NOT NULL,
     outcome {text} NOT NULL,
     entries BIGINT NOT NULL,
     credits BIGINT NOT NULL,
-    PRIMARY KEY (workspace, day, outcome)
+    PRIMARY KEY (day, workspace, outcome)
 ) {clustered};

@@ -8,7 +8,7 @@ use crate::{
     db::{Connection, Value, values},
 };
 
-const ADD_TO_DAY: &str = "ON CONFLICT (workspace, day, outcome) DO UPDATE SET
+const ADD_TO_DAY: &str = "ON CONFLICT (day, workspace, outcome) DO UPDATE SET
     entries = ledger_days.entries + excluded.entries,
     credits = ledger_days.credits + excluded.credits";
 
@@ -25,7 +25,7 @@ pub(super) struct Rows<'a> {
     calls: Vec<i64>,
     parts: BTreeMap<i64, Tally>,
     terms: BTreeMap<(i64, i64, &'a str, i64, &'a str), Tally>,
-    days: BTreeMap<(&'a str, i64, &'a str), Tally>,
+    days: BTreeMap<(i64, &'a str, &'a str), Tally>,
 }
 
 impl<'a> Rows<'a> {
@@ -62,7 +62,7 @@ impl<'a> Rows<'a> {
             for term in terms.into_iter().flatten() {
                 self.terms.entry((part, term, workspace, block, outcome)).or_default().add(tally);
             }
-            self.days.entry((workspace, day, outcome)).or_default().add(tally);
+            self.days.entry((day, workspace, outcome)).or_default().add(tally);
             self.parts.entry(part).or_default().add(tally);
         }
         Ok(())
@@ -79,8 +79,8 @@ impl<'a> Rows<'a> {
             values![part, term, workspace, block, outcome, entries, credits, first_at, last_at]
         })
         .await?;
-        to.insert(("ledger_days", ADD_TO_DAY), self.days, |((workspace, day, outcome), tally)| {
-            values![workspace, day, outcome, tally.entries, tally.credits]
+        to.insert(("ledger_days", ADD_TO_DAY), self.days, |((day, workspace, outcome), tally)| {
+            values![day, workspace, outcome, tally.entries, tally.credits]
         })
         .await?;
         to.insert(("ledger_parts", WIDEN_PART), self.parts, |(part, tally)| {

@@ -8,6 +8,7 @@ use std::{
 };
 
 use connector_service::ports::{EntryFilter, Grain, Outcome, Usage};
+use metering::Period;
 
 use super::{
     index,
@@ -19,6 +20,7 @@ use crate::{
     db::{Connection, Sql, sql},
 };
 
+const MONTH_DAYS: i64 = 31;
 const SUMS: &str = "CAST(SUM(entries) AS BIGINT), CAST(SUM(credits) AS BIGINT)";
 
 pub(crate) async fn usage(
@@ -49,18 +51,32 @@ struct Totals {
 }
 
 impl Totals {
+    /// A month at a time, which the database can sum.
     async fn add_days(
         &mut self,
         connection: &mut Connection<'_>,
         filter: &EntryFilter,
         days: Range<i64>,
     ) -> Result<()> {
-        let query = "SELECT workspace, day, outcome, entries, credits FROM ledger_days
-            WHERE day >= ? AND day < ?";
-        let query = sql!(query, days.start, days.end)
-            .and("workspace = ?", filter.workspace.as_ref())
-            .and("outcome = ?", filter.outcome.map(Outcome::as_str));
-        self.add_rows(connection, query).await
+        let mut from = days.start;
+        loop {
+            let next =
+                "SELECT day FROM ledger_days WHERE day >= ? AND day < ? ORDER BY day LIMIT 1";
+            let next = connection.column::<i64>(sql!(next, from, days.end)).await?;
+            let Some(&first) = next.first() else { return Ok(()) };
+            let month_end = Period::of(time(first * DAY_MICROS)?).next().start();
+            from = days.end.min(month_end.as_microsecond().div_euclid(DAY_MICROS));
+            // A list lets the index find one workspace in each day. Its length never changes, so
+            // that it is prepared once.
+            let month = Sql::list((first..first + MONTH_DAYS).map(|day| day.min(from - 1)));
+            let group = if self.grain == Grain::Day { "day, " } else { "" };
+            let query = format!("SELECT workspace, MIN(day), outcome, {SUMS} FROM ledger_days");
+            let query = (sql!(query).then(sql!("WHERE day IN")).then(month))
+                .and("workspace = ?", filter.workspace.as_ref())
+                .and("outcome = ?", filter.outcome.map(Outcome::as_str))
+                .then(sql!(format!("GROUP BY {group}workspace, outcome")));
+            self.add_rows(connection, query).await?;
+        }
     }
 
     async fn add_blocks(

@@ -33,7 +33,7 @@ const TABLES: [(&str, &[&str], usize); 12] = [
     ("ledger_parts", &["part"], MANY),
     ("ledger_terms", &["part", "term", "workspace", "block", "outcome"], MANY),
     ("ledger_calls", &["packed"], MANY),
-    ("ledger_days", &["workspace", "day", "outcome"], MANY),
+    ("ledger_days", &["day", "workspace", "outcome"], MANY),
 ];
 
 /// Fills an empty database, a page at a time.
