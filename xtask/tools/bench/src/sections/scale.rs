@@ -5,11 +5,12 @@ use std::{path::Path, sync::Arc, time::Duration};
 use anyhow::{Context, Result, ensure};
 use connector_service::{
     Class,
-    ports::{Entry, Outcome, Store},
+    ports::{Charge, Entry, Outcome, Store},
 };
 use connector_store::{Location, SqlStore};
 use futures_util::{StreamExt, TryStreamExt, future::try_join_all, stream};
 use jiff::Timestamp;
+use metering::Period;
 use rand::{SeedableRng, rngs::StdRng, seq::SliceRandom};
 use serde_json::{Value, json};
 use tempfile::TempDir;
@@ -26,6 +27,10 @@ use crate::{
 
 const WORKSPACES: usize = 1_000;
 const TOOLS_EACH: u64 = 100;
+/// What the ledger's rows span.
+const YEAR: Duration = Duration::from_hours(365 * 24);
+/// In that time. Each leaves a lease in every workspace.
+const RESTARTS: usize = 100;
 const COMMON_TOOL: &str = "up__get_small_report";
 
 pub(super) async fn run(options: &Options) -> Result<()> {
@@ -149,9 +154,11 @@ fn reads(keys: &[String], tools: &[String], count: usize) -> Result<Vec<Shot>> {
 async fn fill_ledger(data: &Path, workspaces: &[Arc<str>], rows: usize) -> Result<()> {
     let keys = std::fs::read_to_string(data.join("sealing.key"))?.trim().parse()?;
     let store = SqlStore::open(&Location::directory(data), keys).await?;
+    // They lie ahead, since a workspace shows nothing from before it was made.
+    let start = Timestamp::now();
     let entry = |n: usize| Entry {
         workspace: workspaces[n % workspaces.len()].clone(),
-        at: Timestamp::now(),
+        at: start + YEAR.mul_f64(n as f64 / rows as f64),
         outcome: if n.is_multiple_of(997) { Outcome::Failed } else { Outcome::Completed },
         caller: "key:agent".into(),
         user: Some(format!("user{}", n % 53).into()),
@@ -164,9 +171,13 @@ async fn fill_ledger(data: &Path, workspaces: &[Arc<str>], rows: usize) -> Resul
         credits: 1,
         detail: None,
     };
+    let append = |n: usize| {
+        let (entry, holder) = (entry(n), format!("{:024}", n * RESTARTS / rows).into());
+        let (workspace, period) = (entry.workspace.clone(), Period::of(entry.at));
+        store.append(entry, Some(Charge { workspace, period, holder }))
+    };
     for first in (0..rows).step_by(1_000) {
-        try_join_all((first..rows.min(first + 1_000)).map(|n| store.append(entry(n), None)))
-            .await?;
+        try_join_all((first..rows.min(first + 1_000)).map(|n| append(n))).await?;
         tokio::task::yield_now().await;
     }
     Ok(store.close().await?)
