@@ -38,7 +38,7 @@ CREATE INDEX records_by_user ON records (scope, user_name, kind, created, name)
 CREATE INDEX records_by_due ON records (kind, due) WHERE due IS NOT NULL;
 CREATE INDEX records_by_expiry ON records (expires) WHERE expires IS NOT NULL;
 
--- Not clustered: in the order of their making, the leases in use share a few pages.
+-- Not clustered, and keyed by holder first, so that the leases in use share a few pages.
 CREATE TABLE leases (
     workspace {text} NOT NULL,
     period BIGINT NOT NULL,
@@ -47,8 +47,9 @@ CREATE TABLE leases (
     spent BIGINT NOT NULL,
     expires BIGINT NOT NULL,
     closed BIGINT NOT NULL,
-    PRIMARY KEY (workspace, period, holder)
+    PRIMARY KEY (holder, period, workspace)
 );
+CREATE INDEX leases_of_workspace ON leases (workspace, period, holder);
 CREATE INDEX leases_open ON leases (closed) WHERE closed = 0;
 
 -- The last batch that each process has posted, so that none is posted twice.

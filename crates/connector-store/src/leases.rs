@@ -66,7 +66,7 @@ pub(crate) async fn spend<'a>(
     transaction: &mut Connection<'_>,
     charges: BTreeMap<LeaseName<'a>, i64>,
 ) -> Result<BTreeSet<LeaseName<'a>>> {
-    let add = "ON CONFLICT (workspace, period, holder)
+    let add = "ON CONFLICT (holder, period, workspace)
         DO UPDATE SET spent = leases.spent + excluded.spent WHERE leases.closed = 0";
     let rows = charges.iter().map(|(lease, credits)| {
         values![
@@ -102,7 +102,7 @@ pub(crate) async fn change(
             return require(spend(transaction, [(lease, 1)].into()).await?.is_empty());
         }
         LeaseChange::Grant { credits, expires } => {
-            let update = "ON CONFLICT (workspace, period, holder) DO UPDATE SET
+            let update = "ON CONFLICT (holder, period, workspace) DO UPDATE SET
                 granted = CASE WHEN leases.granted + ? > 0 THEN leases.granted + ? ELSE 0 END,
                 expires = excluded.expires WHERE leases.closed = 0";
             let grant = lease

@@ -138,7 +138,7 @@ impl Store for SqlStore {
     }
 
     async fn purge(&self, now: Timestamp) -> Result<u64> {
-        ledger::file_if_large(&self.database.writers).await?;
+        ledger::Filer::default().file_if_large(&self.database.writers).await?;
         let mut connection = self.database.writers.get().await?;
         ledger::forget_old_writers(&mut connection).await?;
         records::purge(&mut connection, now).await

@@ -14,7 +14,7 @@ pub(crate) async fn erase(
     workspace: &str,
     name: &str,
 ) -> Result<()> {
-    while filing::round(transaction).await? {}
+    while filing::round(transaction).await?.may_be_more {}
     let delete = "DELETE FROM ledger_terms WHERE part = ? AND term = ? AND workspace = ?";
     let select = "SELECT block FROM ledger_terms WHERE part = ? AND term = ? AND workspace = ?";
     for part in index::parts(transaction, &(i64::MIN..i64::MAX), i64::MAX).await? {

@@ -5,6 +5,8 @@
 
 use std::collections::BTreeMap;
 
+use tokio::task::coop::consume_budget;
+
 use super::{line::Line, rows::Rows};
 use crate::{
     Result,
@@ -14,7 +16,10 @@ use crate::{
 
 /// The inbox is filed once it holds about this much, or when the ledger is read.
 pub(super) const FILING_BYTES: usize = 1 << 20;
-/// The most rows of the inbox that one round takes.
+/// With many workspaces it waits for this much of each, since each costs rows in every round.
+const BYTES_PER_WORKSPACE: usize = 4 << 10;
+/// The most of the inbox that one round takes.
+const ROUND_BYTES: usize = 4 * FILING_BYTES;
 const ROUND_ROWS: usize = 10_000;
 const BLOCK_ENTRIES: usize = 256;
 /// In a round of this many entries, a workspace with at most 1 in [`MINOR_SHARE`] is left
@@ -30,35 +35,60 @@ pub(crate) fn lock() -> Lock {
 /// Files everything that was in the inbox when it began.
 pub(crate) async fn file_all(readers: &Pool, writers: &Pool) -> Result<()> {
     let any = sql!("SELECT id FROM ledger_inbox LIMIT 1");
-    if readers.get().await?.fetch(any).await?.is_empty() { Ok(()) } else { file(writers).await }
+    let is_empty = readers.get().await?.fetch(any).await?.is_empty();
+    if is_empty { Ok(()) } else { file(writers).await.map(drop) }
 }
 
-/// Small batches make small blocks, so an inbox that nobody reads is left to grow.
-pub(crate) async fn file_if_large(pool: &Pool) -> Result<()> {
-    let size = sql!("SELECT COALESCE(SUM(LENGTH(lines)), 0) FROM ledger_inbox");
-    let size: u64 = pool.get().await?.one(size).await?;
-    if size < FILING_BYTES as u64 / 2 { Ok(()) } else { file(pool).await }
+/// Files the inbox when there is enough in it. Small rounds make small blocks, so an inbox that
+/// nobody reads is left to grow.
+#[derive(Default)]
+pub(crate) struct Filer {
+    /// How many workspaces the last filing was for.
+    workspaces: usize,
 }
 
-async fn file(pool: &Pool) -> Result<()> {
+impl Filer {
+    pub(crate) async fn file_if_large(&mut self, pool: &Pool) -> Result<()> {
+        let size = sql!("SELECT COALESCE(SUM(LENGTH(lines)), 0) FROM ledger_inbox");
+        let size: u64 = pool.get().await?.one(size).await?;
+        // It is asked once for each `FILING_BYTES`, and what is past a round would make a small one.
+        let enough = (self.workspaces * BYTES_PER_WORKSPACE)
+            .clamp(FILING_BYTES / 2, ROUND_BYTES - FILING_BYTES);
+        if size >= enough as u64 {
+            self.workspaces = file(pool).await?;
+        }
+        Ok(())
+    }
+}
+
+/// Says how many workspaces the widest round was for.
+async fn file(pool: &Pool) -> Result<usize> {
+    let mut workspaces = 0;
     loop {
         let mut transaction = pool.begin([lock()]).await?;
-        let more = round(&mut transaction).await;
-        if !transaction.finish(more).await? {
-            return Ok(());
+        let filed = round(&mut transaction).await;
+        let filed = transaction.finish(filed).await?;
+        workspaces = workspaces.max(filed.workspaces);
+        if !filed.may_be_more {
+            return Ok(workspaces);
         }
     }
 }
 
-/// Files the oldest of the inbox, and says whether there may be more. The caller holds [`lock`].
-pub(super) async fn round(transaction: &mut Connection<'_>) -> Result<bool> {
+pub(super) struct Filed {
+    workspaces: usize,
+    pub(super) may_be_more: bool,
+}
+
+/// Files the oldest of the inbox. The caller holds [`lock`].
+pub(super) async fn round(transaction: &mut Connection<'_>) -> Result<Filed> {
     let take = "DELETE FROM ledger_inbox WHERE id IN (SELECT id FROM (
             SELECT id, SUM(size) OVER (ORDER BY id) - size AS earlier FROM (
                 SELECT id, LENGTH(lines) AS size FROM ledger_inbox ORDER BY id LIMIT ?
             ) AS oldest
         ) AS summed WHERE earlier < ?) RETURNING id, lines";
     let mut taken = BTreeMap::<i64, Vec<u8>>::new();
-    for mut fields in transaction.fetch(sql!(take, ROUND_ROWS, FILING_BYTES)).await? {
+    for mut fields in transaction.fetch(sql!(take, ROUND_ROWS, ROUND_BYTES)).await? {
         taken.insert(fields.take()?, fields.take()?);
     }
     // A decoded line is twice its stored size, so lines wait in their stored form.
@@ -72,7 +102,8 @@ pub(super) async fn round(transaction: &mut Connection<'_>) -> Result<bool> {
     let count = workspaces.values().map(Vec::len).sum();
     let mut next = schema::count_up(transaction, "entries", count).await? - count as i64 + 1;
     let mut rows = Rows::default();
-    for lines in workspaces.into_values() {
+    for lines in workspaces.values() {
+        consume_budget().await;
         let is_minor = count >= LARGE_ROUND_ENTRIES && lines.len() <= count / MINOR_SHARE;
         for block in lines.chunk_by(|a, b| a.0 == b.0).flat_map(|day| day.chunks(BLOCK_ENTRIES)) {
             rows.add_block(next, block.iter().map(|(_, stored)| *stored), !is_minor)?;
@@ -80,5 +111,7 @@ pub(super) async fn round(transaction: &mut Connection<'_>) -> Result<bool> {
         }
     }
     rows.insert(transaction).await?;
-    Ok(taken.len() == ROUND_ROWS || taken.values().map(Vec::len).sum::<usize>() >= FILING_BYTES)
+    let bytes: usize = taken.values().map(Vec::len).sum();
+    let may_be_more = taken.len() == ROUND_ROWS || bytes >= ROUND_BYTES;
+    Ok(Filed { workspaces: workspaces.len(), may_be_more })
 }

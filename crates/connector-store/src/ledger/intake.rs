@@ -14,7 +14,7 @@ use tokio::{
 };
 
 use super::{
-    filing::{FILING_BYTES, file_if_large},
+    filing::{FILING_BYTES, Filer},
     journal::{self, Journal},
     line::Line,
     post::{Batch, JOURNAL_WRITER, last_batch, post},
@@ -207,9 +207,10 @@ impl Intake {
 
     /// Files the inbox whenever much has been posted, for as long as it is polled.
     pub(crate) async fn keep_filing(self: Arc<Self>, pool: Arc<Pool>) {
+        let mut filer = Filer::default();
         loop {
             self.posted_much.notified().await;
-            if let Err(error) = file_if_large(&pool).await {
+            if let Err(error) = filer.file_if_large(&pool).await {
                 tracing::warn!(%error, "cannot index the ledger yet");
             }
         }

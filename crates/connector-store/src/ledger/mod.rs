@@ -18,7 +18,7 @@ mod search;
 mod usage;
 
 pub(crate) use erase::erase;
-pub(crate) use filing::{file_all, file_if_large, lock as filing_lock};
+pub(crate) use filing::{Filer, file_all, lock as filing_lock};
 pub(crate) use intake::Intake;
 pub(crate) use post::{forget_old_writers, record};
 pub(crate) use search::entries;
