@@ -188,6 +188,9 @@ impl Workspace {
                 return Err(failed(format!("the tools could not be listed: {error}")));
             }
         };
+        // Each loads while the other is looked up.
+        catalogue.prefetch(tool);
+        connector.links.prefetch(&self.caller);
         match catalogue.position(tool) {
             Some(position) => {
                 Ok(Route { connector: connector.clone(), access, catalogue, position })

@@ -90,12 +90,6 @@ impl LiveTool {
         }
     }
 
-    fn prefetch(&self) {
-        prefetch(&self.definition);
-        prefetch(&self.qualified);
-        prefetch(&self.listed_as);
-    }
-
     /// The name that its server gives it.
     pub(crate) fn name(&self) -> &str {
         &self.definition.name
@@ -197,13 +191,19 @@ impl LiveCatalogue {
         Self { tools: vec![tool], is_locked: true, ..Self::default() }
     }
 
+    pub(crate) fn prefetch(&self, alias: &str) {
+        for at in self.by_alias.iter_hash(self.hasher.hash_one(alias)) {
+            let tool = &self.tools[*at as usize];
+            prefetch(&tool.definition);
+            prefetch(&tool.qualified);
+            prefetch(&tool.listed_as);
+        }
+    }
+
     /// The position of the tool with this alias or else, since agents mean the alias, this name.
     pub(crate) fn position(&self, name: &str) -> Option<usize> {
-        let found = self.by_alias.find(self.hasher.hash_one(name), |at| {
-            let tool = &self.tools[*at as usize];
-            tool.prefetch();
-            tool.alias() == name
-        });
+        let is_it = |at: &u32| self.tools[*at as usize].alias() == name;
+        let found = self.by_alias.find(self.hasher.hash_one(name), is_it);
         found.map(|at| *at as usize).or_else(|| self.by_name.get(name).copied())
     }
 

@@ -90,17 +90,23 @@ impl Links {
         self.endpoint.call_timeout
     }
 
+    pub(crate) fn prefetch(&self, caller: &Caller) {
+        if let Some(link) = self.open.read().get(name_of(caller)) {
+            prefetch(link);
+            prefetch(&link.peer);
+        }
+    }
+
     pub(crate) fn get(
         &self,
         upstream: &dyn Upstream,
         caller: &Caller,
         access: &Access,
     ) -> Arc<Link> {
-        let user = caller.user().map_or("", |user| user);
+        let user = name_of(caller);
         let credential = access.credential.as_ref().map(|credential| &credential.id);
         let fits = |link: &&Arc<Link>| link.credential.as_ref() == credential;
         if let Some(link) = self.open.read().get(user).filter(fits) {
-            prefetch(&link.peer);
             link.used.store(true, Relaxed);
             return link.clone();
         }
@@ -184,6 +190,11 @@ impl Links {
             });
         }
     }
+}
+
+/// What a caller's session is kept under.
+fn name_of(caller: &Caller) -> &str {
+    caller.user().map_or("", |user| user)
 }
 
 impl Service {
