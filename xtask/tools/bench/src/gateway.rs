@@ -173,7 +173,15 @@ impl Gateway {
     }
 
     pub(crate) fn subject(&self, shots: impl IntoIterator<Item = Shot>) -> Subject {
-        Subject { address: self.address, pid: Some(self.pid), shots: shots.into_iter().collect() }
+        // Reading the ledger files all of it.
+        let nothing = format!("http://{}/v1/usage?since=9000-01-01T00:00:00Z", self.address);
+        let settle = Some(self.http.get(nothing).bearer_auth(&self.operator));
+        Subject {
+            address: self.address,
+            pid: Some(self.pid),
+            shots: shots.into_iter().collect(),
+            settle,
+        }
     }
 
     /// Checks that the ledger and the credits of `default` each count exactly `calls`.

@@ -12,6 +12,7 @@ use http::{HeaderMap, HeaderName, Request, Uri};
 use http_body_util::{BodyExt, Full};
 use hyper::client::conn::http1::{SendRequest, handshake};
 use hyper_util::rt::TokioIo;
+use reqwest::RequestBuilder;
 use serde_json::{Value, json};
 use tokio::{net::TcpStream, task::JoinSet};
 
@@ -102,6 +103,8 @@ pub(crate) struct Subject {
     pub(crate) address: SocketAddr,
     pub(crate) pid: Option<u32>,
     pub(crate) shots: Arc<[Shot]>,
+    /// Makes it do the work that it has put off, so that this counts too.
+    pub(crate) settle: Option<RequestBuilder>,
 }
 
 /// Medians over the rounds.
@@ -157,7 +160,9 @@ impl Subject {
             });
         }
         let latencies = running.join_all().await.into_iter().collect::<Result<Vec<_>>>()?.concat();
-        // Work that is put off, such as filing the ledger, counts too.
+        if let Some(settle) = self.settle.as_ref().and_then(RequestBuilder::try_clone) {
+            settle.send().await?.error_for_status()?;
+        }
         tokio::time::sleep(Duration::from_millis(300)).await;
         let calls = latencies.len();
         Ok(Figures {

@@ -62,6 +62,7 @@ impl Nginx {
         let shot =
             Shot::mcp("/mcp", "none", payload.tool, &upstream::arguments(), payload.as_literal())?;
         Ok(Subject {
+            settle: None,
             address: self.address,
             pid: Some(self.child.id().context("nginx has ended")?),
             shots: [shot].into(),

@@ -109,5 +109,5 @@ fn peer(options: &Options, payload: &Payload) -> Result<Option<Subject>> {
     let tool = format!("{}{}", options.peer_prefix, payload.tool);
     let key = std::env::var("BENCH_PEER_KEY").unwrap_or("none".into());
     let shot = Shot::mcp(url.path(), &key, &tool, &upstream::arguments(), payload.as_literal())?;
-    Ok(Some(Subject { address, pid: options.peer_pid, shots: [shot].into() }))
+    Ok(Some(Subject { settle: None, address, pid: options.peer_pid, shots: [shot].into() }))
 }

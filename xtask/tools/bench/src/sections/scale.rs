@@ -152,8 +152,11 @@ fn reads(keys: &[String], tools: &[String], count: usize) -> Result<Vec<Shot>> {
 
 /// Appends through the store itself, which is quicker than making the calls.
 async fn fill_ledger(data: &Path, workspaces: &[Arc<str>], rows: usize) -> Result<()> {
-    let keys = std::fs::read_to_string(data.join("sealing.key"))?.trim().parse()?;
-    let store = SqlStore::open(&Location::directory(data), keys).await?;
+    let keys = std::fs::read_to_string(data.join("sealing.key"))?;
+    let open = async || {
+        anyhow::Ok(SqlStore::open(&Location::directory(data), keys.trim().parse()?).await?)
+    };
+    let store = open().await?;
     // They lie ahead, since a workspace shows nothing from before it was made.
     let start = Timestamp::now();
     let entry = |n: usize| Entry {
@@ -177,8 +180,12 @@ async fn fill_ledger(data: &Path, workspaces: &[Arc<str>], rows: usize) -> Resul
         store.append(entry, Some(Charge { workspace, period, holder }))
     };
     for first in (0..rows).step_by(1_000) {
-        try_join_all((first..rows.min(first + 1_000)).map(|n| append(n))).await?;
+        try_join_all((first..rows.min(first + 1_000)).map(&append)).await?;
         tokio::task::yield_now().await;
     }
-    Ok(store.close().await?)
+    store.close().await?;
+    drop(store);
+    tokio::task::yield_now().await;
+    // Opening closes the old leases, as the restarts would have.
+    Ok(open().await?.close().await?)
 }
