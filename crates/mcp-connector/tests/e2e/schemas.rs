@@ -19,6 +19,36 @@ async fn serve(tools: &[(&str, Value)]) -> (Gateway, Rest, Server) {
 }
 
 #[tokio::test]
+async fn skipping_a_faulty_keyword_refuses_nothing_that_was_allowed() {
+    let closed = |properties| json!({ "properties": properties, "additionalProperties": false });
+    let mut draft_4 = closed(json!({ "a": true }));
+    draft_4["$schema"] = "http://json-schema.org/draft-04/schema#".into();
+    let (faulty, lookahead) = (json!({ "minLength": "one" }), json!({ "pattern": "(?=x)" }));
+    let branch = |pattern| json!({ "type": "string", "pattern": pattern });
+    let tools = [
+        ("get_one_of", closed(json!({ "a": { "oneOf": [branch("(?=v)"), branch("(?=x)")] } }))),
+        ("get_not", closed(json!({ "a": { "not": lookahead } }))),
+        ("get_if", closed(json!({ "a": { "if": lookahead, "then": false } }))),
+        ("get_draft_4", draft_4),
+        ("get_names", closed(json!({ "patternProperties": faulty, "additionalProperties": {} }))),
+        ("get_more_names", closed(json!({ "not": lookahead, "properties": faulty }))),
+        (
+            "get_rest",
+            json!({ "patternProperties": { "(?=a)": {} }, "unevaluatedProperties": false }),
+        ),
+    ];
+    let (_gateway, agent, _server) = serve(&tools).await;
+    for (name, schema) in &tools {
+        let names = schema["properties"].as_object().into_iter().flatten().map(|(name, _)| &**name);
+        let arguments = names.chain(schema.get("patternProperties").map(|_| "a"));
+        let arguments = Value::from_iter(arguments.map(|name| (name, "v".repeat(5_000))));
+        let call = agent.call(&format!("s__{name}"), arguments).await;
+        assert_eq!(call["status"], "completed", "{name}: {}", call["reason"]);
+    }
+    assert_eq!(agent.call("s__get_one_of", json!({ "a": 1 })).await["gate"], "arguments");
+}
+
+#[tokio::test]
 async fn a_faulty_keyword_is_skipped_and_the_rest_still_applies() {
     let with = |odd: Value| json!({ "type": "object", "properties": { "odd": odd, "id": { "type": "integer" } } });
     let mut draft_7 = with(json!({ "items": [{ "type": "string" }] }));
@@ -30,6 +60,7 @@ async fn a_faulty_keyword_is_skipped_and_the_rest_still_applies() {
     let tools = [
         ("get_lookahead", with(json!({ "type": "string", "pattern": "^(?!x)" }))),
         ("get_many_lookaheads", with(json!({ "properties": many }))),
+        ("get_many_in_a_branch", with(json!({ "oneOf": [{ "properties": many }] }))),
         (
             "get_pattern_keys",
             with(json!({ "patternProperties": { "(?<=a)": {} }, "additionalProperties": false })),

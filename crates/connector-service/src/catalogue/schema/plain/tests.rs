@@ -172,20 +172,3 @@ fn usual_arguments_pass_unless_they_meet_an_unusual_keyword_or_are_large() {
         assert_eq!(rules.pass(&parsed), passes, "{arguments}");
     }
 }
-
-#[test]
-fn the_repair_of_a_faulty_keyword_leaves_its_neighbours_allowed() {
-    let faulty = json!({ "type": "string", "minLength": "one" });
-    for (dialect, properties) in [
-        (DIALECTS[0], json!({ "a": true })),
-        (DIALECTS[4], json!({ "patternProperties": faulty, "additionalProperties": {} })),
-        (DIALECTS[4], json!({ "properties": faulty })),
-    ] {
-        let names = properties.as_object().unwrap().keys();
-        let arguments = Value::from_iter(names.map(|name| (name, "")));
-        let schema =
-            json!({ "$schema": dialect, "properties": properties, "additionalProperties": false });
-        let mut arguments = Arguments::parse(&arguments.to_string()).unwrap();
-        assert_eq!(Checker::new(schema).unwrap().check(&mut arguments), None);
-    }
-}
