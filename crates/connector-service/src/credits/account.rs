@@ -170,8 +170,9 @@ impl Account {
 
     fn open(&self, workspace: &Workspace, now: Timestamp) -> Arc<Holding> {
         let limited = workspace.plan().credits.is_some();
-        let holder =
-            if limited { random_id("").into() } else { workspace.service.0.replica.clone() };
+        let replica = &workspace.service.0.replica;
+        // A common start keeps the leases of one process side by side in the store.
+        let holder = if limited { random_id(&replica[..8]).into() } else { replica.clone() };
         let holding = Arc::new(Holding {
             charge: Charge {
                 workspace: workspace.slot.scope.clone(),

@@ -16,7 +16,7 @@ use crate::{
 
 /// The inbox is filed once it holds about this much, or when the ledger is read.
 pub(super) const FILING_BYTES: usize = 1 << 20;
-/// With many workspaces it waits for this much of each, since each costs rows in every round.
+/// With many workspaces it waits up to a minute for this much of each: each costs rows every round.
 const BYTES_PER_WORKSPACE: usize = 4 << 10;
 /// The most of the inbox that one round takes.
 const ROUND_BYTES: usize = 4 * FILING_BYTES;

@@ -20,7 +20,7 @@ pub struct Copied {
 const FEW: usize = 32;
 const MANY: usize = 4_096;
 
-/// Each table's name, its key (which is its first columns) and its rows to a page.
+/// Each table's name, its first columns (which are unique and indexed) and its rows to a page.
 const TABLES: [(&str, &[&str], usize); 12] = [
     ("counters", &["name"], MANY),
     ("sealing_keys", &["id"], MANY),

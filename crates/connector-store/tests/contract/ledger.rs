@@ -10,6 +10,7 @@ crate::on_both! {
     entries_come_back_whole_and_in_order,
     every_filter_agrees_with_a_plain_list,
     searches_cross_the_parts_of_the_index,
+    totals_cover_whole_months_and_cross_empty_ones,
     erasing_a_user_keeps_the_bill,
     a_user_is_found_and_erased_among_many_workspaces,
 }
@@ -185,4 +186,18 @@ async fn a_user_is_found_and_erased_among_many_workspaces(site: &Site) {
     change(&store, [Change::EraseUser { scope: "w0".into(), user: "ann".into() }]).await.unwrap();
     assert_eq!(ledger(&store).await, wanted);
     assert_eq!(calls().await, (99, 990));
+}
+
+async fn totals_cover_whole_months_and_cross_empty_ones(site: &Site) {
+    let store = site.open().await;
+    // January and February, nothing in March, and the first of April.
+    let made = |day: i64| Entry { at: at(day * 24 * HOUR), ..entry(0) };
+    try_join_all((0..59).chain([90]).map(|day| store.append(made(day), None))).await.unwrap();
+    for workspace in [None, Some("acme".into())] {
+        let filter = EntryFilter { workspace, ..EntryFilter::default() };
+        let months = store.usage(&filter, Grain::Month).await.unwrap();
+        let months: Vec<_> = months.iter().map(|month| (&*month.period, month.calls)).collect();
+        assert_eq!(months, [("2027-01", 31), ("2027-02", 28), ("2027-04", 1)]);
+        assert_eq!(store.usage(&filter, Grain::Day).await.unwrap().len(), 60);
+    }
 }
