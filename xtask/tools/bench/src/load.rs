@@ -126,9 +126,9 @@ pub(crate) async fn compare(
     let mut runs: Vec<Vec<Figures>> = subjects.iter().map(|_| Vec::new()).collect();
     for round in 0..=rounds {
         for (subject, runs) in subjects.iter().zip(&mut runs) {
-            runs.push(
-                subject.run(connections, if round == 0 { duration / 5 } else { duration }).await?,
-            );
+            let made = runs.iter().map(|run| run.calls).sum();
+            let duration = if round == 0 { duration / 5 } else { duration };
+            runs.push(subject.run(connections, duration, made).await?);
         }
     }
     let figures = runs.iter().map(|runs| Figures {
@@ -141,11 +141,12 @@ pub(crate) async fn compare(
 }
 
 impl Subject {
-    async fn run(&self, connections: usize, duration: Duration) -> Result<Figures> {
+    /// It goes on from the `made` calls of its earlier turns.
+    async fn run(&self, connections: usize, duration: Duration, made: usize) -> Result<Figures> {
         let cpu_time = || self.pid.map_or(Ok(Duration::ZERO), process::cpu_time);
         let (before, end) = (cpu_time()?, Instant::now() + duration);
         let mut running = JoinSet::new();
-        for first in 0..connections {
+        for first in made..made + connections {
             let (mut connection, shots) = (connect(self.address).await?, self.shots.clone());
             running.spawn(async move {
                 let (mut latencies, mut last) = (Vec::new(), Instant::now());
