@@ -74,25 +74,29 @@ pub(super) async fn run(options: &Options) -> Result<()> {
     tokio::time::sleep(Duration::from_secs(12)).await;
 
     // The target is about as wide as the noise of a round.
-    let figures = compare(&subjects, CONNECTIONS, options.duration(), 3 * options.rounds).await?;
+    let figures = compare(&subjects, CONNECTIONS, options.duration(), 5 * options.rounds).await?;
     let title = format!(
         "With {WORKSPACES} workspaces of {TOOLS_EACH} tools, and {} ledger rows",
         options.rows
     );
     table(&title, &["Reads", "CPU", "Times the first", "Target"]);
-    row(&["On an empty service", &time(figures[0].cpu), "1", ""]);
+    row(&["On an empty service", &time(figures[0].mean_cpu), "1", ""]);
     let labels = [
         "In one workspace",
         "Over all, of a tool that they share",
         &format!("Over all, of all {count} tools that read"),
     ];
     for (label, one) in labels.into_iter().zip(&figures[1..]) {
-        let verdict = target(one.cpu.div_duration_f64(figures[0].cpu), 1.2);
-        row(&[label, &time(one.cpu), &ratio(one.cpu, figures[0].cpu), &verdict]);
+        let verdict = target(one.mean_cpu.div_duration_f64(figures[0].mean_cpu), 1.2);
+        row(&[label, &time(one.mean_cpu), &ratio(one.mean_cpu, figures[0].mean_cpu), &verdict]);
     }
     table("Only the tools that have a pattern", &["Reads", "CPU", "Times the first"]);
-    row(&["On an empty service", &time(figures[5].cpu), "1"]);
-    row(&["Over all", &time(figures[4].cpu), &ratio(figures[4].cpu, figures[5].cpu)]);
+    row(&["On an empty service", &time(figures[5].mean_cpu), "1"]);
+    row(&[
+        "Over all",
+        &time(figures[4].mean_cpu),
+        &ratio(figures[4].mean_cpu, figures[5].mean_cpu),
+    ]);
 
     table("On that service", &["What", "Figure"]);
     row(&["Ready", &time(large.ready_after)]);
