@@ -24,7 +24,9 @@ const ALLOWED: &[(&str, &[&str])] = &[
         "connector-adapters",
         &[PROTO, "classifier", "connector-service", "mcp-auth", "mcp-transport", "write-gate"],
     ),
-    ("connector-http", &[PROTO, "connector-service"]),
+    ("connector-web", &[PROTO, "connector-service"]),
+    ("connector-console", &[PROTO, "connector-service", "connector-web"]),
+    ("connector-http", &[PROTO, "connector-console", "connector-service", "connector-web"]),
     // `inspect` and `classify` run with no service.
     ("connector-cli", &[PROTO, "classifier", "mcp-transport"]),
 ];

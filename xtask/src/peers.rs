@@ -76,7 +76,7 @@ impl Peers {
         let sources = shell::root().join("xtask/peers");
         shell::run(&mut self.command("tsc")?)?;
         shell::run(self.command("oxlint")?.arg("--deny-warnings").current_dir(&sources))?;
-        let console = shell::root().join("crates/connector-http/src/console/assets");
+        let console = shell::root().join("crates/connector-console/src/assets");
         shell::run(self.command("tsc")?.current_dir(&console))?;
         shell::run(self.command("oxlint")?.arg("--deny-warnings").current_dir(&console))?;
         shell::run(self.python("python2")?.args(["ruff", "check", "--no-cache"]).arg(sources))?;

@@ -3,9 +3,8 @@
 use aide::OperationInput;
 use axum::extract::{FromRequestParts, RawPathParams};
 use connector_service::{Caller, Secret, Service, Workspace};
+use connector_web::Problem;
 use http::{HeaderMap, HeaderName, StatusCode, header::AUTHORIZATION, request::Parts};
-
-use crate::problem::Problem;
 
 static FORWARDED_PRINCIPAL: HeaderName =
     HeaderName::from_static(mcp_proto::FORWARDED_PRINCIPAL_HEADER);

@@ -2,10 +2,9 @@
 
 use std::time::Duration;
 
-/// Fields in one of the console's forms.
-pub const MAX_FORM_FIELDS: usize = 10_000;
-/// Bytes in a request's body.
-pub const MAX_BODY_BYTES: usize = 16 << 20;
+pub use connector_console::MAX_FORM_FIELDS;
+pub use connector_web::body::{BODY_TIMEOUT, MAX_BODY_BYTES};
+
 /// Bytes in a body that is too small to count against the next two limits.
 pub const SMALL_BODY_BYTES: usize = 16 << 10;
 /// Bytes in the bodies of all requests that have not been answered yet.
@@ -30,8 +29,6 @@ pub const MAX_HEAD_BYTES: usize = 64 << 10;
 pub const MAX_CONNECTIONS: usize = 32_768;
 /// How long a connection may take to send a request's head, idle time included.
 pub const HEAD_TIMEOUT: Duration = Duration::from_secs(75);
-/// How long a request's body may take.
-pub const BODY_TIMEOUT: Duration = Duration::from_secs(60);
 /// Seconds that a held MCP call waits, unless the URL says otherwise. Many clients give up at 60.
 pub const DEFAULT_WAIT_SECONDS: u32 = 50;
 /// Progress reports that may wait for a slow MCP client. Further ones are dropped.

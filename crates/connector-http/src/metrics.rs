@@ -8,6 +8,7 @@ use axum::{
     response::{IntoResponse, Response},
 };
 use connector_service::{Service, Statistics};
+use connector_web::Problem;
 use http::{StatusCode, header::CONTENT_TYPE};
 use prometheus_client::{
     collector::Collector,
@@ -16,7 +17,7 @@ use prometheus_client::{
     registry::Registry,
 };
 
-use crate::{auth::Bearer, problem::Problem, rest::doc};
+use crate::{auth::Bearer, rest::doc};
 
 const OPEN_METRICS: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
 

@@ -3,9 +3,10 @@
 use aide::axum::{ApiRouter, routing::get_with};
 use axum::extract::State;
 use connector_service::Service;
+use connector_web::Problem;
 use http::StatusCode;
 
-use crate::{problem::Problem, rest::public};
+use crate::rest::public;
 
 pub(crate) fn routes() -> ApiRouter<Service> {
     ApiRouter::new()

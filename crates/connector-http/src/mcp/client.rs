@@ -3,10 +3,9 @@
 use std::borrow::Cow;
 
 use connector_service::limits::{MAX_LABEL_BYTES, MAX_WAIT_SECONDS};
+use connector_web::Problem;
 use http::{HeaderMap, HeaderName, header::ACCEPT};
 use mcp_proto::{Object, RawBuf, Revision, RpcError, header, meta, method, text::clean};
-
-use crate::problem::Problem;
 
 /// The key of `_meta` under which a host can name the conversation.
 const SESSION_KEY: &str = "mcp-connector/sessionId";

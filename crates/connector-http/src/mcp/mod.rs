@@ -25,6 +25,7 @@ use axum::{
     routing::any,
 };
 use connector_service::{Right, Service, Workspace};
+use connector_web::{Problem, body};
 use futures_util::future::BoxFuture;
 use http::{HeaderMap, Method, StatusCode, header::ALLOW};
 use mcp_proto::{Message, Object, RequestId, RpcError, method, text::clean};
@@ -36,7 +37,7 @@ use self::{
     origin::Origins,
     reply::Fault,
 };
-use crate::{auth, body, problem::Problem};
+use crate::auth;
 
 /// How an endpoint offers the tools.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

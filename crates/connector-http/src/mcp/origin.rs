@@ -2,14 +2,13 @@
 
 use std::net::IpAddr;
 
+use connector_web::Problem;
 use http::{
     StatusCode,
     header::{HOST, ORIGIN},
     request::Parts,
 };
 use url::Url;
-
-use crate::problem::Problem;
 
 /// The names that the service goes by: those of loopback, and that of its public URL.
 pub(super) struct Origins {

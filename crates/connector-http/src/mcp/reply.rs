@@ -2,12 +2,13 @@
 
 use axum::response::{IntoResponse, Response};
 use connector_service::Error;
+use connector_web::Problem;
 use http::StatusCode;
 use mcp_proto::{RequestId, RpcError};
 use serde::Serialize;
 
 use super::Exchange;
-use crate::{problem::Problem, reply::Reply};
+use crate::reply::Reply;
 
 impl Exchange {
     pub(super) fn reply(&self, result: &impl Serialize) -> Reply {

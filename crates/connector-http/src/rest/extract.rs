@@ -2,11 +2,10 @@
 
 use aide::{OperationInput, generate::GenContext, openapi::Operation};
 use axum::extract::{FromRequest, FromRequestParts, RawPathParams, Request};
+use connector_web::{Problem, body};
 use http::request::Parts;
 use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
-
-use crate::{body, problem::Problem};
 
 /// A JSON body. An empty one reads as `{}`, and the content type does not matter.
 pub(crate) struct Body<T>(pub(crate) T);

@@ -10,15 +10,13 @@ use connector_service::{
     Paging, Service, UsageReport,
     ports::{EntryFilter, Grain, NumberedEntry},
 };
+use connector_web::export;
 use http::{HeaderMap, header::ACCEPT};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::{Result, Routes, doc, extract::Query, reply::page, within};
-use crate::{
-    auth::{Authenticated, Entered},
-    export,
-};
+use crate::auth::{Authenticated, Entered};
 
 page!(Entries, entries: NumberedEntry);
 

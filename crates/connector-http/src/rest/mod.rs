@@ -19,7 +19,7 @@ use connector_service::Service;
 pub(crate) use openapi::{doc, public};
 
 type Routes = ApiRouter<Service>;
-type Result<T> = std::result::Result<T, crate::problem::Problem>;
+type Result<T> = std::result::Result<T, connector_web::Problem>;
 
 /// The path of a route within a workspace.
 fn within(path: &str) -> String {

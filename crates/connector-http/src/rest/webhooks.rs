@@ -11,6 +11,7 @@ use axum::{
     response::NoContent,
 };
 use connector_service::{Attempt, IssuedWebhook, NewWebhook, Service, WebhookView, Webhooks};
+use connector_web::Problem;
 use http::request::Parts;
 use schemars::JsonSchema;
 use serde::Serialize;
@@ -21,7 +22,7 @@ use super::{
     reply::{Created, WithStatus},
     within,
 };
-use crate::{auth::authenticate, problem::Problem};
+use crate::auth::authenticate;
 
 #[derive(Serialize, JsonSchema)]
 struct WebhookList {

@@ -5,6 +5,7 @@ use axum::{Json, extract::State, response::NoContent};
 use connector_service::{
     Credits, NewWorkspace, Notice, Paging, Service, TopUp, WorkspacePatch, WorkspaceView,
 };
+use connector_web::Problem;
 use http::{HeaderMap, StatusCode};
 
 use super::{
@@ -13,10 +14,7 @@ use super::{
     reply::page,
     within,
 };
-use crate::{
-    auth::{Authenticated, Entered},
-    problem::Problem,
-};
+use crate::auth::{Authenticated, Entered};
 
 page!(Workspaces, workspaces: WorkspaceView);
 page!(Notices, notices: Notice);

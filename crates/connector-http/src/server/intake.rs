@@ -7,16 +7,16 @@ use axum::{
     extract::Request,
 };
 use connector_service::Service;
+use connector_web::{Problem, body};
 use http::StatusCode;
 use mcp_proto::{MAX_VALUES, values_at_most};
 use parking_lot::Mutex;
 
 use crate::{
-    auth, body,
+    auth,
     limits::{
         BYTES_PER_VALUE, MAX_BYTES_IN_FLIGHT, MAX_WORKSPACE_BYTES_IN_FLIGHT, SMALL_BODY_BYTES,
     },
-    problem::Problem,
 };
 
 pub(super) fn is_small(request: &Request) -> bool {

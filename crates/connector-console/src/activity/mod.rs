@@ -1,0 +1,159 @@
+//! The ledger, with its filters and its export.
+
+mod chart;
+
+use connector_service::{
+    Error, Gate,
+    ports::{Entry, EntryFilter, Outcome},
+};
+use connector_web::export;
+use jiff::{SignedDuration, Timestamp};
+use maud::{Markup, html};
+
+use crate::{
+    Page,
+    frame::{Section, heading},
+    icons::Icon,
+    session::Fields,
+    text::{Text, grouped, sentence},
+    visit::{Visit, choice},
+    widgets::{Tone, caller, empty, field, status, time, tool_name},
+};
+
+const PAGE: usize = 50;
+
+const OUTCOMES: [Outcome; 10] = [
+    Outcome::Completed,
+    Outcome::Failed,
+    Outcome::Refused,
+    Outcome::OutcomeUnknown,
+    Outcome::InputRequired,
+    Outcome::SignInRequired,
+    Outcome::Replayed,
+    Outcome::Approved,
+    Outcome::Denied,
+    Outcome::Changed,
+];
+const PERIODS: [(&str, &str); 5] = [
+    ("", "Any time"),
+    ("1", "Last hour"),
+    ("24", "Last 24 hours"),
+    ("168", "Last 7 days"),
+    ("720", "Last 30 days"),
+];
+
+fn wording(outcome: Outcome) -> (Tone, &'static str) {
+    match outcome {
+        Outcome::Completed => (Tone::Good, "Completed"),
+        Outcome::Failed => (Tone::Bad, "Failed"),
+        Outcome::Refused => (Tone::Wary, "Refused"),
+        Outcome::OutcomeUnknown => (Tone::Bad, "Outcome unknown"),
+        Outcome::InputRequired => (Tone::Wary, "Asked a question"),
+        Outcome::SignInRequired => (Tone::Wary, "Needs sign-in"),
+        Outcome::Replayed => (Tone::Neutral, "Replayed"),
+        Outcome::Approved => (Tone::Busy, "Approved"),
+        Outcome::Denied => (Tone::Neutral, "Denied"),
+        Outcome::Changed => (Tone::Neutral, "Settings"),
+    }
+}
+
+fn cause(gate: Gate) -> &'static str {
+    match gate {
+        Gate::KillSwitch => "The kill switch was on.",
+        Gate::Plan => "The plan has no connectors.",
+        Gate::ToolEnabled => "The tool was unknown or disabled.",
+        Gate::Arguments => "The arguments did not fit.",
+        Gate::AgentWrites => "Agent writes were off.",
+        Gate::Mode => "Answer-only mode was on.",
+        Gate::AllowList => "It was not on the allow list.",
+        Gate::Policy => "The approval policy denied it.",
+        Gate::Credits => "No credit was left.",
+        Gate::Confirmation => "No person had confirmed it.",
+    }
+}
+
+fn filter(query: &Fields) -> Result<EntryFilter, Error> {
+    let hours = query.filled("hours").map(str::parse::<u16>).transpose();
+    let hours = hours.map_err(|error| Error::Invalid(format!("hours: {error}")))?;
+    Ok(EntryFilter {
+        since: hours.map(|hours| Timestamp::now() - SignedDuration::from_hours(hours.into())),
+        outcome: query.filled("outcome").map(choice).transpose()?,
+        tool: query.filled("tool").map(str::to_owned),
+        user: query.filled("user").map(str::to_owned),
+        ..EntryFilter::default()
+    })
+}
+
+pub(crate) async fn export(visit: Visit) -> Page {
+    Ok(export::ledger(visit.workspace, filter(&visit.query)?).await?)
+}
+
+pub(crate) async fn show(visit: Visit) -> Page {
+    let entries = visit.workspace.ledger(filter(&visit.query)?, &visit.paging(PAGE)).await?;
+    let usage = chart::usage(&visit.workspace).await?;
+    let query = visit.filters().finish();
+    let export = html! { a.button href={ (visit.href("activity.csv")) "?" (query) } download { (Icon::Download) "Export CSV" } };
+    let content = html! {
+        (heading("Activity", "Every call, decision and change of settings.", export))
+        (usage)
+        (filters(&visit.query))
+        @if entries.items.is_empty() {
+            (empty(Icon::Chart, "Nothing matches", html! { a.button href=(visit.href("activity")) { "Clear the filters" } }))
+        } @else {
+            div.card {
+                table.ledger {
+                    thead { tr { th { "When" } th { "What" } th { "Who" } th { "Outcome" } th.number { "Took" } } }
+                    tbody { @for numbered in &entries.items { (row(&visit, &numbered.entry)) } }
+                }
+            }
+        }
+        (visit.pager(entries.next_cursor.as_deref()))
+    };
+    visit.page(Section::Activity, "Activity", content).await
+}
+
+fn filters(query: &Fields) -> Markup {
+    html! {
+        form.inline.filters {
+            (field("Tool", "", html! { input name="tool" value=(query.get("tool")) placeholder="connector__tool" autocapitalize="off"; }))
+            (field("User", "", html! { input name="user" value=(query.get("user")) placeholder="Anyone" autocapitalize="off"; }))
+            (field("Outcome", "", html! {
+                select name="outcome" {
+                    option value="" { "Any outcome" }
+                    @for outcome in OUTCOMES {
+                        option value=(outcome.as_str()) selected[query.get("outcome") == outcome.as_str()] { (wording(outcome).1) }
+                    }
+                }
+            }))
+            (field("Period", "", html! {
+                select name="hours" { @for (hours, label) in PERIODS { option value=(hours) selected[query.get("hours") == hours] { (label) } } }
+            }))
+            button { "Filter" }
+        }
+    }
+}
+
+fn row(visit: &Visit, entry: &Entry) -> Markup {
+    let (tone, label) = wording(entry.outcome);
+    let was_held = entry.gate == Some(Gate::Confirmation)
+        || entry.confirmed_by.is_some()
+        || entry.outcome == Outcome::Denied;
+    let href = entry.call_id.as_ref().filter(|_| was_held).map(|id| visit.href_of("calls", id));
+    let user = entry.user.as_deref().filter(|user| !entry.caller.ends_with(user));
+    html! {
+        tr {
+            td.when { (time(entry.at)) }
+            td.what {
+                @if let Some(tool) = &entry.tool { a href=[href] { (tool_name(tool)) } }
+                @if let Some(detail) = &entry.detail { p.theirs.muted[entry.tool.is_some()] { (sentence(detail)) } }
+                @else if let Some(gate) = entry.gate { p.muted { (cause(gate)) } }
+                @if let (Some(person), true) = (&entry.confirmed_by, entry.outcome.is_call()) {
+                    p.muted { "Confirmed by " (Text(person)) }
+                }
+            }
+            td.who { (caller(&entry.caller)) @if let Some(user) = user { p.muted { "for " (Text(user)) } } }
+            td.how { (status(tone, label)) }
+            td.number { @if entry.credits > 0 { (grouped(entry.duration_micros.div_ceil(1_000))) " ms" } }
+        }
+    }
+}

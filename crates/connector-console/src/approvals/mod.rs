@@ -1,0 +1,127 @@
+//! The inbox of held calls, and each call's own page.
+
+mod card;
+mod outcome;
+mod question;
+mod setup;
+
+use connector_service::{CallContext, CallState, CallView, Error, Paging};
+use maud::{Markup, html};
+
+use self::card::Place;
+use crate::{
+    Page,
+    frame::{Section, back, heading},
+    icons::Icon,
+    text::count,
+    visit::{Visit, unknown_action},
+    widgets::{caller, empty, status, time, tool_name},
+};
+
+/// Waiting calls of each kind that the inbox shows at once.
+const WAITING: usize = 25;
+const HISTORY: usize = 15;
+
+fn is_waiting(call: &CallView) -> bool {
+    let state = call.confirmation.as_ref().map(|asked| asked.state);
+    matches!(state, Some(CallState::Held | CallState::AwaitingInput))
+}
+
+pub(crate) async fn inbox(visit: Visit) -> Page {
+    let (mut waiting, mut has_more) = (Vec::new(), false);
+    for state in [CallState::Held, CallState::AwaitingInput] {
+        let first = Paging { limit: Some(WAITING), cursor: None };
+        let page = visit.workspace.calls(Some(state), &first).await?;
+        has_more |= page.next_cursor.is_some();
+        waiting.extend(page.items.into_iter().filter(is_waiting));
+    }
+    // New calls come last, so that nothing moves under the pointer.
+    waiting.sort_by_key(|call| call.confirmation.as_ref().map(|asked| asked.created_at));
+    let mut history = visit.workspace.calls(None, &visit.paging(HISTORY + waiting.len())).await?;
+    history.items.retain(|call| waiting.iter().all(|shown| shown.call_id != call.call_id));
+    let setup = if waiting.is_empty() { setup::steps(&visit).await? } else { None };
+    let notify = html! { button #notify type="button" hidden { (Icon::Bell) "Notify me" } };
+    let content = html! {
+        (heading("Approvals", "No write runs until a person confirms it.", notify))
+        div.stack #waiting data-live {
+            @for call in &waiting { (card::card(&visit, call, Place::Inbox)) }
+            @if has_more { p.muted { "More are waiting. They appear as you decide these." } }
+            @if let Some(setup) = setup {
+                (setup)
+            } @else if waiting.is_empty() {
+                (empty(Icon::Check, "Nothing is waiting", html! {
+                    p { "Keep this page open. When an agent asks to change something, it appears here at once." }
+                }))
+            } @else {
+                p.keys { kbd { "J" } kbd { "K" } " move " kbd { "A" } kbd { "Enter" } " approve " kbd { "D" } " deny" }
+            }
+        }
+        section #history data-live {
+            @if !history.items.is_empty() {
+                h2 { "Earlier" }
+                div.card.rows { @for call in &history.items { (history_row(&visit, call)) } }
+            }
+            (visit.pager(history.next_cursor.as_deref()))
+        }
+    };
+    visit.page(Section::Approvals, "Approvals", content).await
+}
+
+fn history_row(visit: &Visit, call: &CallView) -> Markup {
+    let Some(asked) = &call.confirmation else { return html! {} };
+    let (tone, label) = outcome::standing(call, asked.state);
+    html! {
+        a.row href=(visit.href_of("calls", &call.call_id)) {
+            div.grow {
+                (tool_name(&call.tool))
+                p.muted { (caller(&asked.requested_by)) " · " (time(asked.created_at)) }
+            }
+            (status(tone, label))
+            (Icon::Forward)
+        }
+    }
+}
+
+pub(crate) async fn call(visit: Visit) -> Page {
+    let call = visit.workspace.get_call(&visit.name).await?.shaped(false);
+    let others = visit.workspace.pulse().await?.waiting.saturating_sub(is_waiting(&call).into());
+    let content = html! {
+        (back(&visit.href("calls"), "Approvals"))
+        div.stack #call data-live {
+            (card::card(&visit, &call, Place::OwnPage))
+            (outcome::result(&call))
+            @if others > 0 {
+                a.aside href=(visit.href("calls")) { (count(others, "other call")) " waiting" }
+            }
+        }
+    };
+    visit.page(Section::Approvals, &call.tool, content).await
+}
+
+pub(crate) async fn decide_in_inbox(visit: Visit) -> Page {
+    let outcome = decide(&visit, visit.form.get("call")).await;
+    visit.settle(outcome, inbox).await
+}
+
+pub(crate) async fn decide_on_page(visit: Visit) -> Page {
+    let outcome = decide(&visit, &visit.name).await;
+    visit.settle(outcome, call).await
+}
+
+async fn decide(Visit { workspace, form, .. }: &Visit, id: &str) -> Result<(), Error> {
+    let call = workspace.get_call(id).await?.call;
+    if form.get("seen") != card::fingerprint(&call) {
+        return Err(Error::Conflict(
+            "the call has changed since it was shown; read it again".into(),
+        ));
+    }
+    match form.get("action") {
+        "approve" => workspace.approve(id).await.map(drop),
+        "deny" => workspace.deny(id, form.filled("reason").map(str::to_owned)).await.map(drop),
+        "answer" => {
+            let responses = question::responses(&call, form)?;
+            workspace.answer(id, call.round, responses, CallContext::default()).await.map(drop)
+        }
+        _ => Err(unknown_action()),
+    }
+}

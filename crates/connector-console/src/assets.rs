@@ -1,0 +1,39 @@
+//! The stylesheet, the script and the icon, which are part of the binary.
+
+use std::sync::LazyLock;
+
+use axum::{Router, routing::get};
+use connector_service::Service;
+use http::header::{CACHE_CONTROL, CONTENT_TYPE, X_CONTENT_TYPE_OPTIONS};
+use mcp_proto::Digest;
+
+const STYLE: &str = concat!(
+    include_str!("assets/base.css"),
+    include_str!("assets/frame.css"),
+    include_str!("assets/pages.css"),
+);
+
+/// Each one's name, media type and content.
+const ASSETS: [(&str, &str, &str); 3] = [
+    ("console.css", "text/css; charset=utf-8", STYLE),
+    ("console.js", "text/javascript; charset=utf-8", include_str!("assets/console.js")),
+    ("icon.svg", "image/svg+xml", include_str!("assets/icon.svg")),
+];
+
+/// An asset's address. It changes with the content, so browsers can keep each for good.
+pub(crate) fn url(name: &str) -> String {
+    static VERSION: LazyLock<String> =
+        LazyLock::new(|| Digest::of(ASSETS.map(|(.., content)| content)).to_string());
+    format!("/console/{name}?v={}", &VERSION[..12])
+}
+
+pub(crate) fn routes() -> Router<Service> {
+    ASSETS.into_iter().fold(Router::new(), |router, (name, media_type, content)| {
+        let headers = [
+            (CONTENT_TYPE, media_type),
+            (CACHE_CONTROL, "public, max-age=31536000, immutable"),
+            (X_CONTENT_TYPE_OPTIONS, "nosniff"),
+        ];
+        router.route(&format!("/console/{name}"), get((headers, content)))
+    })
+}

@@ -1,0 +1,93 @@
+//! How a server has changed its tools, word by word.
+
+use std::time::{Duration, Instant};
+
+use connector_service::{Drift, DriftView};
+use maud::{Markup, html};
+use mcp_proto::Tool;
+use serde_json::{Value, json};
+use similar::{ChangeTag, TextDiff};
+
+use crate::{
+    text::{Text, count, sentence},
+    visit::Visit,
+    widgets::{class_badge, hidden},
+};
+
+/// Past this, differences are shown in coarser pieces.
+const DIFF_BUDGET: Duration = Duration::from_millis(100);
+
+pub(super) fn review(visit: &Visit, DriftView { changes, digest }: &DriftView) -> Markup {
+    let deadline = Instant::now() + DIFF_BUDGET;
+    html! {
+        section.card.rows.drift {
+            div.row { div {
+                h2 { "The server changed " (count(changes.len(), "tool")) }
+                p.muted { "Until you accept, agents see the earlier text, the stricter class applies, and new tools wait." }
+            } }
+            @for change in changes { (tool(change, deadline)) }
+            form.row method="post" data-inline {
+                (visit.action("accept"))
+                (hidden("digest", &digest.to_string()))
+                button.primary { "Accept these changes" }
+            }
+        }
+    }
+}
+
+fn tool(change: &Drift, deadline: Instant) -> Markup {
+    let how = match (&change.before, &change.after) {
+        (None, _) => "new",
+        (_, None) => "removed",
+        _ => "changed",
+    };
+    let parts = parts(change.before.as_ref()).into_iter().zip(parts(change.after.as_ref()));
+    html! {
+        div.row { div.grow.stack {
+            div {
+                div.title {
+                    span.tool { (Text(&change.name)) }
+                    span.badge.busy { (how) }
+                    @if let Some(class) = change.class { (class_badge(class)) }
+                }
+                @if let Some(reason) = &change.reason { p.muted.theirs { (sentence(reason)) } }
+            }
+            @for ((label, before), (_, after)) in parts {
+                @if before != after && change.after.is_some() {
+                    div { small { (label) } pre { (difference(&before, &after, deadline)) } }
+                }
+            }
+        } }
+    }
+}
+
+fn parts(tool: Option<&Tool>) -> [(&'static str, String); 5] {
+    let tool = json!(tool);
+    let parts = [
+        ("Title", "title"),
+        ("Description", "description"),
+        ("Input schema", "inputSchema"),
+        ("Output schema", "outputSchema"),
+        ("Annotations", "annotations"),
+    ];
+    parts.map(|(label, field)| match &tool[field] {
+        Value::Null => (label, String::new()),
+        Value::String(text) => (label, text.clone()),
+        other => (label, format!("{other:#}")),
+    })
+}
+
+fn difference(before: &str, after: &str, deadline: Instant) -> Markup {
+    let diff = TextDiff::configure().deadline(deadline).diff_words(before, after);
+    let changes: Vec<_> = diff.iter_all_changes().collect();
+    html! {
+        @for run in changes.chunk_by(|a, b| a.tag() == b.tag()) {
+            @let words: String = run.iter().map(|change| change.value()).collect();
+            @match run[0].tag() {
+                ChangeTag::Equal => (Text(&words)),
+                ChangeTag::Delete => del { (Text(&words)) },
+                ChangeTag::Insert => ins { (Text(&words)) },
+            }
+        }
+    }
+}

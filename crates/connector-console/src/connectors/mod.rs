@@ -1,0 +1,164 @@
+//! Connectors: the list, and each one's page.
+
+mod drift;
+mod form;
+mod tools;
+
+use connector_service::{AuthScope, ConnectorState, ConnectorView, Error, SignInView};
+pub(crate) use form::{add, edit, new, save};
+use maud::{Markup, html};
+
+use crate::{
+    Page,
+    frame::{Section, back, heading},
+    icons::Icon,
+    text::{Text, count, sentence},
+    visit::{Visit, choice, go},
+    widgets::{Tone, callout, empty, status, time},
+};
+
+const PAGE: usize = 100;
+
+fn standing(connector: &ConnectorView) -> Markup {
+    let built = connector.built.as_ref();
+    let (tone, label) = match connector.state {
+        ConnectorState::Building => (Tone::Busy, "Building"),
+        ConnectorState::Failed => (Tone::Bad, "Failed"),
+        _ if built.is_some_and(|built| built.pending_changes > 0) => (Tone::Wary, "Needs review"),
+        _ if !connector.health.healthy => (Tone::Wary, "Not answering"),
+        ConnectorState::Ready => (Tone::Good, "Ready"),
+    };
+    status(tone, label)
+}
+
+/// Where it is served from. A query may hold a secret, and is left out.
+fn place(connector: &ConnectorView) -> Text<'_> {
+    let place = connector.spec.url.as_ref().or(connector.command.as_ref());
+    Text(place.and_then(|place| place.split('?').next()).unwrap_or_default())
+}
+
+pub(crate) async fn list(visit: Visit) -> Page {
+    let connectors = visit.workspace.connectors(&visit.paging(PAGE))?;
+    let add = html! { a.button.primary href=(visit.href("add-connector")) { (Icon::Plus) "Add a connector" } };
+    let is_empty = connectors.items.is_empty();
+    let content = html! {
+        (heading("Connectors", "The MCP servers whose tools your agents can use.", html! { @if !is_empty { (add) } }))
+        div #connectors data-live {
+            @if is_empty {
+                (empty(Icon::Plug, "No connectors yet", html! {
+                    p { "Give the URL of an MCP server. Its tools are listed and sorted into reads and writes." }
+                    (add)
+                }))
+            } @else {
+                div.card.rows { @for connector in &connectors.items { (row(&visit, connector)) } }
+            }
+        }
+        (visit.pager(connectors.next_cursor.as_deref()))
+    };
+    visit.page(Section::Connectors, "Connectors", content).await
+}
+
+fn row(visit: &Visit, connector: &ConnectorView) -> Markup {
+    let name = connector.spec.name();
+    html! {
+        a.row href=(visit.href_of("connectors", name)) {
+            span.emblem { (Icon::Plug) }
+            div.grow { strong { (name) } p.muted.clipped { (place(connector)) } }
+            @if let Some(built) = &connector.built { small.wide { (count(built.tool_count, "tool")) } }
+            (standing(connector))
+            (Icon::Forward)
+        }
+    }
+}
+
+pub(crate) async fn show(visit: Visit) -> Page {
+    let (workspace, name) = (&visit.workspace, &visit.name);
+    let connector = workspace.connector(name)?;
+    let class = visit.query.filled("class").map(choice).transpose()?;
+    let tools = workspace.connector_tools(name, class, &visit.paging(PAGE)).await?;
+    let changes = workspace.tool_changes(name).await?;
+    let account = match connector.spec.auth {
+        Some(_) => Some(workspace.sign_in_status(name).await?),
+        None => None,
+    };
+    let content = html! {
+        (back(&visit.href("connectors"), "Connectors"))
+        div.stack #connector data-live {
+            header.heading {
+                div {
+                    div.title { h1 { (name) } (standing(&connector)) }
+                    p { (place(&connector)) @if let Some(built) = &connector.built { " · built " (time(built.built_at)) } }
+                }
+                div.actions {
+                    form method="post" data-inline { (visit.action("rebuild")) button #rebuild { "Rebuild" } }
+                    a.button href={ (visit.uri.path()) "/edit" } { "Edit" }
+                }
+            }
+            (condition(&connector))
+            @if let Some(account) = &account { (sign_in(&visit, account)) }
+            @if !changes.changes.is_empty() { (drift::review(&visit, &changes)) }
+            @if connector.built.is_some() { (tools::toolbar(&visit, class, &tools)) }
+        }
+        (tools::table(&visit, &tools))
+    };
+    visit.page(Section::Connectors, name, content).await
+}
+
+fn condition(connector: &ConnectorView) -> Markup {
+    let explained = |title: &str, cause: Option<&str>| {
+        html! { strong { (title) } @if let Some(cause) = cause { p.theirs { (sentence(cause)) } } }
+    };
+    match connector.state {
+        ConnectorState::Building => html! {
+            div.callout.busy role="status" { span.spinner {} "Listing the server's tools, and telling reads from writes…" }
+        },
+        ConnectorState::Failed => {
+            let title = "The build failed, so agents cannot use this connector.";
+            callout(Tone::Bad, Icon::Warning, explained(title, connector.error.as_deref()))
+        }
+        ConnectorState::Ready if connector.health.healthy => html! {},
+        ConnectorState::Ready => {
+            let cause = connector.health.last_error.as_deref();
+            callout(Tone::Wary, Icon::Warning, explained("The server is not answering.", cause))
+        }
+    }
+}
+
+fn sign_in(visit: &Visit, account: &SignInView) -> Markup {
+    let about = match account.scope {
+        AuthScope::App => "Every agent uses this one account.",
+        AuthScope::User => "Each user signs in with an account of their own. This is yours.",
+    };
+    html! {
+        div.card.row {
+            span.emblem.good[account.signed_in] { (Icon::Key) }
+            div.grow {
+                strong { @if account.signed_in { "Signed in" } @else { "Not signed in" } }
+                p.muted.theirs { (about) @if let Some(reason) = &account.reason { " " (sentence(reason)) } }
+            }
+            @if account.signed_in {
+                form method="post" data-inline { (visit.action("sign-out")) button { "Sign out" } }
+            } @else {
+                a.button.primary href={ "/oauth/sign-in/" (visit.workspace.name()) "/" (visit.name) } { "Sign in" }
+            }
+        }
+    }
+}
+
+pub(crate) async fn change(visit: Visit) -> Page {
+    let Visit { workspace, name, form, .. } = &visit;
+    let outcome: Result<(), Error> = match form.get("action") {
+        "rebuild" => workspace.rebuild_connector(name).await.map(drop),
+        "sign-out" => workspace.sign_out(name, None).await.map(drop),
+        "accept" => {
+            let seen = choice(form.get("digest"))?;
+            workspace.accept_tool_changes(name, Some(seen)).await.map(drop)
+        }
+        "delete" => {
+            workspace.delete_connector(name).await?;
+            return go(&visit.href("connectors"));
+        }
+        _ => tools::change(&visit).await,
+    };
+    visit.settle(outcome, show).await
+}

@@ -1,0 +1,131 @@
+//! A connector's tools, with their classes and switches.
+
+use connector_service::{Class, Error, ToolChange, ToolPatch, ToolView, ToolsView};
+use maud::{Markup, html};
+
+use crate::{
+    icons::Icon,
+    text::{Text, count, sentence},
+    visit::{Visit, unknown_action},
+    widgets::{Tone, callout, class_badge, hidden, switch, tabs},
+};
+
+const BULK: [(&str, &str); 6] = [
+    ("enable", "Enable"),
+    ("disable", "Disable"),
+    ("allow", "Allow writes"),
+    ("disallow", "Disallow"),
+    ("read", "Treat as read"),
+    ("write", "Treat as write"),
+];
+
+/// Unlike the server's own name for a tool, this is plain enough to survive a form.
+fn alias(tool: &ToolView) -> &str {
+    tool.tool.split_once("__").map_or(&tool.tool, |(_, alias)| alias)
+}
+
+pub(super) fn toolbar(visit: &Visit, class: Option<Class>, tools: &ToolsView) -> Markup {
+    let filters = [
+        ("All tools", None),
+        ("Reads", Some(Class::Read)),
+        ("Writes", Some(Class::Write)),
+        ("Unclassified", Some(Class::Unclassified)),
+    ];
+    let links = filters.map(|(label, filter)| {
+        (label, format!("?class={}", filter.map_or("", Class::as_str)), filter == class)
+    });
+    let has_listed = tools.tools.items.iter().any(|tool| tool.allow_listed);
+    html! {
+        @if has_listed && !visit.workspace.view().agent_writes {
+            (callout(Tone::Wary, Icon::Warning, html! {
+                "Agent writes are off, so even allowed writes are refused. "
+                a href=(visit.href("settings")) { "Turn them on in Settings." }
+            }))
+        }
+        (tabs(links))
+        @if tools.tools.items.is_empty() { p.card.padded.muted { "There are no tools to show here." } }
+    }
+}
+
+pub(super) fn table(visit: &Visit, ToolsView { tools, set_aside }: &ToolsView) -> Markup {
+    html! {
+        div.card.rows.tools #tools data-live {
+            @if !tools.items.is_empty() {
+                form.row.head #bulk method="post" data-inline {
+                    (visit.member.csrf_field())
+                    input type="checkbox" data-all aria-label="Select every tool";
+                    span.grow.idle { "Tool" }
+                    span.idle.column { "Enabled" }
+                    span.idle.column { "May write" }
+                    div.actions.chosen { @for (action, label) in BULK {
+                        @let question = (action == "read").then_some("These tools will run without confirmation.");
+                        button.small name="action" value=(action) data-confirm=[question] { (label) }
+                    } }
+                }
+            }
+            @for tool in &tools.items { (row(visit, tool)) }
+        }
+        div #more-tools data-live {
+            (visit.pager(tools.next_cursor.as_deref()))
+            @if !set_aside.is_empty() {
+                details.card.padded {
+                    summary { (count(set_aside.len(), "tool")) " cannot be used" }
+                    @for tool in set_aside { p.theirs { span.tool { (Text(&tool.name)) } " " (sentence(&tool.reason)) } }
+                }
+            }
+        }
+    }
+}
+
+fn row(visit: &Visit, tool: &ToolView) -> Markup {
+    let alias = alias(tool);
+    let toggle = |what: &str, is_on: bool, on: &str, off: &str| {
+        let (id, label) = (format!("{on}-{alias}"), format!("{what} {alias}"));
+        switch(&id, &label, is_on, "action", if is_on { off } else { on })
+    };
+    let may_be_read = tool.class != Class::Read && tool.classified_as != Class::Write;
+    html! {
+        form.row.off[!tool.enabled] method="post" data-inline {
+            (visit.member.csrf_field())
+            (hidden("tool", alias))
+            input type="checkbox" form="bulk" name="tool" value=(alias) aria-label={ "Select " (alias) };
+            details.grow {
+                summary {
+                    span.title { span.tool { (Text(&tool.name)) } (class_badge(tool.class)) }
+                    span.muted.theirs { (sentence(&tool.reason)) }
+                }
+                div.stack {
+                    @if !tool.description.is_empty() {
+                        div.described { span { "The server says" } p.theirs { (Text(&tool.description)) } }
+                    }
+                    pre { (Text(&format!("{:#}", tool.input_schema))) }
+                    div.actions {
+                        @if may_be_read {
+                            button.small name="action" value="read" data-confirm={ (alias) " will run without confirmation." } { "Treat as read" }
+                        }
+                        @if tool.class != Class::Write { button.small name="action" value="write" { "Treat as write" } }
+                    }
+                }
+            }
+            span.column { (toggle("Enable", tool.enabled, "enable", "disable")) }
+            span.column { @if tool.class != Class::Read { (toggle("Allow", tool.allow_listed, "allow", "disallow")) } }
+        }
+    }
+}
+
+pub(super) async fn change(Visit { workspace, name, form, .. }: &Visit) -> Result<(), Error> {
+    let mut patch = ToolPatch::default();
+    match form.get("action") {
+        action @ ("enable" | "disable") => patch.enabled = Some(action == "enable"),
+        action @ ("allow" | "disallow") => patch.allow_listed = Some(action == "allow"),
+        "read" => patch.class = Some(Class::Read),
+        "write" => patch.class = Some(Class::Write),
+        _ => return Err(unknown_action()),
+    }
+    let changes: Vec<_> =
+        form.all("tool").map(|tool| ToolChange { name: tool.into(), patch }).collect();
+    if changes.is_empty() {
+        return Err(Error::Invalid("select some tools first".into()));
+    }
+    workspace.update_tools(name, &changes).await.map(drop)
+}

@@ -1,0 +1,70 @@
+#![doc = include_str!("../README.md")]
+
+mod account;
+mod activity;
+mod approvals;
+mod assets;
+mod connectors;
+mod frame;
+mod icons;
+mod live;
+mod notices;
+mod oauth;
+mod session;
+mod settings;
+mod sign_in;
+mod text;
+mod visit;
+mod widgets;
+
+use axum::{
+    Router,
+    response::{Redirect, Response},
+    routing::{get, post},
+};
+use connector_service::{Right, Service};
+
+use self::{frame::Failure, session::SignedIn, visit::Visit};
+
+type Page = Result<Response, Failure>;
+
+/// Fields in one form.
+pub const MAX_FORM_FIELDS: usize = 10_000;
+
+/// The routes under `/console` and `/oauth`.
+pub fn router() -> Router<Service> {
+    let workspace = [
+        ("/calls", get(approvals::inbox).post(approvals::decide_in_inbox)),
+        ("/calls/{call}", get(approvals::call).post(approvals::decide_on_page)),
+        ("/connectors", get(connectors::list)),
+        ("/connectors/{name}", get(connectors::show).post(connectors::change)),
+        ("/connectors/{name}/edit", get(connectors::edit).post(connectors::save)),
+        ("/add-connector", get(connectors::new).post(connectors::add)),
+        ("/activity", get(activity::show)),
+        ("/activity.csv", get(activity::export)),
+        ("/notices", get(notices::show)),
+        ("/settings", get(settings::show).post(settings::change)),
+        ("/members", get(settings::members::show).post(settings::members::change)),
+        ("/keys", get(settings::keys::show).post(settings::keys::change)),
+        ("/kill-switch", post(settings::kill_switch)),
+        ("/account", get(account::show).post(account::change)),
+        ("/events", get(live::events)),
+    ];
+    let open = Router::new()
+        .route("/", get(Redirect::to("/console")))
+        .route("/console/", get(Redirect::to("/console")))
+        .route("/console", get(async |member: SignedIn| home(&member)))
+        .route("/console/{workspace}", get(async |visit: Visit| home(&visit.member)))
+        .merge(sign_in::routes())
+        .merge(oauth::routes())
+        .merge(assets::routes());
+    workspace.into_iter().fold(open, |router, (path, handlers)| {
+        router.route(&format!("/console/{{workspace}}{path}"), handlers)
+    })
+}
+
+fn home(member: &SignedIn) -> Redirect {
+    let workspace = member.caller.workspace().unwrap_or_default();
+    let page = if member.caller.role().may(Right::Observe) { "calls" } else { "account" };
+    Redirect::to(&format!("/console/{workspace}/{page}"))
+}

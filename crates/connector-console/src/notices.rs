@@ -1,0 +1,81 @@
+//! What members would be emailed: builds, changed tools and credits.
+
+use connector_service::{Event, Notice, Right, ToolChanges};
+use maud::{Markup, html};
+
+use crate::{
+    Page,
+    frame::{Section, heading},
+    icons::Icon,
+    text::{count, grouped, sentence},
+    visit::Visit,
+    widgets::{Tone, empty, time},
+};
+
+const PAGE: usize = 50;
+
+pub(crate) async fn show(visit: Visit) -> Page {
+    let notices = visit.workspace.notices(&visit.paging(PAGE)).await?;
+    let about = if visit.service.sends_email() && visit.workspace.view().send_email {
+        "Builds, changed tools and credits. Members also get these by email."
+    } else {
+        "Builds, changed tools and credits. No email is sent, so look here."
+    };
+    let content = html! {
+        (heading("Notices", about, html! {}))
+        div #notices data-live {
+            @if notices.items.is_empty() {
+                (empty(Icon::Bell, "Nothing to report", html! { p { "The first notice comes when a connector has been built." } }))
+            } @else {
+                ul.card.rows { @for notice in &notices.items { (row(&visit, notice)) } }
+            }
+        }
+        (visit.pager(notices.next_cursor.as_deref()))
+    };
+    visit.page(Section::Notices, "Notices", content).await
+}
+
+fn row(visit: &Visit, notice: &Notice) -> Markup {
+    let link = |name: &str| {
+        let href = visit.may(Right::Manage).then(|| visit.href_of("connectors", name));
+        html! { a href=[href] { (name) } }
+    };
+    let (tone, icon, title, detail) = match &notice.event {
+        Event::ConnectorReady { connector, tools, changes } => {
+            let changes = changes.as_ref().map(summary).filter(|summary| !summary.is_empty());
+            let since = changes.map(|changes| format!(" ({changes})")).unwrap_or_default();
+            let detail = format!("it has {}{since}", count(tools, "tool"));
+            (Tone::Good, Icon::Check, html! { (link(connector)) " is ready" }, detail)
+        }
+        Event::ConnectorFailed { connector, error } => {
+            (Tone::Bad, Icon::Cross, html! { (link(connector)) " failed to build" }, error.clone())
+        }
+        Event::ToolsChanged { connector, changes } => {
+            let title = html! { (link(connector)) " changed its tools" };
+            (Tone::Wary, Icon::Warning, title, summary(changes))
+        }
+        Event::CreditsLow { used, remaining } => {
+            let detail = format!("{} used, {} left", grouped(used), grouped(remaining));
+            (Tone::Wary, Icon::Warning, html! { "Credits are running low" }, detail)
+        }
+        Event::CreditsEmpty { used } => {
+            let detail = format!("{} used; calls are refused until there are more", grouped(used));
+            (Tone::Bad, Icon::Warning, html! { "No credits are left" }, detail)
+        }
+        _ => return html! {},
+    };
+    html! {
+        li.row {
+            span.emblem.(tone) { (icon) }
+            div.grow { strong { (title) } p.muted.theirs { (sentence(&detail)) } }
+            small { (time(notice.created_at)) }
+        }
+    }
+}
+
+/// Such as "2 added, 1 removed".
+fn summary(ToolChanges { added, changed, removed }: &ToolChanges) -> String {
+    let parts = [(added, "added"), (changed, "changed"), (removed, "removed")];
+    let parts = parts.iter().filter(|(names, _)| !names.is_empty());
+    parts.map(|(names, how)| format!("{} {how}", names.len())).collect::<Vec<_>>().join(", ")
+}

@@ -1,0 +1,124 @@
+//! A browser's part in signing in to a connector: the link, the callback, and the client's document.
+
+use axum::{
+    Json, Router,
+    extract::{Path, RawQuery, State},
+    response::{IntoResponse, Redirect, Response},
+    routing::get,
+};
+use connector_service::{
+    CALLBACK_PATH, CLIENT_DOCUMENT_PATH, Consent, ConsentFailure, Error, NewSignIn, Return, Secret,
+    Service, SignInProof,
+};
+use connector_web::Problem;
+use http::{HeaderMap, StatusCode, Uri, header};
+use maud::html;
+use url::Url;
+
+use crate::{
+    Page,
+    frame::{Failure, plain},
+    session::{Fields, SignedIn},
+    text::Text,
+};
+
+pub(crate) fn routes() -> Router<Service> {
+    Router::new()
+        .route("/oauth/sign-in/{workspace}/{connector}", get(follow_link))
+        .route(CALLBACK_PATH, get(come_back))
+        .route(CLIENT_DOCUMENT_PATH, get(client_document))
+}
+
+async fn client_document(State(service): State<Service>) -> Result<Response, Problem> {
+    let missing = || Problem::new(StatusCode::NOT_FOUND, "this needs a public https URL");
+    Ok(Json(service.client_document().ok_or_else(missing)?).into_response())
+}
+
+/// The link of a `signInRequired`. It grants nothing: it begins a sign-in for whoever follows it.
+async fn follow_link(
+    State(service): State<Service>,
+    member: SignedIn,
+    Path((workspace, connector)): Path<(String, String)>,
+    (uri, headers): (Uri, HeaderMap),
+    query: Fields,
+) -> Page {
+    let workspace = service.workspace(member.caller, &workspace).await?;
+    let own = workspace.caller().user().map_or("", |user| user);
+    if query.filled("user").is_some_and(|user| user != own) {
+        return Err(Error::Forbidden(format!(
+            "this link is for another user, and you are signed in as {own}; a user who is not a \
+             member signs in through their application, or with `mcp-connector login`"
+        ))
+        .into());
+    }
+    // Another site's page can load this address unasked, so from there it takes a click.
+    if headers.get("sec-fetch-site").is_some_and(|site| site != "same-origin" && site != "none") {
+        workspace.sign_in_status(&connector).await?;
+        let content = html! {
+            p { "Agents will be able to use the account that you sign in with." }
+            a.button.primary href=[uri.path_and_query()] { "Continue" }
+        };
+        return Ok(plain(StatusCode::OK, &format!("Sign in to {connector}"), content));
+    }
+    Ok(leave_for(&workspace.begin_sign_in(&connector, NewSignIn::default()).await?.url))
+}
+
+async fn come_back(
+    State(service): State<Service>,
+    member: Result<SignedIn, Response>,
+    RawQuery(query): RawQuery,
+) -> Page {
+    let Consent { workspace, connector, person, returns, outcome } =
+        service.receive_consent(&query.unwrap_or_default()).await?;
+    match (returns, outcome) {
+        (Return::Url(url), outcome) => Ok(leave_for(with_outcome(url, outcome).as_str())),
+        (_, Err(ConsentFailure { denied, message })) => {
+            let status = if denied { StatusCode::FORBIDDEN } else { StatusCode::BAD_GATEWAY };
+            Err(Failure(Problem::new(status, format!("{message}. Nothing was changed"))))
+        }
+        (Return::Page, Ok(code)) => {
+            let content = html! {
+                p {
+                    "To let " strong { (Text(&person)) } " use this account through "
+                    (Text(&connector)) ", enter this code where you began the sign-in."
+                }
+                pre #code { (code.expose()) }
+                p { strong { "If someone else sent you here, close this page and give them nothing." } }
+            };
+            Ok(plain(StatusCode::OK, "One more step", content))
+        }
+        (Return::Member, Ok(code)) => {
+            let stranger = "this sign-in was not begun by the member who is signed in here, so no \
+                            account was connected";
+            let member = member.ok().filter(|it| it.caller.workspace() == Some(&workspace));
+            let member = member.ok_or_else(|| Error::Forbidden(stranger.into()))?;
+            let workspace = service.workspace(member.caller, &workspace).await?;
+            workspace.complete_sign_in(&connector, SignInProof::Code(code)).await?;
+            let content = html! {
+                p { "You can close this page, and ask your agent to try again." }
+                a.button href="/console" { "Go to the console" }
+            };
+            Ok(plain(StatusCode::OK, &format!("Signed in to {connector}"), content))
+        }
+    }
+}
+
+fn with_outcome(mut url: Url, outcome: Result<Secret, ConsentFailure>) -> Url {
+    let ours = |name: &str| matches!(name, "code" | "error" | "error_description");
+    let kept: Vec<_> = url.query_pairs().into_owned().filter(|(name, _)| !ours(name)).collect();
+    let mut query = url.query_pairs_mut();
+    query.clear().extend_pairs(kept);
+    match outcome {
+        Ok(code) => query.append_pair("code", code.expose()),
+        Err(ConsentFailure { denied, message }) => query
+            .append_pair("error", if denied { "access_denied" } else { "sign_in_failed" })
+            .append_pair("error_description", &message),
+    };
+    drop(query);
+    url
+}
+
+fn leave_for(url: &str) -> Response {
+    let private = [(header::CACHE_CONTROL, "no-store"), (header::REFERRER_POLICY, "no-referrer")];
+    (private, Redirect::to(url)).into_response()
+}

@@ -1,0 +1,109 @@
+//! Keys, and how to give one to a client.
+
+use connector_service::{IssuedKey, KeyView, NewKey, Role};
+use maud::{Markup, html};
+use serde_json::json;
+
+use super::{page, role_options};
+use crate::{
+    Page,
+    icons::Icon,
+    text::Text,
+    visit::{Visit, choice, unknown_action},
+    widgets::{copyable, empty, field, hidden, time},
+};
+
+const PAGE: usize = 100;
+const SERVER_NAME: &str = "mcp-connector";
+
+pub(crate) async fn show(visit: Visit) -> Page {
+    with_secret(visit, None).await
+}
+
+async fn with_secret(visit: Visit, issued: Option<IssuedKey>) -> Page {
+    let keys = visit.workspace.keys(&visit.paging(PAGE)).await?;
+    let content = html! {
+        @if let Some(issued) = &issued { (secret(&visit, issued)) }
+        form.card.padded.stack method="post" {
+            (visit.action("issue"))
+            div.inline {
+                (field("Name", "", html! { input name="name" placeholder="My laptop" autocomplete="off" required; }))
+                (field("Acts for", "", html! { input name="user" value=(visit.email()) autocomplete="off"; }))
+                (field("Role", "", html! { select name="role" { (role_options(&visit, Role::Agent)) } }))
+                button.primary { "Make key" }
+            }
+            small { "Give an agent only the role agent: the others can approve calls. A key uses the sign-ins of the user that it acts for." }
+        }
+        div #keys data-live {
+            @if keys.items.is_empty() {
+                (empty(Icon::Key, "No keys yet", html! { p { "Make one, and you get the configuration to paste into your client." } }))
+            } @else {
+                div.card.rows { @for key in &keys.items { (row(&visit, key)) } }
+            }
+        }
+        (visit.pager(keys.next_cursor.as_deref()))
+    };
+    page(&visit, "Keys", content).await
+}
+
+fn secret(visit: &Visit, IssuedKey { key, view }: &IssuedKey) -> Markup {
+    let url = format!("{}/mcp", visit.service.config().public_url);
+    let bearer = format!("Bearer {}", key.expose());
+    let server = json!({ "type": "http", "url": url, "headers": { "Authorization": bearer } });
+    let file = |list: &str| format!("{:#}", json!({ list: { SERVER_NAME: server } }));
+    let command = format!(
+        "claude mcp add --transport http {SERVER_NAME} '{url}' --header 'Authorization: {bearer}'"
+    );
+    let clients = [
+        ("Claude Code", "Run in a terminal", command),
+        ("Cursor", "~/.cursor/mcp.json", file("mcpServers")),
+        ("VS Code", "mcp.json, in your user profile", file("servers")),
+    ];
+    html! {
+        section.card.padded.stack.fresh {
+            div { h2 { (Text(&view.name)) " is ready" } p.muted { "Copy it now. It is not shown again." } }
+            (copyable("Key", key.expose()))
+            @if view.role == Role::Agent {
+                @for (index, (client, place, text)) in clients.iter().enumerate() {
+                    details name="client" open[index == 0] { summary { (client) } (copyable(place, text)) }
+                }
+            }
+        }
+    }
+}
+
+fn row(visit: &Visit, key: &KeyView) -> Markup {
+    html! {
+        form.row method="post" data-inline data-confirm="Revoke this key? Whatever uses it stops working." {
+            (visit.action("revoke"))
+            (hidden("key", &key.id))
+            span.emblem { (Icon::Key) }
+            div.grow {
+                div.title {
+                    strong { (Text(&key.name)) }
+                    span.badge.neutral { (key.role.as_str()) }
+                    @if key.forwarder { span.badge.neutral { "forwarder" } }
+                }
+                p.muted { "Made " (time(key.created_at)) @if let Some(user) = &key.user { " for " (Text(user)) } }
+            }
+            button.small.danger { "Revoke" }
+        }
+    }
+}
+
+pub(crate) async fn change(visit: Visit) -> Page {
+    let Visit { workspace, form, .. } = &visit;
+    let outcome = match form.get("action") {
+        "issue" => {
+            let mut new = NewKey::new(form.get("name").trim(), choice(form.get("role"))?);
+            new.user = form.filled("user").map(str::to_owned);
+            match workspace.create_key(new).await {
+                Ok(issued) => return with_secret(visit, Some(issued)).await,
+                Err(error) => Err(error),
+            }
+        }
+        "revoke" => workspace.revoke_key(form.get("key")).await,
+        _ => Err(unknown_action()),
+    };
+    visit.settle(outcome, show).await
+}

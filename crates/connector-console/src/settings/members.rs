@@ -1,0 +1,100 @@
+//! The people of a workspace.
+
+use connector_service::{Error, Invitation, MemberView, NewMember, Right, Role};
+use maud::{Markup, html};
+
+use super::{page, role_options};
+use crate::{
+    Page,
+    visit::{Visit, choice, go, unknown_action},
+    widgets::{copyable, field, hidden, time},
+};
+
+const PAGE: usize = 100;
+
+pub(crate) async fn show(visit: Visit) -> Page {
+    with_link(visit, None).await
+}
+
+async fn with_link(visit: Visit, invitation: Option<Invitation>) -> Page {
+    let members = visit.workspace.members(&visit.paging(PAGE))?;
+    let typed = if visit.problem.is_some() { visit.form.get("email") } else { "" };
+    let content = html! {
+        @if let Some(invitation) = &invitation { (link(&visit, invitation)) }
+        form.card.padded.stack method="post" {
+            (visit.action("add"))
+            div.inline {
+                (field("Email", "", html! { input name="email" value=(typed) inputmode="email" autocomplete="off" autocapitalize="off" required; }))
+                (field("Role", "", html! { select name="role" { (role_options(&visit, Role::Approver)) } }))
+                button.primary { "Add member" }
+            }
+            small { "An approver decides calls. An admin also changes settings. An owner also appoints owners. An agent can only sign in to connectors and call tools." }
+        }
+        div.card.rows #members data-live { @for member in &members.items { (row(&visit, member)) } }
+        (visit.pager(members.next_cursor.as_deref()))
+    };
+    page(&visit, "Members", content).await
+}
+
+fn link(visit: &Visit, Invitation { member, link, link_expires_at }: &Invitation) -> Markup {
+    let is_emailed = visit.service.sends_email() && visit.workspace.view().send_email;
+    html! {
+        section.card.padded.stack.fresh {
+            div {
+                h2 { @if is_emailed { "A link is on its way to " } @else { "Send this link to " } (member.email) }
+                p.muted { "Whoever opens it chooses their password. It works once, and expires " (time(*link_expires_at)) "." }
+            }
+            (copyable("One-time link", link.expose()))
+        }
+    }
+}
+
+fn row(visit: &Visit, member: &MemberView) -> Markup {
+    let is_you = member.email == visit.email();
+    let is_fixed = is_you || (member.role == Role::Owner && !visit.may(Right::Own));
+    let about = |action| html! { (visit.action(action)) (hidden("member", &member.id)) };
+    html! {
+        div.row.wraps {
+            span.avatar { (member.email.chars().next().unwrap_or_default()) }
+            div.grow {
+                strong { (member.email) }
+                p.muted { @if is_you { "You" } @else if member.has_password { "Added " (time(member.created_at)) } @else { "Has not chosen a password yet" } }
+            }
+            @if is_fixed {
+                span.badge.neutral { (member.role.as_str()) }
+            } @else {
+                div.actions {
+                    form.actions method="post" data-inline {
+                        (about("role"))
+                        select.small name="role" aria-label={ "Role of " (member.email) } { (role_options(visit, member.role)) }
+                        button.small.when-changed { "Save" }
+                    }
+                    form method="post" { (about("link")) button.small { "New link" } }
+                    form method="post" data-inline data-confirm={ "Remove " (member.email) "?" } { (about("remove")) button.small.danger { "Remove" } }
+                }
+            }
+        }
+    }
+}
+
+pub(crate) async fn change(visit: Visit) -> Page {
+    match apply(&visit).await {
+        Ok(None) => go(visit.here()),
+        Ok(invitation) => with_link(visit, invitation).await,
+        Err(error) => show(visit.refused(error)).await,
+    }
+}
+
+async fn apply(Visit { workspace, form, .. }: &Visit) -> Result<Option<Invitation>, Error> {
+    let (member, role) = (form.get("member"), choice(form.get("role")));
+    match form.get("action") {
+        "add" => {
+            let new = NewMember { email: form.get("email").into(), role: role? };
+            workspace.add_member(new).await.map(Some)
+        }
+        "link" => workspace.renew_link(member).await.map(Some),
+        "role" => workspace.set_member_role(member, role?).await.map(|_| None),
+        "remove" => workspace.remove_member(member).await.map(|()| None),
+        _ => Err(unknown_action()),
+    }
+}

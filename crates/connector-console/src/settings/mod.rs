@@ -1,0 +1,105 @@
+//! A workspace's switches, members and keys.
+
+pub(crate) mod keys;
+pub(crate) mod members;
+
+use connector_service::{Mode, Right, Role, WorkspacePatch};
+use maud::{Markup, html};
+
+use crate::{
+    Page,
+    frame::{Section, heading},
+    sign_in::next,
+    text::{Text, count},
+    visit::{Visit, go, unknown_action},
+    widgets::{switch, tabs},
+};
+
+/// Entries of the allow list that are spelled out.
+const LISTED: usize = 200;
+
+async fn page(visit: &Visit, current: &str, content: Markup) -> Page {
+    visit.member.caller.require(Right::Manage)?;
+    let links = [("General", "settings"), ("Members", "members"), ("Keys", "keys")];
+    let about = format!(
+        "What agents may do in the workspace {}, and who has access.",
+        visit.workspace.name()
+    );
+    let content = html! {
+        (heading("Settings", &about, html! {}))
+        (tabs(links.map(|(label, page)| (label, visit.href(page), label == current))))
+        (content)
+    };
+    visit.page(Section::Settings, &format!("{current} · Settings"), content).await
+}
+
+/// The roles that this member can give.
+fn role_options(visit: &Visit, chosen: Role) -> Markup {
+    html! {
+        @for role in [Role::Agent, Role::Approver, Role::Admin, Role::Owner] {
+            @if role != Role::Owner || role == chosen || visit.may(Right::Own) {
+                option selected[role == chosen] { (role.as_str()) }
+            }
+        }
+    }
+}
+
+pub(crate) async fn show(visit: Visit) -> Page {
+    let settings = visit.workspace.view();
+    let setting = |action: &str, is_on: bool, title: &str, about: &str| {
+        html! {
+            form.row method="post" data-inline {
+                (visit.action(action))
+                div.grow { strong { (title) } p.muted { (about) } }
+                (switch(action, title, is_on, "to", if is_on { "off" } else { "on" }))
+            }
+        }
+    };
+    let list = &settings.write_allow_list;
+    let content = html! {
+        div.card.rows #switches data-live {
+            (setting("writes", settings.agent_writes, "Agent writes", "Agents may ask to use the tools on the allow list. A person still confirms each call."))
+            (setting("answer-only", settings.mode == Mode::AnswerShow, "Answer-only mode", "Agents read and answer, and can propose no write. In the API this is the mode answer_show."))
+            @if visit.service.sends_email() {
+                (setting("email", settings.send_email, "Email", "Members get invitations and notices by email."))
+            }
+            (setting("kill-switch", settings.kill_switch, "Kill switch", "Refuses every call at once: reads, writes, and writes that are already approved."))
+        }
+        section #allowed data-live {
+            h2 { "Write allow list" }
+            div.card.padded.stack {
+                @if !list.is_empty() {
+                    ul.chips {
+                        @for entry in list.iter().take(LISTED) { li.tool { (Text(entry)) } }
+                        @if list.len() > LISTED { li { "and " (count(list.len() - LISTED, "other")) } }
+                    }
+                }
+                p.muted {
+                    @if list.is_empty() { "No write is allowed yet. " }
+                    "Choose tools on the page of each " a href=(visit.href("connectors")) { "connector" } "."
+                }
+            }
+        }
+    };
+    page(&visit, "General", content).await
+}
+
+pub(crate) async fn change(visit: Visit) -> Page {
+    let (mut patch, is_on) = (WorkspacePatch::default(), visit.form.get("to") == "on");
+    match visit.form.get("action") {
+        "writes" => patch.agent_writes = Some(is_on),
+        "answer-only" => patch.mode = Some(if is_on { Mode::AnswerShow } else { Mode::Auto }),
+        "email" => patch.send_email = Some(is_on),
+        "kill-switch" => patch.kill_switch = Some(is_on),
+        _ => return Err(unknown_action().into()),
+    }
+    let outcome = visit.workspace.update(patch).await.map(drop);
+    visit.settle(outcome, show).await
+}
+
+/// The switch that every page has.
+pub(crate) async fn kill_switch(visit: Visit) -> Page {
+    let kill_switch = Some(visit.form.get("action") != "resume");
+    visit.workspace.update(WorkspacePatch { kill_switch, ..WorkspacePatch::default() }).await?;
+    go(next(&visit.form))
+}

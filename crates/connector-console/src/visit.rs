@@ -1,0 +1,154 @@
+//! One request of a member to a page of their workspace.
+
+use axum::{
+    extract::{FromRequest, FromRequestParts, RawPathParams, Request},
+    response::{IntoResponse, Redirect, Response},
+};
+use connector_service::{Error, Paging, Right, Service, Workspace};
+use connector_web::Problem;
+use http::Uri;
+use maud::{Markup, html};
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+use serde::de::DeserializeOwned;
+use url::form_urlencoded::Serializer;
+
+use crate::{
+    Failure, Page,
+    session::{Fields, SignedIn, Submitted, sign_in_first},
+};
+
+const ESCAPED_IN_SEGMENT: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.');
+
+pub(crate) struct Visit {
+    pub(crate) service: Service,
+    pub(crate) member: SignedIn,
+    pub(crate) workspace: Workspace,
+    /// The call or connector that the path names.
+    pub(crate) name: String,
+    pub(crate) uri: Uri,
+    pub(crate) query: Fields,
+    /// What was posted, which has passed the checks against forgery.
+    pub(crate) form: Fields,
+    /// Why the form was refused.
+    pub(crate) problem: Option<Problem>,
+}
+
+impl FromRequest<Service> for Visit {
+    type Rejection = Response;
+
+    async fn from_request(request: Request, service: &Service) -> Result<Self, Response> {
+        let (mut parts, body) = request.into_parts();
+        let path = RawPathParams::from_request_parts(&mut parts, service).await;
+        let path = path.map_err(|error| Failure(Problem::bad_request(error)).into_response())?;
+        let [workspace, name] = [0, 1].map(|nth| path.iter().nth(nth).unwrap_or_default().1);
+        let uri = parts.uri.clone();
+        let Submitted { member, fields: form } = if parts.method.is_safe() {
+            let member = SignedIn::from_request_parts(&mut parts, service).await?;
+            Submitted { member, fields: Fields::default() }
+        } else {
+            Submitted::from_request(Request::from_parts(parts, body), service).await?
+        };
+        if member.caller.workspace() != Some(workspace) {
+            return Err(sign_in_first(uri.path()));
+        }
+        let workspace = service.workspace(member.caller.clone(), workspace).await;
+        Ok(Self {
+            service: service.clone(),
+            member,
+            workspace: workspace.map_err(|error| Failure::from(error).into_response())?,
+            name: name.into(),
+            query: Fields::parse(uri.query().unwrap_or_default().as_bytes()),
+            uri,
+            form,
+            problem: None,
+        })
+    }
+}
+
+impl Visit {
+    pub(crate) fn may(&self, right: Right) -> bool {
+        self.member.caller.role().may(right)
+    }
+
+    pub(crate) fn email(&self) -> &str {
+        let label = self.member.caller.label();
+        label.split_once(':').map_or(label, |(_, email)| email)
+    }
+
+    /// The address of one of the workspace's pages.
+    pub(crate) fn href(&self, page: &str) -> String {
+        format!("/console/{}/{page}", self.workspace.name())
+    }
+
+    /// The address of one call or connector.
+    pub(crate) fn href_of(&self, list: &str, name: &str) -> String {
+        format!("{}/{}", self.href(list), utf8_percent_encode(name, ESCAPED_IN_SEGMENT))
+    }
+
+    /// This page's path and query.
+    pub(crate) fn here(&self) -> &str {
+        self.uri.path_and_query().map_or("/console", |here| here.as_str())
+    }
+
+    pub(crate) fn paging(&self, limit: usize) -> Paging {
+        Paging { limit: Some(limit), cursor: self.query.filled("cursor").map(str::to_owned) }
+    }
+
+    /// This page's query, without its place in a list.
+    pub(crate) fn filters(&self) -> Serializer<'static, String> {
+        let mut query = Serializer::new(String::new());
+        query.extend_pairs(self.query.iter().filter(|(name, _)| *name != "cursor"));
+        query
+    }
+
+    /// Links to the first and the next page of a list.
+    pub(crate) fn pager(&self, next: Option<&str>) -> Markup {
+        let is_later = self.query.filled("cursor").is_some();
+        html! {
+            @if is_later || next.is_some() {
+                nav.pager aria-label="Pages" {
+                    @if is_later { a.button href={ "?" (self.filters().finish()) } { "First page" } }
+                    @if let Some(cursor) = next {
+                        @let query = self.filters().append_pair("cursor", cursor).finish();
+                        a.button href={ "?" (query) } { "Next page" }
+                    }
+                }
+            }
+        }
+    }
+
+    /// The hidden fields of a form that asks for `action`.
+    pub(crate) fn action(&self, action: &str) -> Markup {
+        html! { (self.member.csrf_field()) input type="hidden" name="action" value=(action); }
+    }
+
+    /// The same visit, for showing its page again with what went wrong.
+    pub(crate) fn refused(self, error: Error) -> Self {
+        Self { problem: Some(error.into()), ..self }
+    }
+
+    /// Leads back to the form's page if it worked, and else shows that page with the cause.
+    pub(crate) async fn settle<F: Future<Output = Page>>(
+        self,
+        outcome: Result<(), Error>,
+        show: impl FnOnce(Self) -> F,
+    ) -> Page {
+        match outcome {
+            Ok(()) => go(self.here()),
+            Err(error) => show(self.refused(error)).await,
+        }
+    }
+}
+
+pub(crate) fn go(to: &str) -> Page {
+    Ok(Redirect::to(to).into_response())
+}
+
+/// Reads a role, a class or the like from the string that it is in JSON.
+pub(crate) fn choice<T: DeserializeOwned>(name: &str) -> Result<T, Error> {
+    serde_json::from_value(name.into()).map_err(|error| Error::Invalid(error.to_string()))
+}
+
+pub(crate) fn unknown_action() -> Error {
+    Error::Invalid("this page has no such action; reload it and try again".into())
+}

@@ -1,0 +1,110 @@
+//! The pieces that pages share.
+
+use connector_service::Class;
+use jiff::Timestamp;
+use maud::{Markup, Render, html};
+
+use crate::{icons::Icon, text::Text};
+
+/// What a colour says.
+#[derive(Clone, Copy)]
+pub(crate) enum Tone {
+    Neutral,
+    Good,
+    Wary,
+    Bad,
+    Busy,
+}
+
+impl Render for Tone {
+    fn render_to(&self, out: &mut String) {
+        out.push_str(match self {
+            Self::Neutral => "neutral",
+            Self::Good => "good",
+            Self::Wary => "wary",
+            Self::Bad => "bad",
+            Self::Busy => "busy",
+        });
+    }
+}
+
+pub(crate) fn status(tone: Tone, label: &str) -> Markup {
+    html! { span.status.(tone) { (label) } }
+}
+
+pub(crate) fn class_badge(class: Class) -> Markup {
+    let tone = match class {
+        Class::Read => Tone::Good,
+        Class::Write => Tone::Wary,
+        Class::Unclassified => Tone::Neutral,
+    };
+    html! { span.badge.(tone) { (class.as_str()) } }
+}
+
+pub(crate) fn callout(tone: Tone, icon: Icon, content: Markup) -> Markup {
+    html! { div.callout.(tone) { (icon) div { (content) } } }
+}
+
+/// What stands in place of a list with nothing in it.
+pub(crate) fn empty(icon: Icon, title: &str, next_step: Markup) -> Markup {
+    html! { div.card.empty { span.emblem { (icon) } h2 { (title) } (next_step) } }
+}
+
+/// A moment, which the script rewrites as "3 minutes ago".
+pub(crate) fn time(at: Timestamp) -> Markup {
+    html! { time datetime=(at.strftime("%FT%TZ").to_string()) { (at.strftime("%F %R UTC").to_string()) } }
+}
+
+/// A qualified name, with the connector's part set back.
+pub(crate) fn tool_name(qualified: &str) -> Markup {
+    html! {
+        span.tool {
+            @match qualified.split_once("__") {
+                Some((connector, tool)) => { span { (Text(connector)) "__" } wbr; (Text(tool)) },
+                None => (Text(qualified)),
+            }
+        }
+    }
+}
+
+/// A ledger label such as `key:ci`, for a person.
+pub(crate) fn caller(label: &str) -> Markup {
+    html! { bdi { (Text(label.split_once(':').map_or(label, |(_, name)| name))) } }
+}
+
+/// A switch that submits its form with `name` and `value`.
+pub(crate) fn switch(id: &str, label: &str, is_on: bool, name: &str, value: &str) -> Markup {
+    html! {
+        button.switch id=(id) role="switch" aria-checked=(is_on) aria-label=(label) name=(name) value=(value) {}
+    }
+}
+
+/// Text to take elsewhere, with a button that copies it.
+pub(crate) fn copyable(label: &str, content: &str) -> Markup {
+    html! {
+        figure.copyable {
+            figcaption { (label) button.small type="button" data-copy aria-label={ "Copy: " (label) } { "Copy" } }
+            pre { (content) }
+        }
+    }
+}
+
+pub(crate) fn hidden(name: &str, value: &str) -> Markup {
+    html! { input type="hidden" name=(name) value=(value); }
+}
+
+/// A labelled control, with a hint under it.
+pub(crate) fn field(label: &str, hint: &str, control: Markup) -> Markup {
+    html! { label.field { span { (label) } (control) @if !hint.is_empty() { small { (hint) } } } }
+}
+
+/// Links that switch between views of one page, each with whether it is the present one.
+pub(crate) fn tabs<'a>(links: impl IntoIterator<Item = (&'a str, String, bool)>) -> Markup {
+    html! {
+        nav.tabs {
+            @for (label, href, is_current) in links {
+                a href=(href) aria-current=[is_current.then_some("page")] { (label) }
+            }
+        }
+    }
+}
