@@ -16,9 +16,13 @@ const ALLOWED: &[(&str, &[&str])] = &[
     ("mcp-testkit", &[PROTO]),
     ("mcp-transport", &[PROTO]),
     ("metering", &[PROTO]),
+    ("tool-schema", &[PROTO]),
     ("tool-search", &[PROTO]),
     ("write-gate", &[PROTO]),
-    ("connector-service", &[PROTO, "classifier", "metering", "tool-search", "write-gate"]),
+    (
+        "connector-service",
+        &[PROTO, "classifier", "metering", "tool-schema", "tool-search", "write-gate"],
+    ),
     ("connector-store", &["connector-service", "metering"]),
     (
         "connector-adapters",
@@ -38,6 +42,7 @@ const PURE: &[&str] = &[
     "connector-service",
     "mcp-auth",
     "metering",
+    "tool-schema",
     "tool-search",
     "write-gate",
 ];

@@ -36,16 +36,6 @@ pub const MAX_DESCRIPTION_CHARS: usize = 16_000;
 pub const MAX_LABEL_BYTES: usize = 512;
 /// Bytes in one tool's definition.
 pub const MAX_TOOL_BYTES: usize = 512 << 10;
-/// Subschemas that a schema may apply to one value, with its references followed.
-pub const MAX_SCHEMA_BRANCHES: usize = 10_000;
-/// Bytes in the source of one pattern.
-pub const MAX_PATTERN_SOURCE_BYTES: usize = 16 << 10;
-/// Bytes that the patterns of one schema may compile to.
-pub const MAX_PATTERN_BYTES: usize = 16 << 20;
-/// Steps that checking any arguments may take. A step looks at one value or at 16 bytes of text.
-pub const CHECK_STEPS: usize = 1_000_000;
-/// Beyond those, how many times over a check may read the arguments.
-pub const CHECK_PASSES: usize = 64;
 /// Blocks in a result's `content` that are shaped for a model. With more, it is passed on whole.
 pub const MAX_CONTENT_BLOCKS: usize = 100_000;
 /// Bytes of stored calls on one page of a list, unless a single call is larger.

@@ -51,6 +51,10 @@ impl Examples<'_> {
             // Each is the other's peer.
             "mcp-testkit" | "mcp-transport" => self.call_the_shop(),
             "metering" => plain("", "d made"),
+            "tool-schema" => {
+                let schema = r#"{"properties": {"ids": {"type": "array"}}}"#;
+                self.start(name, &[schema, r#"{"ids": "[7]"}"#])?.finish("", r#"{"ids":[7]}"#)
+            }
             "tool-search" => {
                 fs::write(self.directory.join("notes.json"), &list)?;
                 self.start(name, &["remove a note", "notes.json"])?.finish("", "notes__delete_note")

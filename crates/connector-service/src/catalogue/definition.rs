@@ -11,8 +11,7 @@ use mcp_proto::{Arguments, Digest, Tool, header};
 use parking_lot::Mutex;
 use serde_json::Value;
 use smol_str::SmolStr;
-
-use super::schema;
+use tool_schema::{Checker, SchemaError};
 
 /// A tool as its server defines it, and the arguments of it that the application provides.
 pub(crate) struct Definition {
@@ -21,9 +20,8 @@ pub(crate) struct Definition {
     /// As a tree it takes ten times the memory.
     json: Box<str>,
     provided: Arc<[String]>,
-    /// Most tools are never called, and few calls need the checker, so each waits for its first use.
-    plain: OnceLock<schema::PlainRules>,
-    checker: OnceLock<Box<Result<schema::Checker, String>>>,
+    /// Most tools are never called, so it waits for its first use.
+    checker: OnceLock<Box<Result<Checker, SchemaError>>>,
     /// Its name and input schema, if that mirrors arguments in headers.
     mirroring: OnceLock<Option<Box<Tool>>>,
 }
@@ -36,7 +34,6 @@ impl Definition {
             json: serde_json::to_string(tool).expect("plain data serialises").into(),
             provided,
             mirroring: OnceLock::new(),
-            plain: OnceLock::new(),
             checker: OnceLock::new(),
         }
     }
@@ -61,19 +58,15 @@ impl Definition {
     /// Drops what the agent may not set, mends what it sent as text, and says what is still wrong.
     pub(crate) fn check(&self, arguments: &mut Arguments) -> Option<String> {
         self.provided.iter().for_each(|name| arguments.remove(name));
-        let schema = || self.agent_schema(self.tool().input_schema);
-        if self.plain.get_or_init(|| schema::PlainRules::new(&schema())).pass(arguments) {
-            return None;
-        }
-        let compile = || Box::new(schema::Checker::new(schema()));
+        let compile = || Box::new(Checker::new(self.agent_schema(self.tool().input_schema)));
         match &**self.checker.get_or_init(compile) {
-            Ok(checker) => checker.check(arguments),
-            Err(problem) => Some(problem.clone()),
+            Ok(checker) => checker.check(arguments).err().map(|error| error.to_string()),
+            Err(problem) => Some(problem.to_string()),
         }
     }
 
     pub(super) fn agent_schema(&self, input_schema: Value) -> Value {
-        schema::without(input_schema, &self.provided)
+        tool_schema::without(input_schema, &self.provided)
     }
 }
 

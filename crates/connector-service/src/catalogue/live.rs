@@ -15,7 +15,7 @@ use write_gate::Effect;
 
 use super::{
     Catalogue, Definitions, ListedTool, ListingError, Pinned, alias::qualify,
-    definition::Definition, schema,
+    definition::Definition,
 };
 use crate::{
     Class, Error, Result, Workspace,
@@ -108,7 +108,7 @@ impl LiveTool {
     pub(crate) fn listed(&self) -> &Arc<ListedTool> {
         self.listed.get_or_init(|| {
             let tool = self.definition.tool();
-            let schema = schema::cleaned(self.definition.agent_schema(tool.input_schema));
+            let schema = tool_schema::for_model(self.definition.agent_schema(tool.input_schema));
             Arc::new(ListedTool {
                 tool: self.qualified.clone(),
                 title: tool.title.as_ref().map(|title| clean(title, MAX_TITLE_CHARS)),

@@ -7,7 +7,6 @@ mod live;
 mod pinned;
 mod pinning;
 mod review;
-mod schema;
 mod survey;
 
 pub(crate) use definition::Definitions;

@@ -6,7 +6,7 @@ use classifier::{Classifier, Verdict};
 use mcp_proto::{SetAside, Tool, ToolList, text::clean};
 use tokio::time::timeout;
 
-use super::{Catalogue, Pinned, alias::qualify, schema};
+use super::{Catalogue, Pinned, alias::qualify};
 use crate::{
     Class, Error, Workspace,
     connectors::{Access, LiveConnector},
@@ -105,7 +105,9 @@ fn check(tool: &Tool) -> Result<(), String> {
     }
     mcp_proto::Json::parse(&String::from_utf8_lossy(&definition))
         .map_err(|error| error.to_string())?;
-    schema::compile(&tool.input_schema).map(drop)
+    tool_schema::Checker::new(tool.input_schema.clone())
+        .map(drop)
+        .map_err(|error| error.to_string())
 }
 
 impl Workspace {

@@ -1,8 +1,8 @@
 //! Schemas and expressions that are small and ask for a great deal.
 
-use connector_service::limits::MAX_PATTERN_SOURCE_BYTES;
 use mcp_testkit::{Outcome, TestTool};
 use serde_json::{Map, Value, json};
+use tool_schema::limits::MAX_PATTERN_SOURCE_BYTES;
 
 use super::{MIB, Rig, call, definition, list, says, text};
 

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use jsonschema::{Draft, ValidationError};
 use serde_json::{Value, json};
 
-use super::Validator;
+use super::{SchemaError, Validator, check::word};
 
 /// Bounds the work, since each repair compiles the schema again.
 const MAX_REPAIRS: usize = 64;
@@ -19,7 +19,7 @@ const INVERTING: [&str; 3] = ["not", "if", "oneOf"];
 pub(super) fn compile(
     schema: &Value,
     build: impl Fn(&Value) -> Result<Validator, ValidationError<'static>>,
-) -> Result<Validator, String> {
+) -> Result<Validator, SchemaError> {
     let mut schema = schema.clone();
     if let (Draft::Unknown, Value::Object(keywords)) =
         (Draft::default().detect(&schema), &mut schema)
@@ -42,7 +42,7 @@ pub(super) fn compile(
             && (skip_patterns(&mut schema, &mut is_faulty)
                 || skip(&mut schema, fault.instance_path().as_str()));
         if !is_repaired {
-            return Err(format!("its input schema cannot be used: {fault}"));
+            return Err(SchemaError::Invalid(word(&fault, "schema")));
         }
     }
 }

@@ -5,7 +5,7 @@ use mcp_proto::{Arguments, Json, text::clean};
 use serde_json::Value;
 
 use super::{
-    Validator, coerce, compile, cost,
+    ArgumentsError, Fault, SchemaError, Validator, coerce, compile, cost,
     instance::Seen,
     meter::{Meter, steps_to_read_all},
 };
@@ -17,7 +17,8 @@ const MAX_FAULT_CHARS: usize = 400;
 /// arguments and of a part of the schema. This is for those copies.
 const MAX_FAULT_BYTES: usize = 8 << 20;
 
-pub(in crate::catalogue) struct Checker {
+/// A compiled input schema.
+pub struct Checker {
     schema: Value,
     schema_bytes: usize,
     paths_per_name: usize,
@@ -25,7 +26,8 @@ pub(in crate::catalogue) struct Checker {
 }
 
 impl Checker {
-    pub(in crate::catalogue) fn new(schema: Value) -> Result<Self, String> {
+    /// Compiles `schema` in its own dialect, without its faulty keywords.
+    pub fn new(schema: Value) -> Result<Self, SchemaError> {
         Ok(Self {
             validator: compile(&schema)?,
             schema_bytes: schema.to_string().len(),
@@ -34,8 +36,8 @@ impl Checker {
         })
     }
 
-    /// The faults that are left once objects and lists sent as text have been decoded.
-    pub(in crate::catalogue) fn check(&self, arguments: &mut Arguments) -> Option<String> {
+    /// Checks `arguments`, once objects and lists sent as text have been decoded in place.
+    pub fn check(&self, arguments: &mut Arguments) -> Result<(), ArgumentsError> {
         let steps = CHECK_STEPS + CHECK_PASSES * steps_to_read_all(arguments.members());
         let fits = Meter::new(steps, 0, self.paths_per_name).run(|meter| {
             let fit = |arguments: &Arguments| {
@@ -46,40 +48,39 @@ impl Checker {
                 fit(arguments)
             }
         });
-        let problem = "the arguments do not fit the input schema";
         match fits {
-            Some(true) => None,
-            Some(false) => Some(match self.faults(arguments, steps) {
-                Some(faults) => format!("{problem}: {faults}"),
-                None => format!("{problem}, in too many ways to list"),
+            Some(true) => Ok(()),
+            Some(false) => Err(ArgumentsError::Mismatch {
+                faults: self.faults(arguments, steps).unwrap_or_default(),
             }),
-            None => Some(format!(
-                "checking these arguments against the input schema takes over {steps} steps or \
-                 nests too deeply; send fewer, shorter or flatter ones"
-            )),
+            None => Err(ArgumentsError::TooCostly { steps }),
         }
     }
 
     /// Some of the faults; or else, if there are very many, the first.
-    fn faults(&self, arguments: &Arguments, steps: usize) -> Option<String> {
+    fn faults(&self, arguments: &Arguments, steps: usize) -> Option<Vec<Fault>> {
+        let word = |fault: ValidationError<'_>| word(&fault, "arguments");
         let each = self.schema_bytes + longest_path(arguments.members());
         let meter =
             || Meter::new(steps, (MAX_FAULT_BYTES / each).clamp(4, 2_000), self.paths_per_name);
         let several = meter().run(|meter| {
             let faults = self.validator.iter_errors(Seen::root(arguments, meter));
-            faults.take(MAX_SHOWN_FAULTS).map(word).collect::<Vec<_>>().join("; ")
+            faults.take(MAX_SHOWN_FAULTS).map(word).collect()
         });
         several.or_else(|| {
             meter().run(|meter| {
-                self.validator.validate(Seen::root(arguments, meter)).err().map(word)
+                self.validator
+                    .validate(Seen::root(arguments, meter))
+                    .err()
+                    .map(|fault| vec![word(fault)])
             })?
         })
     }
 }
 
-fn word(fault: ValidationError<'_>) -> String {
+pub(super) fn word(fault: &ValidationError<'_>, root: &str) -> Fault {
     let place = fault.instance_path().as_str();
-    let place = if place.is_empty() { "arguments" } else { place.trim_start_matches('/') };
+    let place = if place.is_empty() { root } else { place.trim_start_matches('/') };
     let problem = match fault.kind() {
         // Its own wording counts the items, which a fault does not keep.
         jsonschema::error::ValidationErrorKind::AdditionalItems { limit } => {
@@ -87,7 +88,7 @@ fn word(fault: ValidationError<'_>) -> String {
         }
         _ => fault.masked_with("the value").to_string(),
     };
-    clean(&format!("{place}: {problem}"), MAX_FAULT_CHARS)
+    Fault { place: clean(place, MAX_FAULT_CHARS), problem: clean(&problem, MAX_FAULT_CHARS) }
 }
 
 fn longest_path(members: &[(String, Json)]) -> usize {

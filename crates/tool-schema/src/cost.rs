@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 
 use serde_json::Value;
 
-use super::{IN_PLACE, pattern, referent};
+use super::{IN_PLACE, SchemaError, pattern, referent};
 use crate::limits::{MAX_PATTERN_BYTES, MAX_PATTERN_SOURCE_BYTES, MAX_SCHEMA_BRANCHES};
 
 const SINGLE: [&str; 4] = ["not", "if", "then", "else"];
@@ -12,18 +12,14 @@ const MAX_CHAIN: usize = 128;
 
 /// Refuses a schema in which any part applies too many subschemas to one value, or has a pattern
 /// too long to parse: a class such as `\p{L}` takes a thousand times its text.
-pub(super) fn check(root: &Value) -> Result<(), String> {
+pub(super) fn check(root: &Value) -> Result<(), SchemaError> {
     let mut counter = Counter { root, counted: HashMap::new() };
     for part in parts(root) {
         if counter.branches(part, 0) > MAX_SCHEMA_BRANCHES {
-            return Err(format!(
-                "its input schema refers to itself without end or has over {MAX_SCHEMA_BRANCHES} branches"
-            ));
+            return Err(SchemaError::TooManyBranches);
         }
         if patterns(part).any(|pattern| pattern.len() > MAX_PATTERN_SOURCE_BYTES) {
-            return Err(format!(
-                "its input schema has a pattern of over {MAX_PATTERN_SOURCE_BYTES} bytes"
-            ));
+            return Err(SchemaError::PatternTooLong);
         }
     }
     Ok(())

@@ -1,23 +1,24 @@
-//! Input schemas: what an agent is shown, and checking arguments against them.
+#![doc = include_str!("../README.md")]
 
 mod check;
 mod coerce;
 mod cost;
+mod error;
 mod instance;
+pub mod limits;
 mod meter;
 mod pattern;
-mod plain;
 mod repair;
 
 use std::sync::Arc;
 
-pub(super) use check::Checker;
+pub use check::Checker;
+pub use error::{ArgumentsError, Fault, SchemaError};
 use jsonschema::{PatternOptions, Retrieve};
 use mcp_proto::text::clean;
-pub(super) use plain::PlainRules;
 use serde_json::Value;
 
-use crate::limits::MAX_DESCRIPTION_CHARS;
+use crate::limits::MAX_TEXT_CHARS;
 
 type Validator = jsonschema::Validator<instance::Metered>;
 type Options = jsonschema::ValidationOptions<'static, Arc<dyn Retrieve>, instance::Metered>;
@@ -26,7 +27,7 @@ type Options = jsonschema::ValidationOptions<'static, Arc<dyn Retrieve>, instanc
 const IN_PLACE: [&str; 3] = ["allOf", "anyOf", "oneOf"];
 
 /// Compiles a schema in its own dialect, without its faulty keywords. Nothing is ever fetched.
-pub(super) fn compile(schema: &Value) -> Result<Validator, String> {
+fn compile(schema: &Value) -> Result<Validator, SchemaError> {
     cost::check(schema)?;
     let pattern_bytes = cost::bytes_per_pattern(schema);
     let patterns =
@@ -47,7 +48,7 @@ fn local_pointer(schema: &Value) -> Option<&str> {
 }
 
 /// `schema` with no mention of these top-level properties.
-pub(super) fn without(mut schema: Value, names: &[String]) -> Value {
+pub fn without(mut schema: Value, names: &[String]) -> Value {
     let (mut ahead, mut seen) = (vec![String::new()], std::collections::HashSet::new());
     while let Some(pointer) = ahead.pop().filter(|_| !names.is_empty()) {
         let Some(part) = schema.pointer_mut(&pointer).filter(|_| seen.insert(pointer.clone()))
@@ -71,13 +72,13 @@ pub(super) fn without(mut schema: Value, names: &[String]) -> Value {
 
 /// `schema` with every text in it capped and stripped of invisible characters. Header annotations
 /// go too: they concern the hop to the server, whose headers come from the final arguments.
-pub(super) fn cleaned(schema: Value) -> Value {
-    let text = |text: &str| clean(text, MAX_DESCRIPTION_CHARS);
+pub fn for_model(schema: Value) -> Value {
+    let text = |text: &str| clean(text, MAX_TEXT_CHARS);
     match schema {
         Value::String(string) => text(&string).into(),
-        Value::Array(items) => items.into_iter().map(cleaned).collect(),
+        Value::Array(items) => items.into_iter().map(for_model).collect(),
         Value::Object(members) => (members.into_iter())
-            .map(|(key, value)| (text(&key), cleaned(value)))
+            .map(|(key, value)| (text(&key), for_model(value)))
             .filter(|(key, value)| !(key == mcp_proto::header::ANNOTATION && value.is_string()))
             // Stripping can turn a harmless key into this one.
             .filter(|(key, _)| !key.starts_with(mcp_proto::RESERVED_PREFIX))
