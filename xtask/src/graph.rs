@@ -6,6 +6,8 @@ use serde_json::Value;
 use crate::shell;
 
 const PROTO: &str = "mcp-proto";
+const MODEL: &str = "connector-model";
+const DIRECTORY: &str = "connector-directory";
 
 /// The workspace crates that each crate may depend on, outside its tests. The binary picks the
 /// implementations, so it alone may name them all.
@@ -19,14 +21,25 @@ const ALLOWED: &[(&str, &[&str])] = &[
     ("tool-schema", &[PROTO]),
     ("tool-search", &[PROTO]),
     ("write-gate", &[PROTO]),
+    (MODEL, &[PROTO, "classifier", "metering", "write-gate"]),
+    (DIRECTORY, &[PROTO, MODEL, "metering", "write-gate"]),
     (
         "connector-service",
-        &[PROTO, "classifier", "metering", "tool-schema", "tool-search", "write-gate"],
+        &[
+            PROTO,
+            MODEL,
+            DIRECTORY,
+            "classifier",
+            "metering",
+            "tool-schema",
+            "tool-search",
+            "write-gate",
+        ],
     ),
-    ("connector-store", &["connector-service", "metering"]),
+    ("connector-store", &[MODEL, "metering"]),
     (
         "connector-adapters",
-        &[PROTO, "classifier", "connector-service", "mcp-auth", "mcp-transport", "write-gate"],
+        &[PROTO, MODEL, "classifier", "mcp-auth", "mcp-transport", "write-gate"],
     ),
     ("connector-web", &[PROTO, "connector-service"]),
     ("connector-console", &[PROTO, "connector-service", "connector-web"]),
@@ -38,6 +51,8 @@ const ALLOWED: &[(&str, &[&str])] = &[
 /// Crates that do no I/O of their own, and the libraries that they therefore cannot need.
 const PURE: &[&str] = &[
     PROTO,
+    MODEL,
+    DIRECTORY,
     "classifier",
     "connector-service",
     "mcp-auth",

@@ -9,7 +9,7 @@ use std::{
     time::Duration,
 };
 
-use connector_service::{Event, Notice, ports::Notifier};
+use connector_model::{Event, Notice, ports::Notifier};
 use parking_lot::Mutex;
 use tokio::{process::Command, task::AbortHandle};
 

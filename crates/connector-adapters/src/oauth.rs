@@ -4,7 +4,7 @@ use std::{sync::Arc, time::Duration};
 
 use async_trait::async_trait;
 use bytes::Bytes;
-use connector_service::{
+use connector_model::{
     Auth, AuthGrant, CALLBACK_PATH, CLIENT_DOCUMENT_PATH, Secret,
     ports::{
         Authorizer, AuthorizerError, Begun, Issued, KnownClient, Occasion, Presentation, Signer,

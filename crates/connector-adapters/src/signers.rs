@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use connector_service::ports::{Envelope, Signer};
+use connector_model::ports::{Envelope, Signer};
 use http::{HeaderMap, HeaderValue, Method, header::AUTHORIZATION};
 use parking_lot::RwLock;
 use url::Url;

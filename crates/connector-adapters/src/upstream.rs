@@ -9,7 +9,7 @@ use std::{
 };
 
 use async_trait::async_trait;
-use connector_service::ports::{
+use connector_model::ports::{
     self, Endpoint, Envelope, Listing, Outbound, Peer, Reply, ServerInfo, Target, Upstream,
     UpstreamError,
 };

@@ -2,7 +2,7 @@
 
 use async_trait::async_trait;
 use base64::{Engine, engine::general_purpose::STANDARD};
-use connector_service::{
+use connector_model::{
     Secret,
     ports::{DeliveryError, WebhookRequest, WebhookSender},
 };

@@ -8,7 +8,7 @@ use axum::{
 };
 use connector_service::{
     CALLBACK_PATH, CLIENT_DOCUMENT_PATH, Consent, ConsentFailure, Error, NewSignIn, Return, Secret,
-    Service, SignInProof,
+    Service, SignInProof, error::Forbidden,
 };
 use connector_web::Problem;
 use http::{HeaderMap, StatusCode, Uri, header};
@@ -45,11 +45,7 @@ async fn follow_link(
     let workspace = service.workspace(member.caller, &workspace).await?;
     let own = workspace.caller().user().map_or("", |user| user);
     if query.filled("user").is_some_and(|user| user != own) {
-        return Err(Error::Forbidden(format!(
-            "this link is for another user, and you are signed in as {own}; a user who is not a \
-             member signs in through their application, or with `mcp-connector login`"
-        ))
-        .into());
+        return Err(Error::from(Forbidden::AnothersSignInLink { user: own.to_string() }).into());
     }
     // Another site's page can load this address unasked, so from there it takes a click.
     if headers.get("sec-fetch-site").is_some_and(|site| site != "same-origin" && site != "none") {
@@ -88,10 +84,8 @@ async fn come_back(
             Ok(plain(StatusCode::OK, "One more step", content))
         }
         (Return::Member, Ok(code)) => {
-            let stranger = "this sign-in was not begun by the member who is signed in here, so no \
-                            account was connected";
             let member = member.ok().filter(|it| it.caller.workspace() == Some(&workspace));
-            let member = member.ok_or_else(|| Error::Forbidden(stranger.into()))?;
+            let member = member.ok_or(Error::from(Forbidden::ConsentWithoutSession))?;
             let workspace = service.workspace(member.caller, &workspace).await?;
             workspace.complete_sign_in(&connector, SignInProof::Code(code)).await?;
             let content = html! {

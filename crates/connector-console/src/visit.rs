@@ -146,9 +146,9 @@ pub(crate) fn go(to: &str) -> Page {
 
 /// Reads a role, a class or the like from the string that it is in JSON.
 pub(crate) fn choice<T: DeserializeOwned>(name: &str) -> Result<T, Error> {
-    serde_json::from_value(name.into()).map_err(|error| Error::Invalid(error.to_string()))
+    serde_json::from_value(name.into()).map_err(Error::malformed)
 }
 
 pub(crate) fn unknown_action() -> Error {
-    Error::Invalid("this page has no such action; reload it and try again".into())
+    Error::malformed("this page has no such action; reload it and try again")
 }

@@ -60,8 +60,7 @@ impl Limiter {
             .map(|(of, buckets, id)| (buckets.wait(id, now), *of, buckets.rate.calls_per_minute));
         if let Some((wait, of, rate)) = waits.max().filter(|(wait, ..)| !wait.is_zero()) {
             let seconds = wait.as_nanos().div_ceil(1_000_000_000) as u64;
-            let reason = format!("this {of} is over its limit of {rate} calls a minute");
-            return Err(Error::RateLimited { reason, seconds });
+            return Err(Error::RateLimited { subject: of, per_minute: rate.get(), seconds });
         }
         limits.iter_mut().flatten().for_each(|(_, buckets, id)| buckets.take(*id, now));
         Ok(())

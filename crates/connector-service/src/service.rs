@@ -3,25 +3,27 @@
 use std::{sync::Arc, time::Duration};
 
 use classifier::Classifier;
+use connector_directory::Directory;
+use connector_model::{Tasks, notices::Announcer};
 use mcp_proto::Digest;
 use metering::Plans;
 use tokio::sync::Notify;
-use tokio_util::{sync::CancellationToken, task::TaskTracker};
 use write_gate::{Judge, Policy};
 
 use crate::{
     Result, Secret, WorkspacePatch,
     access::Presence,
     catalogue::Definitions,
-    directory::Directory,
+    connectors::LiveConnectors,
+    credits::Accounts,
     monitor::{Counters, ObservedStore},
     names::random_id,
-    ports::{Authorizer, Mailer, Notifier, Store, TokenSource, Tracer, Upstream, WebhookSender},
+    ports::{
+        Authorizer, Clock, Mailer, Notifier, Store, SystemClock, TokenSource, Tracer, Upstream,
+        WebhookSender,
+    },
     rates::{Limiter, RateLimits},
 };
-
-/// How often a step that lost a race is tried before the request fails.
-const MAX_ATTEMPTS: u32 = 40;
 
 /// The implementations that a [`Service`] runs on.
 #[non_exhaustive]
@@ -32,6 +34,8 @@ pub struct Parts {
     pub upstream: Arc<dyn Upstream>,
     /// Tells reads from writes.
     pub classifier: Arc<dyn Classifier>,
+    /// Tells the time. The default is the system's.
+    pub clock: Arc<dyn Clock>,
     /// The model behind the `auto` approval policy.
     pub judge: Option<Arc<dyn Judge>>,
     /// A policy for every call, beside each connector's own. The stricter answer applies.
@@ -61,6 +65,7 @@ impl Parts {
             store,
             upstream,
             classifier,
+            clock: Arc::new(SystemClock),
             judge: None,
             policy: None,
             tokens: None,
@@ -134,11 +139,11 @@ pub(crate) struct Shared {
     pub(crate) counters: Arc<Counters>,
     pub(crate) limiter: Limiter,
     pub(crate) presence: Presence,
-    /// Work that shutting down waits for.
-    pub(crate) tasks: TaskTracker,
-    pub(crate) stopping: CancellationToken,
-    /// Cancelled once no call is left.
-    pub(crate) drained: CancellationToken,
+    pub(crate) announcer: Announcer,
+    pub(crate) accounts: Accounts,
+    pub(crate) tasks: Tasks,
+    /// Work that goes on until no call is left.
+    pub(crate) last_tasks: Tasks,
     pub(crate) job_waiting: Notify,
 }
 
@@ -152,16 +157,25 @@ impl Service {
             notifiers: parts.notifiers.clone(),
             posted: posted.clone(),
         });
+        let tasks = Tasks::default();
+        let directory = Directory::start(
+            parts.store.clone(),
+            parts.clock.clone(),
+            config.plans.clone(),
+            vec![Box::new(LiveConnectors::new(parts.judge.clone()))],
+            &tasks,
+        );
         let service = Self(Arc::new(Shared {
             operator_key: config.operator_key.as_ref().map(|key| Digest::of([key.expose()])),
             replica: random_id("").into(),
             limiter: Limiter::new(config.rate_limits),
-            directory: Directory::new(parts.store.clone(), parts.judge.clone()),
+            directory,
+            announcer: Announcer::new(parts.clock.clone(), config.retention),
+            accounts: Accounts::default(),
             definitions: Definitions::default(),
             presence: Presence::default(),
-            tasks: TaskTracker::new(),
-            stopping: CancellationToken::new(),
-            drained: CancellationToken::new(),
+            tasks,
+            last_tasks: Tasks::default(),
             job_waiting: Notify::new(),
             counters,
             parts,
@@ -194,51 +208,30 @@ impl Service {
 
     /// Ends background work and waits for decisions. Calls still run until [`Service::shutdown`].
     pub fn begin_shutdown(&self) {
-        self.0.stopping.cancel();
+        self.0.tasks.stopping().cancel();
     }
 
     /// Whether [`Service::begin_shutdown`] has been called.
     pub fn is_stopping(&self) -> bool {
-        self.0.stopping.is_cancelled()
+        self.0.tasks.stopping().is_cancelled()
     }
 
     /// Resolves once [`Service::begin_shutdown`] has been called.
     pub async fn stopping(&self) {
-        self.0.stopping.cancelled().await;
+        self.0.tasks.stopping().cancelled().await;
     }
 
     /// Waits for writes in flight to settle, gives leased credits back and ends every session.
     pub async fn shutdown(&self) {
-        self.begin_shutdown();
-        self.0.tasks.close();
-        self.0.tasks.wait().await;
-        self.0.drained.cancel();
-        for slot in self.0.directory.take_slots() {
-            slot.account.close(self).await;
+        self.0.tasks.finish().await;
+        self.0.last_tasks.finish().await;
+        for (_, account) in self.0.accounts.all() {
+            account.close(self).await;
         }
+        self.0.directory.clear();
     }
 
     pub(crate) fn store(&self) -> &(dyn Store + 'static) {
         &*self.0.parts.store
-    }
-
-    /// Runs `step` again, on verified settings, for as long as it loses races.
-    pub(crate) async fn retrying<T, F>(&self, mut step: impl FnMut() -> F) -> Result<T>
-    where
-        F: Future<Output = Result<T>>,
-    {
-        let mut attempt = 1;
-        loop {
-            match step().await {
-                Err(error) if error.is_raced() && attempt < MAX_ATTEMPTS => {}
-                done => return done,
-            }
-            if attempt > 2 {
-                let pause = rand::random_range(0..u64::from(attempt) * 3);
-                tokio::time::sleep(Duration::from_millis(pause)).await;
-            }
-            self.0.directory.verify().await?;
-            attempt += 1;
-        }
     }
 }

@@ -5,7 +5,7 @@
 
 use std::{env, error::Error, fs, sync::Arc, time::Instant};
 
-use connector_service::ports::{Charge, Entry, EntryFilter, Grain, Outcome, Store};
+use connector_model::ports::{Charge, Entry, EntryFilter, Grain, Outcome, Store};
 use connector_store::{Location, SealingKey, SqlStore};
 use futures_util::future::try_join_all;
 use jiff::{SignedDuration, Timestamp};

@@ -1,6 +1,6 @@
 //! Keeps a note, sealed, in a SQLite database, and backs the database up while it is open.
 
-use connector_service::ports::{Address, Change, Expect, Index, Row, Store, Transaction};
+use connector_model::ports::{Address, Change, Expect, Index, Row, Store, Transaction};
 use connector_store::{Location, SealingKey, SqlStore, back_up};
 
 #[tokio::main]

@@ -1,6 +1,6 @@
 //! Applying a [`Transaction`].
 
-use connector_service::ports::{Change, Transaction, Version};
+use connector_model::ports::{Change, Transaction, Version};
 
 use crate::{
     Keyring, Result, SealingKey,

@@ -5,7 +5,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use connector_service::ports::StoreError;
+use connector_model::ports::StoreError;
 
 /// Why a store could not be opened or maintained.
 #[derive(Debug, thiserror::Error)]

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use connector_service::ports::{Charge, LeaseChange};
+use connector_model::ports::{Charge, LeaseChange};
 use metering::{Lease, Period};
 
 use crate::{

@@ -18,4 +18,4 @@ pub use maintenance::{Copied, back_up, move_data, restore, rotate_key};
 pub use seal::{Keyring, SealingKey};
 pub use store::SqlStore;
 
-type Result<T, E = connector_service::ports::StoreError> = std::result::Result<T, E>;
+type Result<T, E = connector_model::ports::StoreError> = std::result::Result<T, E>;

@@ -1,6 +1,6 @@
 //! Queries on records.
 
-use connector_service::ports::{
+use connector_model::ports::{
     Address, Expect, Index, Position, Row, Selection, StoreError, Version,
 };
 use jiff::Timestamp;

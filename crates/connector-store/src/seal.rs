@@ -6,7 +6,7 @@ use chacha20poly1305::{
     KeyInit, XChaCha20Poly1305, XNonce,
     aead::{Aead, Payload},
 };
-use connector_service::ports::{Address, StoreError};
+use connector_model::ports::{Address, StoreError};
 use secrecy::{ExposeSecret, SecretBox};
 use sha2::{Digest, Sha256};
 

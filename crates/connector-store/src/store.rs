@@ -3,7 +3,7 @@
 use std::{fs::File, sync::Arc};
 
 use async_trait::async_trait;
-use connector_service::ports::{
+use connector_model::ports::{
     Address, Charge, Entry, EntryFilter, Grain, NumberedEntry, Position, Row, Selection, Store,
     Transaction, Usage, Version,
 };

@@ -75,7 +75,7 @@ impl From<Error> for Problem {
                 let problem = Self::new(StatusCode::TOO_MANY_REQUESTS, error.to_string());
                 return Self { retry_after: *seconds, ..problem };
             }
-            Error::Store(_) => StatusCode::SERVICE_UNAVAILABLE,
+            Error::Stale | Error::Store(_) => StatusCode::SERVICE_UNAVAILABLE,
         };
         Self::new(status, error.for_caller())
     }

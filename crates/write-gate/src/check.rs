@@ -52,6 +52,11 @@ pub struct Call {
 }
 
 impl Call {
+    /// The name that the tool's server knows it by: what follows the connector's name.
+    pub fn tool_name(&self) -> &str {
+        self.tool.split_once('.').map_or(&self.tool, |(_, name)| name)
+    }
+
     pub(crate) fn digest(&self, effect: Effect) -> Digest {
         Digest::of([self.tool.as_bytes(), &[effect as u8], self.arguments.digest().as_ref()])
     }

@@ -2,17 +2,20 @@
 
 mod check;
 mod confirmation;
+#[cfg(feature = "cel")]
 mod expression;
 mod policy;
 mod refusal;
+mod session;
 
 pub use check::{
     Admitted, Call, Cleared, Effect, Judged, Mode, Permit, Screened, Switches, ToolFacts, admit,
 };
 pub use confirmation::{Binding, Confirmation, Spent, State, Unrun, Unspendable, WrongState};
-pub use expression::{Expression, ExpressionError, Scope, Session, Template};
-pub use policy::{
-    Answer, Judge, Policy, PolicyError, PolicyRequest, PolicySpec, PolicySpecError, Rule, Verdict,
-    consult,
-};
+#[cfg(feature = "cel")]
+pub use expression::{Expression, ExpressionError, Scope, Template};
+pub use policy::{Answer, Policy, PolicyError, PolicyRequest, PolicySpec, Rule, Verdict, consult};
+#[cfg(feature = "cel")]
+pub use policy::{Judge, PolicySpecError};
 pub use refusal::{Gate, Refusal};
+pub use session::Session;

@@ -1,6 +1,6 @@
 //! What each email says. A server's words go only in the body, as quoted lines.
 
-use connector_service::{Event, ToolChanges, ports::Mail};
+use connector_model::{Event, ToolChanges, ports::Mail};
 use mcp_proto::text::{clean, reveal};
 
 const MAX_LISTED_TOOLS: usize = 25;

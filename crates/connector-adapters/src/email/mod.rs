@@ -3,7 +3,7 @@
 mod letter;
 
 use async_trait::async_trait;
-use connector_service::ports::{DeliveryError, Mail, Mailer};
+use connector_model::ports::{DeliveryError, Mail, Mailer};
 use letter::Letter;
 use lettre::{
     AsyncSmtpTransport, AsyncTransport, Message, Tokio1Executor,

@@ -1,6 +1,6 @@
 //! Spans in OTLP's JSON encoding.
 
-use connector_service::{
+use connector_model::{
     Status,
     ports::{Span, SpanKind},
 };
@@ -22,8 +22,7 @@ pub(super) fn request(spans: &[Span]) -> Value {
 
 fn span(span: &Span) -> Value {
     let is_error = matches!(span.status, None | Some(Status::Failed | Status::OutcomeUnknown));
-    let outcome =
-        span.status.map(|status| connector_service::ports::Outcome::from(status).as_str());
+    let outcome = span.status.map(|status| connector_model::ports::Outcome::from(status).as_str());
     json!({
         "traceId": format!("{:032x}", span.trace_id),
         "spanId": format!("{:016x}", span.id),

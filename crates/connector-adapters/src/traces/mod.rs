@@ -10,7 +10,7 @@ use std::{
     time::Duration,
 };
 
-use connector_service::ports::{Span, Tracer};
+use connector_model::ports::{Span, Tracer};
 use http::{HeaderMap, HeaderValue, Request, header::CONTENT_TYPE};
 use mcp_transport::{GuardError, HttpClient, Limits};
 use parking_lot::Mutex;

@@ -74,7 +74,7 @@ fn cause(gate: Gate) -> &'static str {
 
 fn filter(query: &Fields) -> Result<EntryFilter, Error> {
     let hours = query.filled("hours").map(str::parse::<u16>).transpose();
-    let hours = hours.map_err(|error| Error::Invalid(format!("hours: {error}")))?;
+    let hours = hours.map_err(|error| Error::invalid("hours", error))?;
     Ok(EntryFilter {
         since: hours.map(|hours| Timestamp::now() - SignedDuration::from_hours(hours.into())),
         outcome: query.filled("outcome").map(choice).transpose()?,

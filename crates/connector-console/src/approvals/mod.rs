@@ -5,7 +5,7 @@ mod outcome;
 mod question;
 mod setup;
 
-use connector_service::{CallContext, CallState, CallView, Error, Paging};
+use connector_service::{CallContext, CallState, CallView, Error, Paging, error::Conflict};
 use maud::{Markup, html};
 
 use self::card::Place;
@@ -111,9 +111,7 @@ pub(crate) async fn decide_on_page(visit: Visit) -> Page {
 async fn decide(Visit { workspace, form, .. }: &Visit, id: &str) -> Result<(), Error> {
     let call = workspace.get_call(id).await?.call;
     if form.get("seen") != card::fingerprint(&call) {
-        return Err(Error::Conflict(
-            "the call has changed since it was shown; read it again".into(),
-        ));
+        return Err(Error::from(Conflict::CallChanged));
     }
     match form.get("action") {
         "approve" => workspace.approve(id).await.map(drop),

@@ -99,7 +99,7 @@ impl Wanted<'_> {
     }
 
     fn read(&self, form: &Fields) -> Result<Option<Value>, Error> {
-        let invalid = |problem: &str| Error::Invalid(format!("{}: {problem}", self.label()));
+        let invalid = |problem: &str| Error::invalid(self.label(), problem);
         let typed = form.get(&self.control);
         if typed.is_empty() {
             return if self.is_required { Err(invalid("it needs an answer")) } else { Ok(None) };
@@ -170,8 +170,7 @@ pub(super) fn responses(call: &CallView, form: &Fields) -> Result<Arguments, Err
     let mut responses = Arguments::default();
     for (number, (key, question)) in questions(call).into_iter().enumerate() {
         let response = if question["method"] != method::ELICIT {
-            Json::parse(form.get(&format!("q{number}")))
-                .map_err(|error| Error::Invalid(error.to_string()))?
+            Json::parse(form.get(&format!("q{number}"))).map_err(Error::malformed)?
         } else if form.get("reply") != "accept" {
             Json::from(&json!({ "action": "decline" }))
         } else if question["params"]["mode"] == "url" {

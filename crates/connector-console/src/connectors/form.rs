@@ -122,7 +122,7 @@ pub(crate) async fn new(visit: Visit) -> Page {
 pub(crate) async fn add(visit: Visit) -> Page {
     let added = match serde_json::from_value(changes(&visit, None).into()) {
         Ok(spec) => visit.workspace.add_connector(spec).await,
-        Err(error) => Err(Error::Invalid(error.to_string())),
+        Err(error) => Err(Error::malformed(error)),
     };
     match added {
         Ok(connector) => go(&visit.href_of("connectors", connector.spec.name())),

@@ -125,7 +125,7 @@ pub(super) async fn change(Visit { workspace, name, form, .. }: &Visit) -> Resul
     let changes: Vec<_> =
         form.all("tool").map(|tool| ToolChange { name: tool.into(), patch }).collect();
     if changes.is_empty() {
-        return Err(Error::Invalid("select some tools first".into()));
+        return Err(Error::malformed("select some tools first"));
     }
     workspace.update_tools(name, &changes).await.map(drop)
 }

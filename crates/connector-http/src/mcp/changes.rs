@@ -59,7 +59,7 @@ async fn watch(
         }
         let stamp = match workspace.refreshed().await {
             Ok(latest) => latest.tools_stamp(),
-            Err(Error::Store(_)) => continue,
+            Err(Error::Stale | Error::Store(_)) => continue,
             Err(_) => return,
         };
         if std::mem::replace(&mut known, stamp) != stamp

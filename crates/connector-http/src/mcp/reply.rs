@@ -53,7 +53,7 @@ impl Fault {
 
 impl From<Error> for Fault {
     fn from(error: Error) -> Self {
-        let is_ours = matches!(error, Error::Store(_));
+        let is_ours = error.is_internal();
         let code = if is_ours { RpcError::INTERNAL_ERROR } else { RpcError::INVALID_PARAMS };
         Self { status: StatusCode::OK, error: RpcError::new(code, Problem::from(error).detail) }
     }

@@ -82,7 +82,7 @@ impl Exchange {
                 reply.retry_after = Some(seconds);
                 reply
             }
-            Error::Store(_) => Fault::from(error).reply(Some(&self.id)),
+            Error::Stale | Error::Store(_) => Fault::from(error).reply(Some(&self.id)),
             _ => self.error_result(&format!("The request was turned down: {error}."), None),
         }
     }

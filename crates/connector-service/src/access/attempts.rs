@@ -5,7 +5,8 @@ use mcp_proto::Digest;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Error, Result, Service,
+    Result, Service,
+    error::TooMany,
     limits::{ATTEMPT_WINDOW, MAX_RESET_REQUESTS, MAX_SIGN_IN_ATTEMPTS},
     ports::{Index, Transaction},
     records::{ROOT, Record, Stored},
@@ -66,21 +67,23 @@ impl Service {
         email: &str,
     ) -> Result<()> {
         let (key, (most, what)) = (attempt.key(workspace, email), attempt.terms());
-        self.retrying(|| async {
-            let now = Timestamp::now();
-            let found = self.store().load::<Tally>(ROOT, &key).await?;
-            let open = found.as_ref().filter(|tally| tally.since + ATTEMPT_WINDOW > now);
-            let (count, since) = open.map_or((0, now), |tally| (tally.count, tally.since));
-            if count >= most {
-                let minutes = now.duration_until(since + ATTEMPT_WINDOW).as_mins() + 1;
-                return Err(Error::TooMany(format!("too many {what}; try again in {minutes} min")));
-            }
-            let mut transaction = Transaction::default();
-            let tally = Tally { key: key.clone(), count: count + 1, since };
-            transaction.put(ROOT, &tally, Stored::expectation(found.as_ref()));
-            self.store().commit(transaction).await?;
-            Ok(())
-        })
-        .await
+        self.0
+            .directory
+            .retrying(|| async {
+                let now = Timestamp::now();
+                let found = self.store().load::<Tally>(ROOT, &key).await?;
+                let open = found.as_ref().filter(|tally| tally.since + ATTEMPT_WINDOW > now);
+                let (count, since) = open.map_or((0, now), |tally| (tally.count, tally.since));
+                if count >= most {
+                    let minutes = now.duration_until(since + ATTEMPT_WINDOW).as_mins() + 1;
+                    return Err(TooMany::Attempts { what, minutes }.into());
+                }
+                let mut transaction = Transaction::default();
+                let tally = Tally { key: key.clone(), count: count + 1, since };
+                transaction.put(ROOT, &tally, Stored::expectation(found.as_ref()));
+                self.store().commit(transaction).await?;
+                Ok(())
+            })
+            .await
     }
 }

@@ -3,16 +3,16 @@
 use std::collections::BTreeMap;
 
 use jiff::Timestamp;
-use mcp_proto::{Attribute, Digest, prefetch};
+use mcp_proto::{Attribute, Digest};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Caller, Right, Role};
+use super::{Bearer, Caller, Key, Right, Role};
 use crate::{
     Error, Page, Paging, Result, Service, Workspace,
+    error::Unauthenticated,
     limits::MAX_KEYS,
     names::{check_label, is_workspace_name, quote, random_id},
-    ports::Index,
     records::{ROOT, Record, encode},
 };
 
@@ -87,54 +87,14 @@ pub struct IssuedKey {
     pub view: KeyView,
 }
 
-#[derive(Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub(crate) struct Key {
-    pub(crate) id: String,
-    pub(crate) hash: Digest,
-    pub(super) name: String,
-    pub(super) role: Role,
-    pub(super) user: Option<String>,
-    pub(super) attributes: BTreeMap<String, Attribute>,
-    forwarder: bool,
-    created: Timestamp,
-}
-
-impl Record for Key {
-    const KIND: &'static str = "key";
-
-    fn key(&self) -> String {
-        self.id.clone()
-    }
-
-    fn index(&self) -> Index {
-        Index { created: self.created, user: self.user.clone(), ..Index::default() }
-    }
-}
-
-impl Key {
-    fn view(&self) -> KeyView {
-        KeyView {
-            id: self.id.clone(),
-            name: self.name.clone(),
-            role: self.role,
-            user: self.user.clone(),
-            forwarder: self.forwarder,
-            created_at: self.created,
-        }
-    }
-}
-
-/// Whoever presents a key, made in advance.
-#[derive(Clone)]
-pub(crate) struct Bearer {
-    pub(super) caller: Caller,
-    pub(super) is_forwarder: bool,
-}
-
-impl Bearer {
-    pub(crate) fn of(scope: &str, key: &Key) -> Self {
-        Self { caller: Caller::of_key(scope, key), is_forwarder: key.forwarder }
+fn view(key: &Key) -> KeyView {
+    KeyView {
+        id: key.id.clone(),
+        name: key.name.clone(),
+        role: key.role,
+        user: key.user.clone(),
+        forwarder: key.forwarder,
+        created_at: key.created,
     }
 }
 
@@ -177,22 +137,20 @@ impl Service {
     }
 
     pub(super) async fn find_key(&self, text: &str, hash: &Digest) -> Result<Bearer> {
-        let unknown = || Error::Unauthenticated("the key is unknown or has been revoked".into());
+        let unknown = || Error::from(Unauthenticated::UnknownKey);
         let scope = match text.strip_prefix(PREFIX).and_then(|rest| rest.rsplit_once('_')) {
             Some(("", _)) => ROOT,
             Some((workspace, _)) if is_workspace_name(workspace) => workspace,
             _ => return Err(unknown()),
         };
         let directory = &self.0.directory;
-        let (_, snapshot) = directory.get(scope).await?;
-        snapshot.settings.iter().for_each(prefetch);
+        let snapshot = directory.get(scope).await?;
         if let Some(bearer) = snapshot.keys.get(hash) {
-            bearer.caller.prefetch();
             return Ok(bearer.clone());
         }
         // Another replica may have issued it a moment ago.
         Box::pin(directory.verify()).await?;
-        directory.get(scope).await?.1.keys.get(hash).cloned().ok_or_else(unknown)
+        directory.get(scope).await?.keys.get(hash).cloned().ok_or_else(unknown)
     }
 
     async fn issue_key(&self, caller: &Caller, scope: &str, new: NewKey) -> Result<IssuedKey> {
@@ -203,32 +161,42 @@ impl Service {
         let NewKey { name, role, user, attributes, forwarder } = new;
         let (id, hash, created) = (random_id("key_"), Digest::of([&secret]), Timestamp::now());
         let key = Key { id, hash, name, role, user, attributes, forwarder, created };
-        self.retrying(|| async {
-            let mut edit = self.edit(scope).await?;
-            if edit.snapshot.keys_by_id.size() >= MAX_KEYS {
-                return Err(Error::limit(MAX_KEYS, "keys; use a forwarder's key for many users"));
-            }
-            edit.put(&key);
-            edit.commit(caller, format!("issued the {} key {}", role.as_str(), quote(&key.name)))
+        self.0
+            .directory
+            .retrying(|| async {
+                let mut edit = self.0.directory.edit(scope).await?;
+                if edit.snapshot.keys_by_id.size() >= MAX_KEYS {
+                    return Err(Error::limit(
+                        MAX_KEYS,
+                        "keys; use a forwarder's key for many users",
+                    ));
+                }
+                edit.put(&key);
+                edit.commit(
+                    caller,
+                    format!("issued the {} key {}", role.as_str(), quote(&key.name)),
+                )
                 .await
-        })
-        .await?;
-        Ok(IssuedKey { key: secret.into(), view: key.view() })
+            })
+            .await?;
+        Ok(IssuedKey { key: secret.into(), view: view(&key) })
     }
 
     async fn keys_of(&self, scope: &str, paging: &Paging) -> Result<Page<KeyView>> {
-        Ok(self.store().page::<Key>(&Key::all(scope), paging).await?.map(|key| key.view()))
+        Ok(self.store().page::<Key>(&Key::all(scope), paging).await?.map(|key| view(&key)))
     }
 
     async fn remove_key(&self, caller: &Caller, scope: &str, id: &str) -> Result<()> {
-        self.retrying(|| async {
-            let mut edit = self.edit(scope).await?;
-            let key = edit.snapshot.keys_by_id.get(id).cloned();
-            let key = key.ok_or_else(|| Error::missing("key", id))?;
-            caller.role().require_over(key.role)?;
-            edit.delete::<Key>(id);
-            edit.commit(caller, format!("revoked the key {}", quote(&key.name))).await
-        })
-        .await
+        self.0
+            .directory
+            .retrying(|| async {
+                let mut edit = self.0.directory.edit(scope).await?;
+                let key = edit.snapshot.keys_by_id.get(id).cloned();
+                let key = key.ok_or_else(|| Error::missing("key", id))?;
+                caller.role().require_over(key.role)?;
+                edit.delete::<Key>(id);
+                edit.commit(caller, format!("revoked the key {}", quote(&key.name))).await
+            })
+            .await
     }
 }

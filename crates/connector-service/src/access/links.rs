@@ -13,6 +13,7 @@ use super::{
 };
 use crate::{
     Error, Event, Result, Secret, Service, Workspace,
+    error::Unauthenticated,
     limits::{INVITATION_TTL, RESET_TTL},
     ports::{Change, Expect, Transaction},
     records::Record,
@@ -37,7 +38,7 @@ impl Workspace {
     /// stop working; the present password works until the link is used.
     pub async fn renew_link(&self, member: &str) -> Result<Invitation> {
         self.caller.require(Right::Manage)?;
-        self.service
+        self.directory
             .retrying(|| async {
                 let mut edit = self.edit().await?;
                 let member = edit.snapshot.member(member)?.clone();
@@ -58,7 +59,7 @@ impl Workspace {
         let latest = self.refreshed().await?;
         let member = latest.snapshot.member(member)?;
         let (pass, token) = Pass::new(self.name(), member, Purpose::Entry, RESET_TTL);
-        self.service.store().put(self.name(), &pass, Expect::Absent).await?;
+        self.store().put(self.name(), &pass, Expect::Absent).await?;
         let next: String = url::form_urlencoded::byte_serialize(path.as_bytes()).collect();
         let base = &self.service.config().public_url;
         Ok(format!("{base}/console/enter?token={}&next={next}", token.expose()).into())
@@ -87,18 +88,20 @@ impl Service {
     /// The workspace and the member that a link's token is for. This does not use the link up.
     pub async fn peek_link(&self, token: &str) -> Result<(String, MemberView)> {
         let bearer = self.link(token, Purpose::Password).await?;
-        Ok((bearer.workspace.into(), bearer.member.view()))
+        Ok((bearer.workspace.into(), super::members::view(&bearer.member)))
     }
 
     /// Uses a link's token to set a password. The member's links and sessions end, and one begins.
     pub async fn set_password(&self, token: &str, password: &Secret) -> Result<MemberSession> {
         let Bearer { workspace, member, .. } = self.link(token, Purpose::Password).await?;
         let hash = Hasher::join_queue()?.hash(password).await?;
-        self.retrying(|| async {
-            self.link(token, Purpose::Password).await?;
-            self.replace_password(workspace, &member, &hash).await
-        })
-        .await
+        self.0
+            .directory
+            .retrying(|| async {
+                self.link(token, Purpose::Password).await?;
+                self.replace_password(workspace, &member, &hash).await
+            })
+            .await
     }
 
     /// Changes a member's password. Their links and sessions end, and a new session begins.
@@ -112,21 +115,23 @@ impl Service {
         let Bearer { workspace, member, .. } =
             self.link(session.token.expose(), Purpose::Session).await?;
         let hash = Hasher::join_queue()?.hash(new).await?;
-        self.retrying(|| self.replace_password(workspace, &member, &hash)).await
+        self.0.directory.retrying(|| self.replace_password(workspace, &member, &hash)).await
     }
 
     /// Uses the token of an [entry link](Workspace::entry_link) to start a session.
     pub async fn enter(&self, token: &str) -> Result<MemberSession> {
-        self.retrying(|| async {
-            let Bearer { workspace, member, pass } = self.link(token, Purpose::Entry).await?;
-            let mut transaction = Transaction::default();
-            let address = Pass::address(workspace, &pass.key());
-            transaction.changes.push(Change::Delete(address, Expect::Revision(pass.revision)));
-            let session = start_session(&mut transaction, workspace, &member);
-            self.store().commit(transaction).await?;
-            Ok(session)
-        })
-        .await
+        self.0
+            .directory
+            .retrying(|| async {
+                let Bearer { workspace, member, pass } = self.link(token, Purpose::Entry).await?;
+                let mut transaction = Transaction::default();
+                let address = Pass::address(workspace, &pass.key());
+                transaction.changes.push(Change::Delete(address, Expect::Revision(pass.revision)));
+                let session = start_session(&mut transaction, workspace, &member);
+                self.store().commit(transaction).await?;
+                Ok(session)
+            })
+            .await
     }
 
     /// Adds a link, and the notice that emails it, to `transaction`.
@@ -145,8 +150,8 @@ impl Service {
         let base = &self.config().public_url;
         let link = Secret::from(format!("{base}/console/password?token={}", token.expose()));
         transaction.put(workspace, &pass, Expect::Absent);
-        self.announce_link(transaction, workspace, event, link.clone(), pass.expires);
-        Invitation { member: member.view(), link, link_expires_at: pass.expires }
+        self.0.announcer.announce_link(transaction, workspace, event, link.clone(), pass.expires);
+        Invitation { member: super::members::view(member), link, link_expires_at: pass.expires }
     }
 
     async fn email_link(&self, workspace: &str, email: &str) -> Result<()> {
@@ -169,7 +174,7 @@ impl Service {
         seen: &Member,
         hash: &Secret,
     ) -> Result<MemberSession> {
-        let mut edit = self.edit(workspace).await?;
+        let mut edit = self.0.directory.edit(workspace).await?;
         let now = edit.snapshot.members.get(&seen.id).filter(|now| now.epoch == seen.epoch);
         let mut member = Member::clone(now.ok_or_else(spent)?);
         member.password = Some(hash.clone());
@@ -183,5 +188,5 @@ impl Service {
 }
 
 fn spent() -> Error {
-    Error::Unauthenticated("this link has been used or has expired; ask for a new one".into())
+    Unauthenticated::LinkSpent.into()
 }

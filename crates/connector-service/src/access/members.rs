@@ -1,20 +1,16 @@
 //! The people of a workspace.
 
-use std::sync::Arc;
-
 use jiff::Timestamp;
 use mcp_proto::Digest;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Invitation, Right, Role};
+use super::{Invitation, Member, Right, Role};
 use crate::{
     Error, Page, Paging, Result, Secret, Workspace,
-    directory::Snapshot,
+    error::Conflict,
     limits::MAX_MEMBERS,
     names::{quote, random_id},
-    ports::Index,
-    records::Record,
 };
 
 /// Someone to add.
@@ -44,57 +40,22 @@ pub struct MemberView {
     pub created_at: Timestamp,
 }
 
-#[derive(Clone, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub(crate) struct Member {
-    pub(crate) id: String,
-    pub(crate) email: String,
-    pub(crate) role: Role,
-    /// Its Argon2 hash.
-    pub(super) password: Option<Secret>,
-    /// Counts changes of password. A link or session from an earlier epoch is void.
-    pub(super) epoch: u64,
-    created: Timestamp,
+/// What a device keeps to show that it has signed in with the present password. The hash's salt is
+/// secret, so this can be neither made from a guess nor used to test one.
+pub(super) fn device_token(member: &Member) -> Option<Secret> {
+    let hash = member.password.as_ref()?.expose();
+    Some(Digest::of(["known device", hash]).to_string().into())
 }
 
-impl Record for Member {
-    const KIND: &'static str = "member";
-
-    fn key(&self) -> String {
-        self.id.clone()
-    }
-
-    fn index(&self) -> Index {
-        Index { created: self.created, user: Some(self.email.clone()), ..Index::default() }
-    }
+pub(super) fn knows_device(member: &Member, token: &Secret) -> bool {
+    // Comparing hashes leaks nothing of the token through timing.
+    let hash = |token: &Secret| Digest::of([token.expose()]);
+    device_token(member).is_some_and(|known| hash(&known) == hash(token))
 }
 
-impl Member {
-    /// What a device keeps to show that it has signed in with the present password. The hash's
-    /// salt is secret, so this can be neither made from a guess nor used to test one.
-    pub(super) fn device_token(&self) -> Option<Secret> {
-        let hash = self.password.as_ref()?.expose();
-        Some(Digest::of(["known device", hash]).to_string().into())
-    }
-
-    pub(super) fn knows_device(&self, token: &Secret) -> bool {
-        // Comparing hashes leaks nothing of the token through timing.
-        let hash = |token: &Secret| Digest::of([token.expose()]);
-        self.device_token().is_some_and(|known| hash(&known) == hash(token))
-    }
-
-    pub(super) fn view(&self) -> MemberView {
-        let Self { id, email, role, password, created, .. } = self.clone();
-        MemberView { id, email, role, has_password: password.is_some(), created_at: created }
-    }
-}
-
-impl Snapshot {
-    pub(crate) fn member(&self, id_or_email: &str) -> Result<&Arc<Member>> {
-        let by_email = || self.members_by_email.get(&id_or_email.to_ascii_lowercase());
-        let member = self.members.get(id_or_email).or_else(by_email);
-        member.ok_or_else(|| Error::missing("member", id_or_email))
-    }
+pub(super) fn view(member: &Member) -> MemberView {
+    let Member { id, email, role, password, created, .. } = member.clone();
+    MemberView { id, email, role, has_password: password.is_some(), created_at: created }
 }
 
 fn normalise_email(email: &str) -> Result<String> {
@@ -122,11 +83,11 @@ impl Workspace {
             epoch: 0,
             created: Timestamp::now(),
         };
-        self.service
+        self.directory
             .retrying(|| async {
                 let mut edit = self.edit().await?;
                 if edit.snapshot.member(&member.email).is_ok() {
-                    return Err(Error::Conflict(format!("{} is already a member", member.email)));
+                    return Err(Conflict::MemberExists { email: member.email.clone() }.into());
                 }
                 if edit.snapshot.members.size() >= MAX_MEMBERS {
                     return Err(Error::limit(MAX_MEMBERS, "members"));
@@ -145,13 +106,13 @@ impl Workspace {
         self.caller.require(Right::Manage)?;
         let members =
             Page::by_name(self.snapshot.members.values(), paging, |member| &member.email)?;
-        Ok(members.map(|member| member.view()))
+        Ok(members.map(|member| view(member)))
     }
 
     /// Gives a member, named by id or address, another role.
     pub async fn set_member_role(&self, member: &str, role: Role) -> Result<MemberView> {
         self.caller.role().require_over(role)?;
-        Ok(self.change_member(member, Some(role)).await?.view())
+        Ok(view(&self.change_member(member, Some(role)).await?))
     }
 
     /// Removes a member, named by id or address. What they approved and has not run is held again.
@@ -161,7 +122,7 @@ impl Workspace {
     }
 
     async fn change_member(&self, member: &str, role: Option<Role>) -> Result<Member> {
-        self.service
+        self.directory
             .retrying(|| async {
                 let mut edit = self.edit().await?;
                 let mut member = Member::clone(edit.snapshot.member(member)?);

@@ -119,7 +119,7 @@ impl Service {
             return Ok(None);
         };
         let holder = || async {
-            let (_, snapshot) = self.0.directory.get(workspace).await?;
+            let snapshot = self.0.directory.get(workspace).await?;
             let member = snapshot.members.get(&pass.member);
             Result::<_>::Ok(member.filter(|member| member.epoch == pass.epoch).cloned())
         };

@@ -9,6 +9,7 @@ use unicode_normalization::UnicodeNormalization;
 
 use crate::{
     Error, Result, Secret,
+    error::TooMany,
     limits::{MAX_HASHING, MAX_PASSWORD_BYTES, MAX_WAITING_TO_HASH, MIN_PASSWORD_CHARS},
     ports::StoreError,
 };
@@ -23,7 +24,7 @@ pub(super) struct Hasher {
 
 impl Hasher {
     pub(super) fn join_queue() -> Result<Self> {
-        let busy = |_| Error::TooMany("too many people are signing in; try again shortly".into());
+        let busy = |_| TooMany::Passwords;
         Ok(Self { _place: WAITING.try_acquire().map_err(busy)? })
     }
 

@@ -81,7 +81,7 @@ impl Workspace {
     /// Says that the caller, who can decide calls, is watching for them.
     pub fn attend(&self) -> Result<Attendance> {
         self.caller.require(Right::Decide)?;
-        let workspace = self.slot.scope.clone();
+        let workspace = self.shared_name().clone();
         let here = &mut self.service.0.presence.0.lock().here;
         let open = here.entry(workspace.clone()).or_default();
         if *open >= MAX_OPEN_CONSOLES {

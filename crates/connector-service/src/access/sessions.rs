@@ -15,6 +15,8 @@ use super::{
 };
 use crate::{
     Error, Result, Secret, Service,
+    error::Invalid,
+    error::Unauthenticated,
     limits::MEMBER_SESSION_TTL,
     names::is_workspace_name,
     ports::{Expect, Transaction},
@@ -70,13 +72,15 @@ impl Service {
         let hasher = Hasher::join_queue()?;
         let member = self.member_at(workspace, &email).await?;
         let attempt = match (&member, &account.device_token) {
-            (Some(member), Some(token)) if member.knows_device(token) => Attempt::KnownSignIn,
+            (Some(member), Some(token)) if super::members::knows_device(member, token) => {
+                Attempt::KnownSignIn
+            }
             _ => Attempt::SignIn,
         };
         self.count_attempt(attempt, workspace, &email).await?;
         let hash = member.as_ref().and_then(|member| member.password.clone());
         let is_right = hasher.verify(password, hash).await?;
-        let wrong = || Error::Unauthenticated("the email address or the password is wrong".into());
+        let wrong = || Error::from(Unauthenticated::WrongPassword);
         let member = member.filter(|_| is_right).ok_or_else(wrong)?;
         let mut transaction = Transaction::default();
         let session = start_session(&mut transaction, workspace, &member);
@@ -87,7 +91,7 @@ impl Service {
     /// Ends a session. Ending it again changes nothing.
     pub async fn log_out(&self, token: &str) -> Result<()> {
         if !is_session_token(token) {
-            return Err(Error::Invalid("only a member's session can be signed out of".into()));
+            return Err(Invalid::NotASession.into());
         }
         if let Some(bearer) = self.bearer(token, Purpose::Session).await? {
             let mut transaction = Transaction::default();
@@ -99,7 +103,7 @@ impl Service {
 
     /// The member whose session this is. Unlike [`Service::authenticate`], it accepts no key.
     pub async fn member_of_session(&self, token: &str) -> Result<Caller> {
-        let ended = || Error::Unauthenticated("the session has ended; sign in again".into());
+        let ended = || Error::from(Unauthenticated::SessionEnded);
         let bearer = self.bearer(token, Purpose::Session).await?.ok_or_else(ended)?;
         Ok(Caller::of_member(bearer.workspace, &bearer.member))
     }
@@ -113,7 +117,7 @@ impl Service {
             return Ok(None);
         }
         self.0.directory.verify().await?;
-        let (_, snapshot) = self.0.directory.get(workspace).await?;
+        let snapshot = self.0.directory.get(workspace).await?;
         Ok(snapshot.members_by_email.get(email).cloned())
     }
 }
@@ -134,7 +138,7 @@ pub(super) fn start_session(
     }
     MemberSession {
         token,
-        device_token: member.device_token(),
+        device_token: super::members::device_token(member),
         workspace: workspace.into(),
         email: member.email.clone(),
         role: member.role,

@@ -5,50 +5,15 @@ use std::sync::Arc;
 use jiff::Timestamp;
 use mcp_proto::{RawBuf, ToolResult, text::clean};
 use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 use serde_json::{Value, value::RawValue};
 use write_gate::{Gate, Refusal};
 
 use super::{ConfirmationView, FilePart, Intent, OutputPart, output::Output};
-use crate::{
-    Class, Result, Workspace,
-    catalogue::LiveTool,
-    ports::{Entry, Outcome},
-};
+use crate::{Class, Result, Status, Workspace, catalogue::LiveTool, ports::Entry};
 
 const MAX_TOOL_CHARS: usize = 128;
 const MAX_DETAIL_CHARS: usize = 300;
-
-/// How a call stands.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "camelCase")]
-pub enum Status {
-    /// It ran and succeeded.
-    Completed,
-    /// The tool reported an error, or the server could not be used.
-    Failed,
-    /// A gate stopped it, and nothing was sent.
-    Refused,
-    /// The server asked a question.
-    InputRequired,
-    /// The server wants the user to sign in.
-    SignInRequired,
-    /// It was sent and has not been answered. It may have run, and is never sent again.
-    OutcomeUnknown,
-}
-
-impl From<Status> for Outcome {
-    fn from(status: Status) -> Self {
-        match status {
-            Status::Completed => Self::Completed,
-            Status::Failed => Self::Failed,
-            Status::Refused => Self::Refused,
-            Status::InputRequired => Self::InputRequired,
-            Status::SignInRequired => Self::SignInRequired,
-            Status::OutcomeUnknown => Self::OutcomeUnknown,
-        }
-    }
-}
 
 /// A call. Whatever came from its server is data, and not to be trusted.
 #[derive(Debug, Clone, Serialize, JsonSchema)]
@@ -252,14 +217,14 @@ impl Workspace {
                 .try_into()
                 .unwrap_or(0),
             detail: detail.map(|reason| clean(reason, MAX_DETAIL_CHARS)),
-            ..Entry::new(self.slot.scope.clone(), &self.caller, ending.status.into(), began)
+            ..self.caller.entry(self.shared_name().clone(), ending.status.into(), began)
         }
     }
 
     /// Records and answers a call that cost nothing.
     pub(super) async fn answer_free(&self, intent: &Intent, ending: Ending) -> Result<Answer> {
         let entry = self.entry(&intent.call_id, &intent.tool, intent.began, &ending);
-        self.service.store().append(entry, None).await?;
+        self.store().append(entry, None).await?;
         Ok(ending.into_answer(intent.call_id.clone(), &intent.tool))
     }
 }

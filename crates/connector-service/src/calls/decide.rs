@@ -14,6 +14,8 @@ use super::{
 use crate::{
     Error, Event, Page, Paging, Result, Right, Workspace,
     access::StoredCaller,
+    error::Conflict,
+    error::Forbidden,
     names::quote,
     ports::{Answers, Change, Entry, Outcome, Selection, Transaction},
     records::{Record, Stored},
@@ -35,7 +37,7 @@ impl Workspace {
             user: self.caller.confined_to().map(ToString::to_string),
             ..StoredCall::all(self.name())
         };
-        let page = self.service.store().page::<StoredCall>(&selection, paging).await?;
+        let page = self.store().page::<StoredCall>(&selection, paging).await?;
         Ok(page.map(|call| self.describe(&call, call.standing(false)).call))
     }
 
@@ -77,9 +79,7 @@ impl Workspace {
             return OpenSpan::answered(span, self.pursue(pursuit, Duration::ZERO, &context).await);
         }
         let asker = self.acting_as(call.caller().clone()).await.map_err(|error| match error {
-            Error::Unauthenticated(revoked) => {
-                Error::Conflict(format!("the call cannot go on: {revoked}"))
-            }
+            Error::Unauthenticated(revoked) => Conflict::RequesterRevoked(revoked).into(),
             other => other,
         })?;
         let ran = OpenSpan::answered(span, asker.pursue(pursuit, Duration::ZERO, &context).await)?;
@@ -109,16 +109,12 @@ impl Workspace {
         let store = || async {
             let mut call = self.visible_call(call_id).await?;
             let problem = match round {
-                Some(round) if round != call.rounds => {
-                    Some("those questions have been answered already")
-                }
-                None if call.rounds > 1 => Some(
-                    "the first questions have been answered already; give `round` to answer later ones",
-                ),
+                Some(round) if round != call.rounds => Some(Conflict::AlreadyAnswered),
+                None if call.rounds > 1 => Some(Conflict::RoundRequired),
                 _ => None,
             };
             if let Some(problem) = problem {
-                return Err(Error::Conflict(problem.into()));
+                return Err(problem.into());
             }
             let mut transaction = Transaction::default();
             if call.effect() == Effect::Write || !call.is_from(&self.caller) {
@@ -132,7 +128,7 @@ impl Workspace {
             self.save_call(&mut call, transaction).await?;
             Ok(call)
         };
-        self.service.retrying(store).await
+        self.directory.retrying(store).await
     }
 
     /// The call with this id, if the caller made it or may look at it.
@@ -158,7 +154,7 @@ impl Workspace {
         self.caller.require(Right::Decide)?;
         let approved = outcome == Outcome::Approved;
         let repeated = if approved { State::Approved } else { State::Denied };
-        self.service
+        self.directory
             .retrying(|| async {
                 let mut call = self.visible_call(id).await?;
                 self.check_decider(&call)?;
@@ -171,7 +167,7 @@ impl Workspace {
                         (call.id.clone(), call.tool.clone(), call.caller().user().cloned());
                     let decided_by = self.caller.person().clone();
                     let event = Event::CallDecided { call_id, tool, user, approved, decided_by };
-                    self.service.announce(&mut transaction, self.name(), event);
+                    self.service.0.announcer.announce(&mut transaction, self.name(), event);
                     self.save_call(&mut call, transaction).await?;
                 }
                 Ok(self.present(&call, None).await)
@@ -182,7 +178,7 @@ impl Workspace {
     fn check_decider(&self, call: &StoredCall) -> Result<()> {
         self.caller.require(Right::Decide)?;
         if self.caller.shares_key_with(call.caller()) {
-            return Err(Error::Forbidden("the key that made a call cannot also decide it".into()));
+            return Err(Forbidden::DecidingOwnCall.into());
         }
         Ok(())
     }
@@ -201,14 +197,14 @@ impl Workspace {
             tool: Some(call.tool.clone()),
             class: Some(call.class),
             confirmed_by: (outcome == Outcome::Approved).then(|| self.caller.person().clone()),
-            ..Entry::new(self.slot.scope.clone(), &self.caller, outcome, Timestamp::now())
+            ..self.caller.entry(self.shared_name().clone(), outcome, Timestamp::now())
         }));
         Ok(())
     }
 }
 
-fn cannot(done: &str, wrong: WrongState) -> Error {
-    Error::Conflict(format!("it cannot be {done}: {wrong}"))
+fn cannot(action: &'static str, wrong: WrongState) -> Error {
+    Conflict::CallState { action, state: wrong.0 }.into()
 }
 
 /// Each question needs an answer, and nothing else may ride along.

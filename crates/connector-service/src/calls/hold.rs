@@ -59,7 +59,7 @@ impl Workspace {
         let Prepared { route, cleared, provided, credit, .. } = prepared;
         // The credit is taken when the call runs.
         drop(credit);
-        let (store, now) = (self.service.store(), Timestamp::now());
+        let (store, now) = (self.store(), Timestamp::now());
         if intent.is_named
             && let Some(joined) = self.joined_call(&intent.call_id).await?
         {
@@ -115,7 +115,7 @@ impl Workspace {
         transaction.changes.push(Change::Record(self.call_entry(&call, intent.began, &refusal)));
         self.announce_held(&mut transaction, &call);
         store.commit(transaction).await?;
-        self.slot.activity.call_changed(&call.id);
+        self.call_changed(&call.id);
         Ok(Pursuit::just_held(call.id, self.snapshot.version))
     }
 
@@ -123,12 +123,12 @@ impl Workspace {
         let (call_id, tool, user) =
             (call.id.clone(), call.tool.clone(), call.caller().user().cloned());
         let event = Event::CallHeld { call_id, tool, user, url: self.approval_url(&call.id) };
-        self.service.announce(transaction, self.name(), event);
+        self.service.0.announcer.announce(transaction, self.name(), event);
     }
 
     /// The call that a request with this id joined.
     pub(super) async fn joined_call(&self, id: &str) -> Result<Option<Stored<StoredCall>>> {
-        match self.service.store().load::<Pointer>(self.name(), &joined_key(id)).await? {
+        match self.store().load::<Pointer>(self.name(), &joined_key(id)).await? {
             Some(pointer) => self.load_call(&pointer.call_id).await,
             None => Ok(None),
         }
@@ -165,8 +165,7 @@ impl Workspace {
 
     /// Fails unless one more call of this size may wait for a person.
     async fn check_room(&self, bytes: u64) -> Result<()> {
-        let (store, all) =
-            (self.service.store(), StoredCall::tagged(self.name(), State::Held.as_str()));
+        let (store, all) = (self.store(), StoredCall::tagged(self.name(), State::Held.as_str()));
         let fit = |sizes: Vec<u64>, most: u64| {
             let fits = bytes + sizes.iter().sum::<u64>() <= most;
             let what = "MiB of calls waiting for a person";

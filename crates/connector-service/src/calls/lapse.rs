@@ -6,6 +6,7 @@ use write_gate::State;
 use super::{prepare::target, send::lost, stored::StoredCall};
 use crate::{
     Caller, Error, Paging, Result, Service, Workspace,
+    connectors::HasConnectors,
     ports::Transaction,
     records::{Record, Stored},
 };
@@ -60,7 +61,7 @@ impl Workspace {
                 transaction.changes.push(self.bill(&mut call, now, &ending));
             }
             match self.save_call(&mut call, transaction).await {
-                Err(error) if error.is_raced() => {
+                Err(error) if error.is_stale() => {
                     call = self
                         .load_call(&call.id)
                         .await?
@@ -77,7 +78,7 @@ impl Workspace {
     pub(crate) async fn void_stale_calls(&self, connector: &str) {
         let voiding =
             || async { self.acting_as(Caller::system()).await?.void_stale(connector).await };
-        if let Err(error) = self.service.retrying(voiding).await {
+        if let Err(error) = self.directory.retrying(voiding).await {
             tracing::warn!(workspace = self.name(), connector, %error, "stale calls are still listed");
         }
     }
@@ -87,7 +88,7 @@ impl Workspace {
             let open = StoredCall::tagged(self.name(), state.as_str());
             let mut paging = Some(Paging::default());
             while let Some(wanted) = &paging {
-                let page = self.service.store().page::<StoredCall>(&open, wanted).await?;
+                let page = self.store().page::<StoredCall>(&open, wanted).await?;
                 for call in page.items.into_iter().filter(|call| call.names().0 == name) {
                     self.void_if_stale(call).await?;
                 }
@@ -107,7 +108,7 @@ impl Workspace {
 
     async fn is_stale(&self, call: &StoredCall) -> Result<bool> {
         let (connector, tool) = call.names();
-        let Some(connector) = self.snapshot.connectors.get(connector) else { return Ok(true) };
+        let Some(connector) = self.snapshot.connectors().get(connector) else { return Ok(true) };
         let catalogues = self.catalogues_of(connector.name()).await?;
         let bound = call.confirmation.binding().target;
         let mut offered = catalogues.iter().filter_map(|catalogue| catalogue.get(tool));

@@ -23,9 +23,7 @@ mod stored;
 mod trace;
 mod view;
 
-use std::borrow::Cow;
-
-pub use answer::{Answer, CallView, Status};
+pub use answer::{Answer, CallView};
 pub use output::{FilePart, UNTRUSTED_LABEL};
 pub use overflow::OutputPart;
 use prepare::Halt;
@@ -36,7 +34,7 @@ use resume::Pursuit;
 use trace::OpenSpan;
 pub use view::{ConfirmationView, Earlier};
 
-use crate::{Result, Right, Workspace, records::Stored};
+use crate::{Result, Right, Status, Workspace, records::Stored};
 
 /// How far a request got before it had to wait, if it did.
 enum Begun {
@@ -52,7 +50,7 @@ impl Workspace {
         let span = self.trace_call(&mut context);
         let intent = Intent::new(request, context, &self.caller)?;
         let begin = || async { self.latest().await?.begin(&intent).await };
-        let answer = match self.service.retrying(begin).await? {
+        let answer = match self.directory.retrying(begin).await? {
             Begun::Answered(answer) => Ok(*answer),
             Begun::Stored(pursuit) => {
                 Box::pin(self.pursue(pursuit, intent.wait, &intent.context)).await
@@ -92,12 +90,5 @@ impl Workspace {
             Err(Halt::Error(error)) => return Err(error),
         };
         Ok(Begun::Answered(Box::new(answer)))
-    }
-
-    async fn latest(&self) -> Result<Cow<'_, Self>> {
-        if self.is_current() {
-            return Ok(Cow::Borrowed(self));
-        }
-        Box::pin(self.refreshed()).await.map(Cow::Owned)
     }
 }

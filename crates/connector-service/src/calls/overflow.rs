@@ -78,7 +78,7 @@ impl Workspace {
     pub async fn read_output(&self, handle: &str) -> Result<OutputPart> {
         let missing = || Error::missing("output with the handle", handle);
         let (key, offset) = handle.rsplit_once('.').ok_or_else(missing)?;
-        let chunk = self.service.store().load::<Chunk>(self.name(), key).await?;
+        let chunk = self.store().load::<Chunk>(self.name(), key).await?;
         let chunk = chunk.filter(|chunk| {
             chunk.reader == self.caller.digest() && chunk.expires > Timestamp::now()
         });
@@ -120,7 +120,7 @@ impl Workspace {
             first = first.or_else(|| chunk.part(0));
             transaction.put(self.name(), &chunk, Expect::Anything);
         }
-        let stored = self.service.store().commit(transaction).await;
+        let stored = self.store().commit(transaction).await;
         stored.inspect_err(|error| tracing::warn!(%error, "a long output goes uncapped")).ok()?;
         first
     }

@@ -71,7 +71,7 @@ impl Workspace {
             && let Some(session) = self.session_key(route, &intent.session)
         {
             let approved = ApprovedTool::tagged(self.name(), &session);
-            let approved = self.service.store().every::<ApprovedTool>(&approved).await?;
+            let approved = self.store().every::<ApprovedTool>(&approved).await?;
             let live = approved.into_iter().filter(|approved| approved.expires > intent.began);
             approved_tools.extend(live.map(|approved| approved.value.tool));
         }

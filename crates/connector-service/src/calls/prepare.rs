@@ -9,6 +9,7 @@ use super::{Intent, Status, answer::Ending, stored::StoredCall};
 use crate::{
     Error, Workspace,
     catalogue::{ListingError, LiveCatalogue, LiveTool},
+    connectors::HasConnectors,
     connectors::{Access, LiveConnector},
     credits::Credit,
     names::{quote, split_tool, suggest},
@@ -153,8 +154,8 @@ impl Workspace {
 
     async fn route(&self, intent: &Intent) -> Result<Route, Halt> {
         let (name, tool) = split_tool(&intent.tool).unzip();
-        let found = self.snapshot.connectors.get(name.unwrap_or(&intent.tool));
-        let found = found.inspect(|connector| connector.prefetch()).filter(|connector| {
+        let found = self.snapshot.connectors().get(name.unwrap_or(&intent.tool));
+        let found = found.filter(|connector| {
             (tool.is_some() || connector.record.spec.auth.is_some())
                 && connector.rules().is_ok_and(|rules| rules.is_visible(&intent.session))
         });
@@ -188,9 +189,6 @@ impl Workspace {
                 return Err(failed(format!("the tools could not be listed: {error}")));
             }
         };
-        // Each loads while the other is looked up.
-        catalogue.prefetch(tool);
-        connector.links.prefetch(&self.caller);
         match catalogue.position(tool) {
             Some(position) => {
                 Ok(Route { connector: connector.clone(), access, catalogue, position })

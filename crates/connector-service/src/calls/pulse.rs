@@ -23,7 +23,7 @@ impl Workspace {
     /// Takes the pulse, which reads no call's content but the newest's.
     pub async fn pulse(&self) -> Result<Pulse> {
         self.caller.require(Right::Observe)?;
-        let store = self.service.store();
+        let store = self.store();
         let user = self.caller.confined_to().map(ToString::to_string);
         let all = Selection { user, ..StoredCall::all(self.name()) };
         let mut counts = Vec::new();

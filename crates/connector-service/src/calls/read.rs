@@ -58,7 +58,7 @@ impl Workspace {
         let Prepared { route, cleared, credit, provided, envelope } = prepared;
         // Preparing may have waited, and the settings may have changed meanwhile.
         if !self.is_current() {
-            return Err(Error::RACED);
+            return Err(Error::Stale);
         }
         let permit = cleared.permit(None).map_err(|refusal| Box::new(Ending::from(refusal)));
         let (permit, seat) = match permit.and_then(|permit| Ok((permit, take_seat(&route)?))) {
@@ -70,7 +70,7 @@ impl Workspace {
             self.send(permit, seat, &route, &envelope, None, &intent.context).await;
         if ending.is_retried {
             in_flight.credit = None;
-            return Err(Error::RACED);
+            return Err(Error::Stale);
         }
         in_flight.record(&ending, !matches!(fate, Fate::Unrun(_))).await?;
         if let Fate::Asked(questions, link) = fate {
@@ -104,7 +104,7 @@ impl Workspace {
         stored.questions = Some(questions);
         let mut transaction = Transaction::default();
         transaction.put(self.name(), &stored, place);
-        match self.service.store().commit(transaction).await {
+        match self.store().commit(transaction).await {
             // Starting again would run and charge the read twice.
             Err(StoreError::Conflict) => return Err(StoredCall::conflict(&stored.id)),
             committed => committed?,

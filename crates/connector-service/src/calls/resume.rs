@@ -13,6 +13,7 @@ use super::{
 use crate::{
     Error, Result, Right, Workspace,
     connectors::Link,
+    error::Forbidden,
     limits::LEASE,
     ports::{Entry, Outcome, Transaction, Version},
     records::Stored,
@@ -61,7 +62,7 @@ impl Workspace {
             call = self.joined_call(call_id).await?.unwrap_or(call);
         }
         if !call.is_from(&self.caller) {
-            return Err(Error::Forbidden("only the caller that made a call can resume it".into()));
+            return Err(Forbidden::ResumingAnothersCall.into());
         }
         let (wait, span) = (checked_wait(wait_seconds)?, self.trace_call(&mut context));
         OpenSpan::answered(span, self.pursue(Pursuit::of(call.id.clone()), wait, &context).await)
@@ -76,13 +77,14 @@ impl Workspace {
         let (began, deadline) = (Timestamp::now(), Instant::now() + wait);
         loop {
             let activity = self.activity_of(&pursuit.id);
-            let patient = Instant::now() < deadline && !self.service.0.stopping.is_cancelled();
+            let patient =
+                Instant::now() < deadline && !self.service.0.tasks.stopping().is_cancelled();
             let step =
                 || async { self.refreshed().await?.step(&pursuit, patient, began, context).await };
-            match self.service.retrying(step).await? {
+            match self.directory.retrying(step).await? {
                 Step::Answered(answer) => {
                     if context.repeats_without_id && answer.rounds > 0 {
-                        self.service.retrying(|| self.note_delivery(&answer)).await?;
+                        self.directory.retrying(|| self.note_delivery(&answer)).await?;
                     }
                     return Ok(*answer);
                 }
@@ -126,7 +128,7 @@ impl Workspace {
                 }
                 // A replica that is alive sends the answers within a second.
                 let ending = lost(call.effect(), "the request that asked is no longer open");
-                call.confirmation.void(now).map_err(|_| Error::RACED)?;
+                call.confirmation.void(now).map_err(|_| Error::Stale)?;
                 call.ended = Some((&ending).into());
                 self.save_call(&mut call, Transaction::default()).await?;
             }
@@ -190,7 +192,7 @@ impl Workspace {
             }
         };
         // Time ran out since it was read.
-        changed.map_err(|_| Error::RACED)?;
+        changed.map_err(|_| Error::Stale)?;
         // On settings that are a moment old, a good approval could look void.
         let requires = vec![(self.name().into(), self.snapshot.version)];
         self.save_call(call, Transaction { requires, ..Transaction::default() }).await?;
@@ -201,10 +203,10 @@ impl Workspace {
     async fn standings(&self, call: &StoredCall) -> Result<Option<Vec<(String, Version)>>> {
         let mut requires = vec![(self.name().to_owned(), self.snapshot.version)];
         for caller in call.deciders.iter().map(|decider| &decider.0).chain([&self.caller]) {
-            let Some((scope, version)) = self.service.standing(caller).await? else {
+            let Some((scope, version)) = self.directory.standing(caller).await? else {
                 return Ok(None);
             };
-            requires.push((scope.to_string(), version));
+            requires.push((scope, version));
         }
         requires.sort_unstable();
         requires.dedup();
@@ -218,7 +220,7 @@ impl Workspace {
         ending: super::answer::Ending,
         began: Timestamp,
     ) -> Result<Answer> {
-        self.service.store().append(self.call_entry(call, began, &ending), None).await?;
+        self.store().append(self.call_entry(call, began, &ending), None).await?;
         Ok(self.present(call, Some(ending)).await)
     }
 
@@ -235,7 +237,7 @@ impl Workspace {
         let entry = self.call_entry(&call, began, &ending);
         let outcome =
             if entry.outcome == Outcome::Refused { entry.outcome } else { Outcome::Replayed };
-        self.service.store().append(Entry { outcome, ..entry }, None).await?;
+        self.store().append(Entry { outcome, ..entry }, None).await?;
         Ok(self.present(&call, Some(ending)).await)
     }
 
@@ -246,7 +248,7 @@ impl Workspace {
             return;
         }
         let (workspace, id, round) = (self.clone(), call.id.clone(), call.rounds);
-        self.service.spawn_until_stopped(async move {
+        self.service.0.tasks.spawn_until_stopped(async move {
             let _session = link;
             loop {
                 let activity = workspace.activity_of(&id);
@@ -278,7 +280,7 @@ impl Workspace {
                 }
                 Ok(())
             };
-            self.service.retrying(step).await
+            self.directory.retrying(step).await
         })
     }
 }

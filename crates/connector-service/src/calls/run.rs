@@ -16,6 +16,7 @@ use super::{
 use crate::{
     Error, Result, Workspace,
     credits::Credit,
+    error::Conflict,
     limits::{LEASE, MAX_ROUNDS},
     names::random_id,
     ports::{Change, Charge, LeaseChange, StoreError, Transaction, Version},
@@ -55,7 +56,7 @@ impl Workspace {
             call.confirmation.spend(cleared.call(), &route.binding(self), began, began + LEASE);
         // Either fails only if time ran out since the call was read.
         let permit =
-            cleared.permit(Some(spent.map_err(|_| Error::RACED)?)).map_err(|_| Error::RACED)?;
+            cleared.permit(Some(spent.map_err(|_| Error::Stale)?)).map_err(|_| Error::Stale)?;
 
         let send = random_id("");
         (call.send, call.is_paid) = (Some(send.clone()), true);
@@ -69,14 +70,14 @@ impl Workspace {
         let saved = self.save_call(&mut call, transaction).await;
         // After any failure but a conflict, the store may have taken the credit.
         let charge =
-            credit.filter(|_| !saved.as_ref().is_err_and(Error::is_raced)).map(Credit::post);
+            credit.filter(|_| !saved.as_ref().is_err_and(Error::is_stale)).map(Credit::post);
         saved?;
 
         let renew = |stored: &mut StoredCall, until| {
             stored.is_sent_by(&send) && stored.confirmation.renew(until).is_ok()
         };
         let renewing = async {
-            self.service.store().keep_leased(self.name(), &call.id, renew).await;
+            self.store().keep_leased(self.clock(), self.name(), &call.id, renew).await;
             std::future::pending().await
         };
         let (fate, ending) = tokio::select! {
@@ -95,7 +96,7 @@ impl Workspace {
         }
         let (call, settled) = settled?;
         if settled && round.ending.is_retried && call.state() == State::Approved {
-            return Err(Error::RACED);
+            return Err(Error::Stale);
         }
         if let (Fate::Asked(_, link), true) = (round.fate, settled) {
             self.keep_open(&call, link);
@@ -116,7 +117,7 @@ impl Workspace {
             (entry.user, entry.confirmed_by) = (None, None);
         }
         transaction.changes.push(billed);
-        Ok(self.service.store().commit(transaction).await.map(drop)?)
+        Ok(self.store().commit(transaction).await.map(drop)?)
     }
 
     /// Never ends in a lost race, which would have the call tried again.
@@ -129,13 +130,13 @@ impl Workspace {
         let deadline = Instant::now() + SETTLING_TIME;
         loop {
             match self.settle(id, route, round).await {
-                Err(Error::Store(error)) if Instant::now() >= deadline => {
+                Err(error) if error.is_internal() && Instant::now() >= deadline => {
                     return Err(StoreError::Unavailable(format!(
                         "the call's outcome was not stored: {error}"
                     ))
                     .into());
                 }
-                Err(error) if error.is_raced() => {}
+                Err(error) if error.is_stale() => {}
                 Err(Error::Store(_)) => sleep(SETTLING_PAUSE).await,
                 done => return done,
             }
@@ -174,7 +175,7 @@ impl Workspace {
                     .give_back(*proof, Timestamp::now() + self.service.config().confirmation_ttl)
             }
         };
-        settled.map_err(|wrong| Error::Conflict(wrong.to_string()))?;
+        settled.map_err(|wrong| Conflict::CallState { action: "settled", state: wrong.0 })?;
         if !(round.ending.is_retried && call.state() == State::Approved) {
             transaction.changes.push(self.bill(&mut call, round.began, &round.ending));
         }

@@ -13,7 +13,8 @@ use crate::{
     Caller, Class, Error, Result, Workspace,
     access::StoredCaller,
     catalogue::effect_of,
-    names::{quote, split_tool},
+    error::Conflict,
+    names::split_tool,
     ports::{Answers, Change, Entry, Index, Transaction},
     records::{Record, Stored},
 };
@@ -199,7 +200,7 @@ impl StoredCall {
     }
 
     pub(super) fn conflict(id: &str) -> Error {
-        Error::Conflict(format!("the callId {} belongs to a different call", quote(id)))
+        Conflict::CallIdTaken { id: id.into() }.into()
     }
 
     /// Whether it lapsed without ever running, so that a repeat may ask a person afresh.
@@ -223,7 +224,7 @@ pub(super) fn content(tool: &str, arguments: &Arguments) -> Digest {
 
 impl Workspace {
     pub(super) async fn load_call(&self, id: &str) -> Result<Option<Stored<StoredCall>>> {
-        self.service.store().load(self.name(), id).await
+        self.store().load(self.name(), id).await
     }
 
     /// Stores a change to a call, and wakes those who wait for one.
@@ -232,8 +233,8 @@ impl Workspace {
         call: &mut Stored<StoredCall>,
         with: Transaction,
     ) -> Result<()> {
-        self.service.store().save_with(self.name(), call, with).await?;
-        self.slot.activity.call_changed(&call.id);
+        self.store().save_with(self.name(), call, with).await?;
+        self.call_changed(&call.id);
         Ok(())
     }
 

@@ -108,7 +108,7 @@ impl Workspace {
             parent_id: parent.map(|parent| parent.span_id),
             start,
             end: start,
-            workspace: self.slot.scope.clone(),
+            workspace: self.shared_name().clone(),
             call_id: None,
             tool: None,
             status: None,

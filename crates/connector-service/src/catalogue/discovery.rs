@@ -14,6 +14,7 @@ use serde_json::{Value, value::RawValue};
 use super::{ListingError, LiveCatalogue};
 use crate::{
     Class, Error, Page, Paging, Result, Right, Workspace,
+    connectors::HasConnectors,
     connectors::LiveConnector,
     limits::{MAX_DESCRIPTION_CHARS, MAX_QUERY_BYTES, SEARCH_WAIT},
     names::split_tool,
@@ -135,14 +136,14 @@ impl Workspace {
 
     fn visible_connectors(&self) -> Vec<Arc<LiveConnector>> {
         let (session, allowed) = (self.caller.session(None), self.switches().plan_allows);
-        let all = self.snapshot.connectors.values();
+        let all = self.snapshot.connectors().values();
         all.filter(|connector| allowed && connector.serves(&session).is_some()).cloned().collect()
     }
 
     /// A server that is down costs only its own tools.
     pub(crate) async fn shelves(&self) -> Result<Vec<Shelf>> {
         self.caller.require(Right::Call)?;
-        self.service
+        self.directory
             .retrying(|| async {
                 let workspace = self.refreshed().await?;
                 let shelves =

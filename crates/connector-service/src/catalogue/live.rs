@@ -8,7 +8,7 @@ use std::{
 
 use classifier::Verdict;
 use hashbrown::HashTable;
-use mcp_proto::{Digest, Tool, prefetch, text::clean};
+use mcp_proto::{Digest, Tool, text::clean};
 use serde_json::value::to_raw_value;
 use tool_search::Segment;
 use write_gate::Effect;
@@ -191,15 +191,6 @@ impl LiveCatalogue {
         Self { tools: vec![tool], is_locked: true, ..Self::default() }
     }
 
-    pub(crate) fn prefetch(&self, alias: &str) {
-        for at in self.by_alias.iter_hash(self.hasher.hash_one(alias)) {
-            let tool = &self.tools[*at as usize];
-            prefetch(&tool.definition);
-            prefetch(&tool.qualified);
-            prefetch(&tool.listed_as);
-        }
-    }
-
     /// The position of the tool with this alias or else, since agents mean the alias, this name.
     pub(crate) fn position(&self, name: &str) -> Option<usize> {
         let is_it = |at: &u32| self.tools[*at as usize].alias() == name;
@@ -231,7 +222,6 @@ impl Workspace {
         access: &Access,
     ) -> Result<Arc<LiveCatalogue>, ListingError> {
         if let Some(catalogue) = access.catalogue.get() {
-            prefetch(catalogue);
             return Ok(catalogue.clone());
         }
         let load = async || {
@@ -242,7 +232,7 @@ impl Workspace {
                 Some(stored) => stored.value,
                 None if access.credential.is_some() => self.pin_personal(connector, access).await?,
                 // The connector has been replaced since this snapshot.
-                None => return Err(ListingError::Service(Error::RACED)),
+                None => return Err(ListingError::Service(Error::Stale)),
             };
             let (connector, service) = (connector.clone(), self.service.clone());
             let making = move || {
@@ -260,7 +250,7 @@ impl Workspace {
     ) -> Result<Option<Stored<Catalogue>>> {
         let credential = access.credential.as_ref();
         let key = Catalogue::key_of(&connector.record, credential.map(|own| &*own.user));
-        let stored = self.service.store().load::<Catalogue>(self.name(), &key).await?;
+        let stored = self.store().load::<Catalogue>(self.name(), &key).await?;
         let id = credential.map(|own| &own.id);
         Ok(stored.filter(|stored| stored.owner.as_ref().map(|(_, id)| id) == id))
     }
@@ -272,7 +262,7 @@ impl Workspace {
     ) -> Result<Catalogue, ListingError> {
         let known = self.stored_catalogue(connector, &Access::default()).await?;
         let catalogue = self.survey(connector, access, known.as_deref()).await?;
-        let store = self.service.store();
+        let store = self.store();
         let replaced = store.load::<Catalogue>(self.name(), &catalogue.key()).await?;
         let expect = match &replaced {
             Some(first) if first.owner == catalogue.owner => return Ok(first.value.clone()),

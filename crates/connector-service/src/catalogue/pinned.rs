@@ -7,11 +7,10 @@ use std::{
 
 use classifier::Verdict;
 use mcp_proto::{Digest, SetAside, Tool};
-use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Class,
+    Class, ToolChanges,
     connectors::{Connector, HandSet, ToolSetting},
     ports::{Index, ServerInfo},
     records::Record,
@@ -121,37 +120,19 @@ impl Record for Catalogue {
     }
 }
 
-/// The names of the tools that differ between two lists.
-#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-pub struct ToolChanges {
-    /// Only in the new one.
-    pub added: Vec<String>,
-    /// Defined differently.
-    pub changed: Vec<String>,
-    /// Only in the old one.
-    pub removed: Vec<String>,
-}
-
-impl ToolChanges {
-    pub(crate) fn between(old: &[Pinned], new: &[Pinned]) -> Self {
-        let mut unmatched = fingerprints(old);
-        let mut changes = Self::default();
-        for Pinned { tool, fingerprint, .. } in new {
-            match unmatched.remove(tool.name.as_str()) {
-                None => changes.added.push(tool.name.clone()),
-                Some(before) if before != *fingerprint => changes.changed.push(tool.name.clone()),
-                Some(_) => {}
-            }
+pub(crate) fn changes_between(old: &[Pinned], new: &[Pinned]) -> ToolChanges {
+    let mut unmatched = fingerprints(old);
+    let mut changes = ToolChanges::default();
+    for Pinned { tool, fingerprint, .. } in new {
+        match unmatched.remove(tool.name.as_str()) {
+            None => changes.added.push(tool.name.clone()),
+            Some(before) if before != *fingerprint => changes.changed.push(tool.name.clone()),
+            Some(_) => {}
         }
-        changes.removed = unmatched.into_keys().map(str::to_owned).collect();
-        changes.removed.sort_unstable();
-        changes
     }
-
-    /// How many tools differ.
-    pub fn count(&self) -> usize {
-        self.added.len() + self.changed.len() + self.removed.len()
-    }
+    changes.removed = unmatched.into_keys().map(str::to_owned).collect();
+    changes.removed.sort_unstable();
+    changes
 }
 
 pub(super) fn fingerprints(tools: &[Pinned]) -> HashMap<&str, Digest> {

@@ -12,12 +12,14 @@ use serde::Serialize;
 use serde_json::Value;
 
 use super::{
-    Catalogue, ListingError, ToolChanges,
+    Catalogue, ListingError,
     pinned::{Pending, fingerprints},
 };
 use crate::{
-    Caller, Class, Error, Event, Result, Right, Service, Workspace,
+    Caller, Class, Event, Result, Right, Service, ToolChanges, Workspace,
+    connectors::HasConnectors,
     connectors::{Access, LiveConnector},
+    error::Conflict,
     ports::{Expect, Peer},
     records::{Record, Stored},
 };
@@ -92,24 +94,21 @@ impl Workspace {
         match system.check(self.snapshot.connector(name)?, &Access::default()).await {
             Ok(()) => self.tool_changes(name).await,
             Err(ListingError::Service(error)) => Err(error),
-            Err(error) => {
-                Err(Error::Conflict(format!("the server's tools could not be listed: {error}")))
-            }
+            Err(error) => Err(Conflict::Unlistable { cause: error.to_string() }.into()),
         }
     }
 
     /// Pins the changed tools. With `seen`, only if they are still the changes with that digest.
     pub async fn accept_tool_changes(&self, name: &str, seen: Option<Digest>) -> Result<DriftView> {
         self.caller.require(Right::Manage)?;
-        self.service
+        self.directory
             .retrying(|| async {
                 let mut edit = self.edit().await?;
-                let mut connector = edit.connector(name)?;
+                let mut connector = crate::connectors::connector_to_edit(&edit, name)?;
                 let catalogues = self.drifted(name).await?;
                 let accepted = DriftView::of(&catalogues);
                 if seen.is_some_and(|seen| seen != accepted.digest) {
-                    let problem = "the server has changed its tools again; review the new changes";
-                    return Err(Error::Conflict(problem.into()));
+                    return Err(Conflict::ToolsChangedAgain.into());
                 }
                 if catalogues.is_empty() {
                     return Ok(accepted);
@@ -151,7 +150,7 @@ impl Workspace {
             return Ok(());
         };
         let now = self.survey(connector, access, Some(&stored)).await?;
-        let changes = ToolChanges::between(&stored.tools, &now.tools);
+        let changes = crate::catalogue::changes_between(&stored.tools, &now.tools);
         let pinned = fingerprints(&stored.tools);
         let pending = (changes.count() > 0).then(|| Pending {
             offered: (now.tools.into_iter())
@@ -164,7 +163,7 @@ impl Workspace {
             return Ok(());
         }
         stored.pending = pending;
-        self.service.retrying(|| self.store_drift(&stored, &changes)).await?;
+        self.directory.retrying(|| self.store_drift(&stored, &changes)).await?;
         self.void_stale_calls(connector.name()).await;
         Ok(())
     }
@@ -176,13 +175,13 @@ impl Workspace {
     ) -> Result<()> {
         let name = &catalogue.connector;
         let mut edit = self.edit().await?;
-        let latest = self.service.store().load::<Catalogue>(self.name(), &catalogue.key).await?;
+        let latest = self.store().load::<Catalogue>(self.name(), &catalogue.key).await?;
         // A rebuild or another check has had a later look.
         if latest.is_none_or(|latest| latest.revision != catalogue.revision) {
             return Ok(());
         }
         edit.transaction.put(self.name(), &catalogue.value, Expect::Revision(catalogue.revision));
-        let mut connector = edit.connector(name)?;
+        let mut connector = crate::connectors::connector_to_edit(&edit, name)?;
         if let Some(built) = &mut connector.built {
             let others = if catalogue.owner.is_some() { built.pending_changes } else { 0 };
             built.pending_changes = changes.count().max(others);
@@ -190,7 +189,7 @@ impl Workspace {
         edit.put(&connector);
         if changes.count() > 0 {
             let event = Event::ToolsChanged { connector: name.clone(), changes: changes.clone() };
-            self.service.announce(&mut edit.transaction, self.name(), event);
+            self.service.0.announcer.announce(&mut edit.transaction, self.name(), event);
         }
         let what = format!("{} tools of {name} differ from the pinned ones", changes.count());
         edit.commit(&Caller::system(), what).await
@@ -226,7 +225,7 @@ impl Service {
             }
             let (mut workspace, connector, access) = enter().await?;
             if access.credential.is_none() {
-                workspace.caller = Caller::system();
+                workspace.context.caller = Caller::system();
             }
             workspace.check(&connector, &access).await
         };
@@ -238,6 +237,6 @@ impl Service {
                 tokio::time::sleep(RECHECK_PAUSE).await;
             }
         };
-        self.0.stopping.run_until_cancelled(watching).await;
+        self.0.tasks.stopping().run_until_cancelled(watching).await;
     }
 }

@@ -13,9 +13,11 @@ use serde_json::Value;
 use super::{Catalogue, ListingError, LiveCatalogue, LiveTool};
 use crate::{
     Class, Error, Page, Paging, Result, Right, Workspace,
+    connectors::HasConnectors,
     connectors::{Connector, HandSet, ToolSetting},
+    error::NotFound,
     limits::{MAX_ALLOW_LIST, MAX_PAGE},
-    names::{quote, suggest},
+    names::suggest,
     records::Record,
 };
 
@@ -104,10 +106,10 @@ impl Workspace {
     /// Changes some of a connector's tools, all of them or none.
     pub async fn update_tools(&self, name: &str, changes: &[ToolChange]) -> Result<Vec<ToolView>> {
         self.caller.require(Right::Manage)?;
-        self.service
+        self.directory
             .retrying(|| async {
                 let mut edit = self.edit().await?;
-                let mut connector = edit.connector(name)?;
+                let mut connector = crate::connectors::connector_to_edit(&edit, name)?;
                 let catalogues = self.refreshed().await?.catalogues_of(name).await?;
                 let (mut settings, mut done) = (edit.settings()?, Vec::new());
                 for ToolChange { name, patch } in changes {
@@ -144,7 +146,7 @@ impl Workspace {
 
     /// The connector's own catalogue, then some of its users'. Empty if it is not built.
     pub(crate) async fn catalogues_of(&self, name: &str) -> Result<Vec<Arc<LiveCatalogue>>> {
-        let built = self.snapshot.connectors.get(name).filter(|live| live.record.built.is_some());
+        let built = self.snapshot.connectors().get(name).filter(|live| live.record.built.is_some());
         let Some(connector) = built else { return Ok(Vec::new()) };
         let live = |stored| {
             Arc::new(LiveCatalogue::new(&connector.record, stored, &self.service.0.definitions))
@@ -192,7 +194,7 @@ impl Workspace {
 fn find<'a>(catalogues: &'a [Arc<LiveCatalogue>], name: &str) -> Result<&'a LiveTool> {
     catalogues.iter().find_map(|catalogue| catalogue.get(name)).ok_or_else(|| {
         let names = catalogues.iter().flat_map(|catalogue| &catalogue.tools).map(LiveTool::name);
-        Error::NotFound(format!("there is no tool {}{}", quote(name), suggest(name, names)))
+        NotFound::Named { what: "tool", name: name.into(), suggestion: suggest(name, names) }.into()
     })
 }
 

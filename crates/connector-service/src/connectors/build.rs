@@ -6,8 +6,9 @@ use serde::{Deserialize, Serialize};
 
 use super::{Access, Built, ConnectorState, JobRoom};
 use crate::{
-    Caller, Error, Event, Result, Service, ToolChanges, Workspace,
+    Caller, Error, Event, Result, Service, Workspace,
     catalogue::{Catalogue, ListingError},
+    connectors::HasConnectors,
     limits::LEASE,
     names::random_id,
     ports::{Expect, Index},
@@ -60,12 +61,12 @@ impl Service {
             let mut job = Stored { value, revision: row.revision };
             (job.due, job.claim) = (Some(Timestamp::now() + LEASE), Some(random_id("")));
             match self.store().save(&workspace, &mut job).await {
-                Err(error) if error.is_raced() => continue,
+                Err(error) if error.is_stale() => continue,
                 claimed => claimed?,
             }
-            self.spawn_until_stopped(async move {
+            self.0.tasks.spawn_until_stopped(async move {
                 match service.run_job(&workspace, &job).await {
-                    Err(error) if !error.is_raced() => {
+                    Err(error) if !error.is_stale() => {
                         tracing::warn!(%workspace, %error, "a build or check will be tried again");
                     }
                     _ => {}
@@ -91,10 +92,10 @@ impl Service {
                 }
                 found => found.map_err(|cause| clean(&cause.to_string(), MAX_ERROR_CHARS)),
             };
-            self.retrying(|| workspace.finish_build(job, &found)).await?;
+            self.0.directory.retrying(|| workspace.finish_build(job, &found)).await?;
             workspace.void_stale_calls(connector.name()).await;
             if found.is_ok() {
-                connector.links.watch(self, &workspace.slot.scope, connector.name());
+                connector.links.watch(self, workspace.shared_name(), connector.name());
             }
             return Ok(());
         }
@@ -103,12 +104,15 @@ impl Service {
         {
             tracing::debug!(workspace = workspace.name(), connector = connector.name(), %error, "a check failed");
         }
-        self.retrying(|| async {
-            let Some(mut job) = workspace.still_claimed(job).await? else { return Ok(()) };
-            (job.due, job.claim) = (Some(Timestamp::now() + self.config().check_interval), None);
-            self.store().save(workspace.name(), &mut job).await
-        })
-        .await
+        self.0
+            .directory
+            .retrying(|| async {
+                let Some(mut job) = workspace.still_claimed(job).await? else { return Ok(()) };
+                (job.due, job.claim) =
+                    (Some(Timestamp::now() + self.config().check_interval), None);
+                self.store().save(workspace.name(), &mut job).await
+            })
+            .await
     }
 }
 
@@ -121,26 +125,27 @@ impl Workspace {
         };
         tokio::select! {
             done = work => Ok(done),
-            () = self.service.store().keep_leased(self.name(), &job.connector, renew) => Err(Error::RACED),
+            () = self.store().keep_leased(self.clock(), self.name(), &job.connector, renew) => Err(Error::Stale),
         }
     }
 
     async fn still_claimed(&self, job: &Job) -> Result<Option<Stored<Job>>> {
-        let stored = self.service.store().load::<Job>(self.name(), &job.connector).await?;
+        let stored = self.store().load::<Job>(self.name(), &job.connector).await?;
         Ok(stored.filter(|stored| stored.claim == job.claim))
     }
 
     async fn finish_build(&self, job: &Job, found: &Result<Catalogue, String>) -> Result<()> {
-        let (store, name) = (self.service.store(), job.connector.as_str());
+        let (store, name) = (self.store(), job.connector.as_str());
         let mut edit = self.edit().await?;
         let Some(job) = self.still_claimed(job).await? else { return Ok(()) };
-        let mut connector = edit.connector(name)?;
+        let mut connector = crate::connectors::connector_to_edit(&edit, name)?;
         let now = Timestamp::now();
         let (event, due) = match found {
             Ok(catalogue) => {
                 let before = store.load::<Catalogue>(self.name(), &catalogue.key()).await?;
-                let changes =
-                    before.map(|before| ToolChanges::between(&before.tools, &catalogue.tools));
+                let changes = before.map(|before| {
+                    crate::catalogue::changes_between(&before.tools, &catalogue.tools)
+                });
                 let tools = catalogue.tools.len();
                 // Users' own catalogues go too, and are listed again when next used.
                 edit.delete_tagged::<Catalogue>(name);
@@ -168,7 +173,7 @@ impl Workspace {
         edit.put(&connector);
         let next = Job { connector: name.into(), due, claim: None };
         edit.transaction.put(self.name(), &next, Expect::Revision(job.revision));
-        self.service.announce(&mut edit.transaction, self.name(), event);
+        self.service.0.announcer.announce(&mut edit.transaction, self.name(), event);
         let outcome = if found.is_ok() { "is ready" } else { "failed to build" };
         edit.commit(&self.caller, format!("the connector {name} {outcome}")).await
     }

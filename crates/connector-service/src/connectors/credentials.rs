@@ -1,5 +1,6 @@
 //! Users' own credentials, and what a caller reaches a connector with.
 
+use connector_directory::Edit;
 use std::sync::Arc;
 
 use http::header::AUTHORIZATION;
@@ -9,9 +10,9 @@ use tokio::sync::OnceCell;
 
 use super::{Connector, LiveConnector, headers::bearer};
 use crate::{
-    AuthScope, Error, Result, Right, Secret, Workspace,
+    AuthScope, Result, Right, Secret, Workspace,
     catalogue::{Catalogue, LiveCatalogue},
-    directory::Edit,
+    error::Conflict,
     names::{check_label, random_id},
     ports::{Envelope, Index, TokenRequest},
     records::Record,
@@ -89,13 +90,11 @@ impl From<Credential> for Access {
     }
 }
 
-impl Edit<'_> {
-    /// Deletes a user's token and tools, to make way for a sign-in.
-    pub(crate) fn clear_personal(&mut self, connector: &mut Connector, user: &str) {
-        self.delete::<Catalogue>(&Catalogue::key_of(connector, Some(user)));
-        self.delete::<Credential>(&Credential::key_of(connector.name(), user));
-        connector.has_user_credentials = true;
-    }
+/// Deletes a user's token and tools, to make way for a sign-in.
+pub(crate) fn clear_personal(edit: &mut Edit<'_>, connector: &mut Connector, user: &str) {
+    edit.delete::<Catalogue>(&Catalogue::key_of(connector, Some(user)));
+    edit.delete::<Credential>(&Credential::key_of(connector.name(), user));
+    connector.has_user_credentials = true;
 }
 
 impl Workspace {
@@ -109,7 +108,7 @@ impl Workspace {
             return Ok(access.clone());
         }
         let key = Credential::key_of(connector.name(), user);
-        let stored = Box::pin(self.service.store().load::<Credential>(self.name(), &key)).await?;
+        let stored = Box::pin(self.store().load::<Credential>(self.name(), &key)).await?;
         let record = &connector.record;
         let is_personal = record.auth_scope() != Some(AuthScope::App);
         let own = match stored.filter(|stored| is_personal && stored.origin == record.origin()) {
@@ -172,15 +171,17 @@ impl Workspace {
         }
         check_label("user", user)?;
         token.as_ref().map(bearer).transpose()?;
-        self.service
+        self.directory
             .retrying(|| async {
                 let mut edit = self.edit().await?;
-                let mut record = edit.connector(connector)?;
+                let mut record = crate::connectors::connector_to_edit(&edit, connector)?;
                 edit.delete::<Catalogue>(&Catalogue::key_of(&record, Some(user)));
                 let what = if let Some(token) = &token {
-                    if record.spec.forward_principal || record.url().is_none() || record.auth_scope() == Some(AuthScope::App) {
-                        let problem = "a connector that forwards the principal, acts as the app or runs a command";
-                        return Err(Error::Conflict(format!("{problem} takes no per-user token")));
+                    if record.spec.forward_principal
+                        || record.url().is_none()
+                        || record.auth_scope() == Some(AuthScope::App)
+                    {
+                        return Err(Conflict::NoUserTokens.into());
                     }
                     record.has_user_credentials = true;
                     edit.put(&Credential {

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use http::{HeaderMap, HeaderName, HeaderValue, header::AUTHORIZATION};
-use mcp_proto::{FORWARDED_PRINCIPAL_HEADER, Forwarded, prefetch};
+use mcp_proto::{FORWARDED_PRINCIPAL_HEADER, Forwarded};
 use serde_json::Value;
 use write_gate::{Scope, Session, Template};
 
@@ -63,10 +63,6 @@ impl Headers {
         let token = spec.token.as_ref().map(bearer).transpose()?;
         let authorization = token.map(|value| value.as_bytes().into());
         Ok(Self { authorization, fixed, computed, forwards_principal: spec.forward_principal })
-    }
-
-    pub(super) fn prefetch(&self) {
-        self.authorization.iter().for_each(prefetch);
     }
 
     pub(super) fn depend_on_session(&self) -> bool {

@@ -9,7 +9,6 @@ use std::{
     time::{Duration, Instant},
 };
 
-use mcp_proto::prefetch;
 use parking_lot::{Mutex, RwLock};
 use schemars::JsonSchema;
 use serde::Serialize;
@@ -19,6 +18,7 @@ use tokio_util::task::AbortOnDropHandle;
 use super::{Access, Connector};
 use crate::{
     Caller, Service,
+    connectors::HasConnectors,
     limits::{DEFAULT_CALL_SECONDS, DEFAULT_IN_FLIGHT, SESSION_IDLE},
     ports::{Endpoint, Peer, Upstream, UpstreamError},
 };
@@ -88,13 +88,6 @@ impl Links {
 
     pub(crate) fn call_timeout(&self) -> Duration {
         self.endpoint.call_timeout
-    }
-
-    pub(crate) fn prefetch(&self, caller: &Caller) {
-        if let Some(link) = self.open.read().get(name_of(caller)) {
-            prefetch(link);
-            prefetch(&link.peer);
-        }
     }
 
     pub(crate) fn get(
@@ -199,11 +192,11 @@ fn name_of(caller: &Caller) -> &str {
 
 impl Service {
     pub(crate) fn tend_sessions(&self) {
-        for slot in self.0.directory.slots() {
-            for connector in slot.last().iter().flat_map(|snapshot| snapshot.connectors.values()) {
+        for (workspace, snapshot) in self.0.directory.loaded() {
+            for connector in snapshot.connectors().values() {
                 connector.links.close_idle();
                 if connector.record.serving {
-                    connector.links.watch(self, &slot.scope, connector.name());
+                    connector.links.watch(self, &workspace, connector.name());
                 }
             }
         }

@@ -1,14 +1,25 @@
 //! A connector in memory: its settings compiled, and what has been loaded for it.
 
-use std::{collections::HashMap, sync::Arc};
+use std::{
+    collections::{BTreeMap, HashMap},
+    sync::Arc,
+};
 
-use mcp_proto::{Arguments, Json, prefetch};
+use connector_directory::{Section, Snapshot};
+use mcp_proto::{Arguments, Json};
 use parking_lot::RwLock;
+use smol_str::SmolStr;
 use tokio::sync::OnceCell;
 use write_gate::{Expression, Judge, Policy, PolicySpec, Scope, Session, Template};
 
 use super::{Access, Connector, ConnectorSpec, headers::Headers, links::Links};
-use crate::{Error, Result, names::quote, records::Stored, sign_in::LiveAccount};
+use crate::{
+    Error, Result,
+    names::quote,
+    ports::{Address, Row},
+    records::{Record, Stored},
+    sign_in::LiveAccount,
+};
 
 /// A connector's expressions and policy, ready to run.
 pub(crate) struct Rules {
@@ -106,13 +117,6 @@ impl LiveConnector {
         }
     }
 
-    pub(crate) fn prefetch(self: &Arc<Self>) {
-        prefetch(self);
-        prefetch(&self.shared);
-        prefetch(&self.links);
-        self.rules.iter().for_each(|rules| rules.headers.prefetch());
-    }
-
     pub(crate) fn name(&self) -> &str {
         self.record.name()
     }
@@ -124,5 +128,55 @@ impl LiveConnector {
     /// The rules, if the connector serves this session.
     pub(crate) fn serves(&self, session: &Session) -> Option<&Rules> {
         self.rules().ok().filter(|rules| self.record.serving && rules.is_visible(session))
+    }
+}
+
+/// A workspace's connectors, by name.
+#[derive(Clone)]
+pub(crate) struct LiveConnectors {
+    by_name: BTreeMap<SmolStr, Arc<LiveConnector>>,
+    judge: Option<Arc<dyn Judge>>,
+}
+
+impl LiveConnectors {
+    pub(crate) fn new(judge: Option<Arc<dyn Judge>>) -> Self {
+        Self { by_name: BTreeMap::new(), judge }
+    }
+}
+
+impl Section for LiveConnectors {
+    fn kind(&self) -> &'static str {
+        Connector::KIND
+    }
+
+    fn put(&mut self, row: &Row, earlier: &Snapshot) -> Result<()> {
+        let Address { scope, key, .. } = &row.address;
+        let connector = match earlier.connectors().get(key.as_str()) {
+            Some(same) if same.record.revision == row.revision => same.clone(),
+            old => {
+                Arc::new(LiveConnector::new(scope, Stored::decode(row)?, old, self.judge.as_ref()))
+            }
+        };
+        self.by_name.insert(key.into(), connector);
+        Ok(())
+    }
+
+    fn remove(&mut self, key: &str) {
+        self.by_name.remove(key);
+    }
+}
+
+/// The connectors in a snapshot.
+pub(crate) trait HasConnectors {
+    fn connectors(&self) -> &BTreeMap<SmolStr, Arc<LiveConnector>>;
+
+    fn connector(&self, name: &str) -> Result<&Arc<LiveConnector>> {
+        self.connectors().get(name).ok_or_else(|| Error::missing("connector", name))
+    }
+}
+
+impl HasConnectors for Snapshot {
+    fn connectors(&self) -> &BTreeMap<SmolStr, Arc<LiveConnector>> {
+        &self.section::<LiveConnectors>().by_name
     }
 }

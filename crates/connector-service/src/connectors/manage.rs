@@ -1,50 +1,41 @@
 //! Adding, changing and deleting connectors.
 
-use std::sync::Arc;
-
+use connector_directory::Edit;
 use mcp_proto::Digest;
 
 use super::{
     Connector, ConnectorPatch, ConnectorSpec, ConnectorState, ConnectorView, Credential, Job,
-    LiveConnector, Rules, record::origin_of,
+    Rules, record::origin_of,
 };
 use crate::{
     Error, Page, Paging, Result, Right, Workspace,
     catalogue::Catalogue,
-    directory::{Edit, Snapshot},
+    connectors::HasConnectors,
+    error::Conflict,
+    error::Forbidden,
     limits::MAX_CONNECTORS,
     names::{check_connector_name, split_tool},
     ports::{Command, Target},
     records::{Record, encode},
 };
 
-impl Snapshot {
-    pub(crate) fn connector(&self, name: &str) -> Result<&Arc<LiveConnector>> {
-        self.connectors.get(name).ok_or_else(|| Error::missing("connector", name))
-    }
+/// A copy of a connector, to change and put back.
+pub(crate) fn connector_to_edit(edit: &Edit<'_>, name: &str) -> Result<Connector> {
+    Ok(edit.snapshot.connector(name)?.record.value.clone())
 }
 
-impl Edit<'_> {
-    /// A copy of a connector, to change and put back.
-    pub(crate) fn connector(&self, name: &str) -> Result<Connector> {
-        Ok(self.snapshot.connector(name)?.record.value.clone())
-    }
+pub(crate) fn start_build(edit: &mut Edit<'_>, connector: &mut Connector) {
+    (connector.state, connector.error) = (ConnectorState::Building, None);
+    edit.put(&Job::now(connector.name()));
+}
 
-    pub(crate) fn start_build(&mut self, connector: &mut Connector) {
-        (connector.state, connector.error) = (ConnectorState::Building, None);
-        self.put(&Job::now(connector.name()));
-    }
-
-    /// Forgets a connector's pins and allow-list entries.
-    fn forget_tools(&mut self, name: &str) -> Result<()> {
-        self.delete_tagged::<Catalogue>(name);
-        let mut settings = self.settings()?;
-        settings
-            .write_allow_list
-            .retain(|entry| split_tool(entry).is_none_or(|(of, _)| of != name));
-        self.put(&settings);
-        Ok(())
-    }
+/// Forgets a connector's pins and allow-list entries.
+fn forget_tools(edit: &mut Edit<'_>, name: &str) -> Result<()> {
+    edit.delete_tagged::<Catalogue>(name);
+    let mut settings = edit.settings()?;
+    settings.write_allow_list.retain(|entry| split_tool(entry).is_none_or(|(of, _)| of != name));
+    edit.put(&settings);
+    Ok(())
 }
 
 impl Workspace {
@@ -52,7 +43,7 @@ impl Workspace {
     pub async fn add_connector(&self, spec: ConnectorSpec) -> Result<ConnectorView> {
         self.caller.require(Right::Manage)?;
         self.put_connector(spec.name(), |existing| match existing {
-            Some(_) => Err(Error::Conflict(format!("the connector {} exists", spec.name()))),
+            Some(_) => Err(Conflict::ConnectorExists { name: spec.name().into() }.into()),
             None => Ok(Connector::new(spec.clone(), Target::Url(spec.parse_url()?))),
         })
         .await
@@ -74,7 +65,7 @@ impl Workspace {
             None => Target::Url(spec.parse_url()?),
         };
         let declared = Some(Digest::of([encode(&(&spec, &target))]));
-        match self.snapshot.connectors.get(spec.name()) {
+        match self.snapshot.connectors().get(spec.name()) {
             Some(same) if same.record.declared == declared => return Ok(same.view()),
             _ => {}
         }
@@ -121,11 +112,11 @@ impl Workspace {
         self.require_connectors()?;
         // An issuer that has forgotten a client may tell only the browser.
         self.forget_client(&self.snapshot.connector(name)?.record, None).await?;
-        self.service
+        self.directory
             .retrying(|| async {
                 let mut edit = self.edit().await?;
-                let mut connector = edit.connector(name)?;
-                edit.start_build(&mut connector);
+                let mut connector = connector_to_edit(&edit, name)?;
+                start_build(&mut edit, &mut connector);
                 edit.put(&connector);
                 edit.commit(&self.caller, format!("began to rebuild {name}")).await
             })
@@ -136,12 +127,12 @@ impl Workspace {
     /// Deletes a connector with its secrets, pins, confirmations and allow-list entries.
     pub async fn delete_connector(&self, name: &str) -> Result<()> {
         self.caller.require(Right::Manage)?;
-        self.service
+        self.directory
             .retrying(|| async {
                 let mut edit = self.edit().await?;
-                let old = edit.connector(name)?;
+                let old = connector_to_edit(&edit, name)?;
                 self.retire_accounts(&mut edit, &old, None).await?;
-                edit.forget_tools(name)?;
+                forget_tools(&mut edit, name)?;
                 edit.delete_tagged::<Credential>(name);
                 edit.delete::<Job>(name);
                 edit.delete::<Connector>(name);
@@ -161,7 +152,7 @@ impl Workspace {
     /// The connectors, by name.
     pub fn connectors(&self, paging: &Paging) -> Result<Page<ConnectorView>> {
         self.caller.require(Right::Manage)?;
-        let page = Page::by_name(self.snapshot.connectors.values(), paging, |one| one.name())?;
+        let page = Page::by_name(self.snapshot.connectors().values(), paging, |one| one.name())?;
         Ok(page.map(|connector| connector.view()))
     }
 
@@ -172,10 +163,10 @@ impl Workspace {
         change: impl Fn(Option<&Connector>) -> Result<Connector>,
     ) -> Result<ConnectorView> {
         check_connector_name(name)?;
-        self.service
+        self.directory
             .retrying(|| async {
                 let mut edit = self.edit().await?;
-                let old = edit.connector(name).ok();
+                let old = connector_to_edit(&edit, name).ok();
                 let mut new = change(old.as_ref())?;
                 new.spec.name = Some(name.into());
                 self.check_connector(&new)?;
@@ -184,12 +175,12 @@ impl Workspace {
                         self.follow_up(&mut edit, old, &mut new).await?;
                         "changed"
                     }
-                    None if edit.snapshot.connectors.len() >= MAX_CONNECTORS => {
+                    None if edit.snapshot.connectors().len() >= MAX_CONNECTORS => {
                         return Err(Error::limit(MAX_CONNECTORS, "connectors"));
                     }
                     None => {
                         self.require_connectors()?;
-                        edit.start_build(&mut new);
+                        start_build(&mut edit, &mut new);
                         "added"
                     }
                 };
@@ -211,21 +202,21 @@ impl Workspace {
             edit.delete_tagged::<Credential>(old.name());
         }
         if self.retire_accounts(edit, old, Some(new)).await? {
-            edit.start_build(new);
+            start_build(edit, new);
         }
         if new.epoch != old.epoch {
             self.require_connectors()?;
-            edit.forget_tools(old.name())?;
+            forget_tools(edit, old.name())?;
         }
         // A connector that serves keeps its pins: only a rebuild or an admin's review replaces them.
         if new.settings_id != old.settings_id
             && (!new.serving || old.state != ConnectorState::Ready)
         {
-            edit.start_build(new);
+            start_build(edit, new);
         }
         if new.spec.forward_principal && new.has_user_credentials {
             let credentials = Credential::tagged(self.name(), old.name());
-            if self.service.store().count(&credentials).await? > 0 {
+            if self.store().count(&credentials).await? > 0 {
                 return Err(Error::invalid("forwardPrincipal", "not with per-user credentials"));
             }
         }
@@ -247,8 +238,7 @@ impl Workspace {
         if self.switches().plan_allows {
             return Ok(());
         }
-        let plan = &self.settings.plan;
-        Err(Error::Forbidden(format!("connectors need custom_mcp, which the plan {plan} lacks")))
+        Err(Forbidden::Plan { plan: self.settings.plan.to_string() }.into())
     }
 
     async fn start_and_view(&self, name: &str) -> Result<ConnectorView> {

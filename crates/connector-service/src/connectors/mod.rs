@@ -11,10 +11,11 @@ mod room;
 mod spec;
 
 pub(crate) use build::Job;
-pub(crate) use credentials::{Access, Credential, Owner};
+pub(crate) use credentials::{Access, Credential, Owner, clear_personal};
 pub use links::Health;
 pub(crate) use links::{Link, Seat};
-pub(crate) use live::{LiveConnector, Rules};
+pub(crate) use live::{HasConnectors, LiveConnector, LiveConnectors, Rules};
+pub(crate) use manage::{connector_to_edit, start_build};
 pub use record::{Built, ConnectorState, ConnectorView};
 pub(crate) use record::{Connector, HandSet, ToolSetting};
 pub(crate) use room::JobRoom;

@@ -176,8 +176,7 @@ impl ConnectorPatch {
                 fields.insert(field.clone(), value.clone());
             }
         }
-        serde_path_to_error::deserialize(Value::Object(fields))
-            .map_err(|error| Error::Invalid(error.to_string()))
+        serde_path_to_error::deserialize(Value::Object(fields)).map_err(Error::malformed)
     }
 }
 

@@ -10,7 +10,6 @@ use std::{
 
 use arc_swap::ArcSwapOption;
 use jiff::Timestamp;
-use mcp_proto::prefetch;
 use metering::{Block, Period, Reservation};
 use smol_str::SmolStr;
 use tokio::sync::Mutex;
@@ -123,21 +122,33 @@ pub(crate) struct Account {
     retired: Mutex<Vec<Arc<Holding>>>,
 }
 
+/// The accounts of the workspaces that have made calls, by name.
+#[derive(Default)]
+pub(crate) struct Accounts(parking_lot::RwLock<std::collections::HashMap<Arc<str>, Arc<Account>>>);
+
+impl Accounts {
+    fn of(&self, workspace: &Arc<str>) -> Arc<Account> {
+        let known = self.0.read().get(workspace).cloned();
+        known.unwrap_or_else(|| self.0.write().entry(workspace.clone()).or_default().clone())
+    }
+
+    pub(crate) fn all(&self) -> Vec<(Arc<str>, Arc<Account>)> {
+        self.0.read().iter().map(|(name, account)| (name.clone(), account.clone())).collect()
+    }
+}
+
 impl Workspace {
     /// Reserves a credit; none if the pool is empty.
     pub(crate) async fn reserve_credit(&self, now: Timestamp) -> Result<Option<Credit>> {
-        match self.slot.account.reserve(self, now) {
+        let account = self.service.0.accounts.of(self.shared_name());
+        match account.reserve(self, now) {
             Some(credit) => Ok(Some(credit)),
-            None => Box::pin(self.slot.account.lease(self)).await,
+            None => Box::pin(account.lease(self)).await,
         }
     }
 }
 
 impl Account {
-    pub(crate) fn prefetch(&self) {
-        self.current.load().iter().for_each(prefetch);
-    }
-
     fn reserve(&self, workspace: &Workspace, now: Timestamp) -> Option<Credit> {
         self.current.load().as_ref().filter(|holding| holding.serves(workspace, now))?.reserve(now)
     }
@@ -160,12 +171,12 @@ impl Account {
         if let Some(credit) = holding.reserve(now) {
             return Ok(Some(credit));
         }
-        let granted = service.retrying(|| self.refill(workspace, &holding)).await;
+        let granted = service.0.directory.retrying(|| self.refill(workspace, &holding)).await;
         if granted.is_err() {
             // The grant may have been made. Left alone, the lease expires and returns it.
             retired.extend(self.current.swap(None));
         }
-        granted?.ok_or(Error::RACED)
+        granted?.ok_or(Error::Stale)
     }
 
     fn open(&self, workspace: &Workspace, now: Timestamp) -> Arc<Holding> {
@@ -175,7 +186,7 @@ impl Account {
         let holder = if limited { random_id(&replica[..8]).into() } else { replica.clone() };
         let holding = Arc::new(Holding {
             charge: Charge {
-                workspace: workspace.slot.scope.clone(),
+                workspace: workspace.shared_name().clone(),
                 period: Period::of(now),
                 holder,
             },
@@ -198,7 +209,7 @@ impl Account {
         holding: &Holding,
     ) -> Result<Option<Option<Credit>>> {
         let (service, now) = (&workspace.service, Timestamp::now());
-        if !workspace.slot.is_current(&workspace.snapshot) {
+        if !workspace.is_newest() {
             return Ok(None);
         }
         let Books { pool, expect, leases, balance } =
@@ -215,18 +226,18 @@ impl Account {
         if !transaction.changes.is_empty() {
             // What they had left is known only once they can post no more.
             service.store().commit(transaction).await?;
-            return Err(Error::RACED);
+            return Err(Error::Stale);
         }
         let credits = balance.next_block();
         if credits > 0 || !holding.is_settled() {
             transaction.requires.push((workspace.name().into(), workspace.snapshot.version));
-            transaction.put(workspace.name(), &pool, expect);
+            transaction.put(workspace.name(), &super::StoredPool(pool), expect);
             holding.grant(service, credits.cast_signed(), transaction).await?;
         }
         holding.block.iter().for_each(|block| block.add(credits));
         match holding.reserve(Timestamp::now()) {
             // Other calls took the whole block first.
-            None if credits > 0 => Err(Error::RACED),
+            None if credits > 0 => Err(Error::Stale),
             credit => Ok(Some(credit)),
         }
     }
@@ -248,7 +259,7 @@ impl Account {
             let warn = || async {
                 service.workspace(Caller::system(), workspace).await?.warn_of_credits().await
             };
-            log(service.retrying(warn).await);
+            log(service.0.directory.retrying(warn).await);
         }
     }
 

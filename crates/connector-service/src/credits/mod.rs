@@ -2,7 +2,7 @@
 
 mod account;
 
-pub(crate) use account::{Account, Credit};
+pub(crate) use account::{Accounts, Credit};
 use jiff::Timestamp;
 use metering::{Balance, Lease, Level, Period, Pool};
 use schemars::JsonSchema;
@@ -10,8 +10,9 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     Error, Event, Result, Right, Workspace,
+    error::Conflict,
     limits::MAX_TOP_UP,
-    names::{check_label, quote},
+    names::check_label,
     ports::{Change, Entry, Expect, Index, Outcome, Transaction},
     records::{Record, Stored},
 };
@@ -49,7 +50,10 @@ pub struct TopUp {
 const POOL_KEY: &str = "pool";
 
 /// Every grant rewrites the pool, which is what keeps two replicas from leasing the same credit.
-impl Record for Pool {
+#[derive(Serialize, Deserialize)]
+struct StoredPool(Pool);
+
+impl Record for StoredPool {
     const KIND: &'static str = "pool";
 
     fn key(&self) -> String {
@@ -109,20 +113,23 @@ impl Workspace {
         if !(1..=MAX_TOP_UP).contains(&top_up.amount) {
             return Err(Error::invalid("amount", format!("must be from 1 to {MAX_TOP_UP}")));
         }
-        self.service.retrying(|| self.add_credits(&top_up)).await?;
+        self.directory.retrying(|| self.add_credits(&top_up)).await?;
         self.credits().await
     }
 
     async fn add_credits(&self, TopUp { amount, idempotency_key }: &TopUp) -> Result<()> {
-        let (store, now) = (self.service.store(), Timestamp::now());
+        let (store, now) = (self.store(), Timestamp::now());
         let mut transaction = Transaction::default();
         if let Some(key) = idempotency_key {
             check_label("idempotencyKey", key)?;
             match store.load::<Receipt>(self.name(), key).await? {
                 Some(earlier) if earlier.amount == *amount => return Ok(()),
                 Some(earlier) => {
-                    let problem = format!("{} already topped up {}", quote(key), earlier.amount);
-                    return Err(Error::Conflict(format!("the idempotency key {problem}")));
+                    return Err(Conflict::TopUpDiffers {
+                        key: key.clone(),
+                        amount: earlier.amount,
+                    }
+                    .into());
                 }
                 None => {}
             }
@@ -132,8 +139,8 @@ impl Workspace {
         let Books { mut pool, expect, leases, .. } = self.books(Period::of(now)).await?;
         pool.top_up(*amount);
         pool.relax(&pool.balance(self.plan(), &leases));
-        transaction.put(self.name(), &pool, expect);
-        let entry = Entry::new(self.slot.scope.clone(), &self.caller, Outcome::Changed, now);
+        transaction.put(self.name(), &StoredPool(pool), expect);
+        let entry = self.caller.entry(self.shared_name().clone(), Outcome::Changed, now);
         let detail = Some(format!("topped up {amount} credits"));
         transaction.changes.push(Change::Record(Entry { detail, ..entry }));
         Ok(store.commit(transaction).await.map(drop)?)
@@ -146,15 +153,15 @@ impl Workspace {
         if let Some(plan) = self.service.config().plans.get(plan) {
             pool.relax(&pool.balance(plan, &leases));
         }
-        with.put(self.name(), &pool, expect);
+        with.put(self.name(), &StoredPool(pool), expect);
         Ok(())
     }
 
     async fn books(&self, period: Period) -> Result<Books> {
-        let store = self.service.store();
-        let stored = store.load::<Pool>(self.name(), POOL_KEY).await?;
+        let store = self.store();
+        let stored = store.load::<StoredPool>(self.name(), POOL_KEY).await?;
         let expect = Stored::expectation(stored.as_ref());
-        let mut pool = stored.map_or_else(|| Pool::new(period), |stored| stored.value);
+        let mut pool = stored.map_or_else(|| Pool::new(period), |stored| stored.value.0);
         if pool.period() < period {
             pool = pool.roll(period, self.plan(), &store.leases(self.name(), pool.period()).await?);
         }
@@ -173,8 +180,8 @@ impl Workspace {
             Some(Level::Ample) | None => return Ok(()),
         };
         let mut transaction = Transaction::default();
-        transaction.put(self.name(), &pool, expect);
-        self.service.announce(&mut transaction, self.name(), event);
-        Ok(self.service.store().commit(transaction).await.map(drop)?)
+        transaction.put(self.name(), &StoredPool(pool), expect);
+        self.service.0.announcer.announce(&mut transaction, self.name(), event);
+        Ok(self.store().commit(transaction).await.map(drop)?)
     }
 }

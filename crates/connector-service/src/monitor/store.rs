@@ -1,5 +1,6 @@
 //! The one place where every ledger entry and every notice is seen on its way to the store.
 
+use connector_model::notices::Posted;
 use std::sync::Arc;
 
 use async_trait::async_trait;
@@ -10,7 +11,6 @@ use tokio::sync::Notify;
 
 use super::{Counters, log::log};
 use crate::{
-    notices::Posted,
     ports::{
         Address, Change, Charge, Entry, EntryFilter, Expect, Grain, Notifier, NumberedEntry,
         Position, Row, Selection, Store, StoreError, Transaction, Usage, Version,

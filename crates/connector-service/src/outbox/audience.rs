@@ -1,9 +1,10 @@
 //! Who hears of each event.
 
+use connector_directory::Snapshot;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Event, Right, access::Member, directory::Snapshot};
+use crate::{Event, Right, access::Member};
 
 /// A type of event that webhooks carry.
 #[derive(
@@ -33,60 +34,58 @@ pub enum Topic {
     CreditsEmpty,
 }
 
-impl Event {
-    /// None for an event that no webhook may see, such as one that goes with a sign-in link.
-    pub(super) fn topic(&self) -> Option<Topic> {
-        match self {
-            Self::ConnectorReady { .. } => Some(Topic::ConnectorReady),
-            Self::ConnectorFailed { .. } => Some(Topic::ConnectorFailed),
-            Self::ToolsChanged { .. } => Some(Topic::ToolsChanged),
-            Self::CallHeld { .. } => Some(Topic::CallHeld),
-            Self::CallDecided { .. } => Some(Topic::CallDecided),
-            Self::CreditsLow { .. } => Some(Topic::CreditsLow),
-            Self::CreditsEmpty { .. } => Some(Topic::CreditsEmpty),
-            Self::MemberInvited { .. } | Self::PasswordReset { .. } => None,
+/// None for an event that no webhook may see, such as one that goes with a sign-in link.
+pub(super) fn topic(event: &Event) -> Option<Topic> {
+    match event {
+        Event::ConnectorReady { .. } => Some(Topic::ConnectorReady),
+        Event::ConnectorFailed { .. } => Some(Topic::ConnectorFailed),
+        Event::ToolsChanged { .. } => Some(Topic::ToolsChanged),
+        Event::CallHeld { .. } => Some(Topic::CallHeld),
+        Event::CallDecided { .. } => Some(Topic::CallDecided),
+        Event::CreditsLow { .. } => Some(Topic::CreditsLow),
+        Event::CreditsEmpty { .. } => Some(Topic::CreditsEmpty),
+        Event::MemberInvited { .. } | Event::PasswordReset { .. } => None,
+    }
+}
+
+/// The addresses that are emailed, given the workspace as it is now.
+pub(super) fn readers<'a>(event: &Event, workspace: &'a Snapshot) -> impl Iterator<Item = &'a str> {
+    let (one, all) = match event {
+        Event::MemberInvited { email, .. } | Event::PasswordReset { email } => {
+            (workspace.members_by_email.get(email), None)
         }
-    }
+        Event::CallHeld { .. } | Event::CallDecided { .. } => (None, None),
+        _ => (None, Some(workspace.members.values())),
+    };
+    let members = one.into_iter().chain(all.into_iter().flatten());
+    members.filter(|member| is_for(event, member, workspace)).map(|member| member.email.as_str())
+}
 
-    /// The addresses that are emailed, given the workspace as it is now.
-    pub(super) fn readers<'a>(&self, workspace: &'a Snapshot) -> impl Iterator<Item = &'a str> {
-        let (one, all) = match self {
-            Self::MemberInvited { email, .. } | Self::PasswordReset { email } => {
-                (workspace.members_by_email.get(email), None)
+/// Whether `address` is among the [`readers`].
+pub(super) fn has_reader(event: &Event, address: &str, workspace: &Snapshot) -> bool {
+    workspace.members_by_email.get(address).is_some_and(|member| is_for(event, member, workspace))
+}
+
+fn is_for(event: &Event, member: &Member, workspace: &Snapshot) -> bool {
+    let sends_email = workspace.settings.as_ref().is_some_and(|settings| settings.send_email);
+    sends_email
+        && match event {
+            Event::ConnectorReady { .. } => true,
+            Event::ConnectorFailed { .. }
+            | Event::ToolsChanged { .. }
+            | Event::CreditsLow { .. }
+            | Event::CreditsEmpty { .. } => member.role.may(Right::Manage),
+            Event::CallHeld { .. } | Event::CallDecided { .. } => false,
+            Event::MemberInvited { email, .. } | Event::PasswordReset { email } => {
+                *email == member.email
             }
-            Self::CallHeld { .. } | Self::CallDecided { .. } => (None, None),
-            _ => (None, Some(workspace.members.values())),
-        };
-        let members = one.into_iter().chain(all.into_iter().flatten());
-        members.filter(|member| self.is_for(member, workspace)).map(|member| member.email.as_str())
-    }
-
-    /// Whether `address` is among the [readers](Self::readers).
-    pub(super) fn has_reader(&self, address: &str, workspace: &Snapshot) -> bool {
-        workspace.members_by_email.get(address).is_some_and(|member| self.is_for(member, workspace))
-    }
-
-    fn is_for(&self, member: &Member, workspace: &Snapshot) -> bool {
-        let sends_email = workspace.settings.as_ref().is_some_and(|settings| settings.send_email);
-        sends_email
-            && match self {
-                Self::ConnectorReady { .. } => true,
-                Self::ConnectorFailed { .. }
-                | Self::ToolsChanged { .. }
-                | Self::CreditsLow { .. }
-                | Self::CreditsEmpty { .. } => member.role.may(Right::Manage),
-                Self::CallHeld { .. } | Self::CallDecided { .. } => false,
-                Self::MemberInvited { email, .. } | Self::PasswordReset { email } => {
-                    *email == member.email
-                }
-            }
-    }
-
-    /// The user whose call it is about.
-    pub(super) fn user(&self) -> Option<&str> {
-        match self {
-            Self::CallHeld { user, .. } | Self::CallDecided { user, .. } => user.as_deref(),
-            _ => None,
         }
+}
+
+/// The user whose call it is about.
+pub(super) fn user(event: &Event) -> Option<&str> {
+    match event {
+        Event::CallHeld { user, .. } | Event::CallDecided { user, .. } => user.as_deref(),
+        _ => None,
     }
 }

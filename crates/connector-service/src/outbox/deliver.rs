@@ -65,9 +65,9 @@ impl Service {
         self.store().commit(transaction).await?;
         for (workspace, delivery, lane) in leased {
             let service = self.clone();
-            self.spawn_until_stopped(async move {
+            self.0.tasks.spawn_until_stopped(async move {
                 if let Err(error) = service.deliver(&workspace, delivery, &lane).await
-                    && !error.is_raced()
+                    && !error.is_stale()
                 {
                     tracing::warn!(%workspace, %error, "a delivery will be tried again");
                 }
@@ -116,8 +116,8 @@ impl Service {
         let Delivery { id, to, notice, link, .. } = delivery;
         match to {
             Recipient::Email(to) => {
-                let (_, snapshot) = self.0.directory.get(workspace).await?;
-                if !notice.event.has_reader(to, &snapshot) {
+                let snapshot = self.0.directory.get(workspace).await?;
+                if !super::audience::has_reader(&notice.event, to, &snapshot) {
                     return Ok(None);
                 }
                 let Some(mailer) = &self.0.parts.mailer else {

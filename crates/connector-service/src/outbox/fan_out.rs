@@ -1,5 +1,6 @@
 //! Turning notices into deliveries, in the transaction that marks them as passed on.
 
+use connector_model::notices::Posted;
 use std::{collections::HashMap, sync::Arc};
 
 use jiff::Timestamp;
@@ -9,7 +10,6 @@ use super::{Delivery, Recipient, webhook::Webhook};
 use crate::{
     Event, Notice, Result, Service,
     names::random_id,
-    notices::Posted,
     ports::{Change, Expect, Transaction},
     records::{ROOT, Record, Stored},
 };
@@ -59,8 +59,10 @@ impl Service {
         if self.0.parts.mailer.is_none() {
             return Ok(Vec::new());
         }
-        let (_, snapshot) = self.0.directory.get(workspace).await?;
-        Ok(event.readers(&snapshot).map(|address| Recipient::Email(address.into())).collect())
+        let snapshot = self.0.directory.get(workspace).await?;
+        Ok(super::audience::readers(event, &snapshot)
+            .map(|address| Recipient::Email(address.into()))
+            .collect())
     }
 
     async fn subscribers(

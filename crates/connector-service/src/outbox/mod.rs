@@ -69,7 +69,7 @@ impl Record for Delivery {
     fn index(&self) -> Index {
         let user = match &self.to {
             Recipient::Email(address) => Some(address.clone()),
-            Recipient::Webhook { .. } => self.notice.event.user().map(str::to_owned),
+            Recipient::Webhook { .. } => audience::user(&self.notice.event).map(str::to_owned),
         };
         let created = self.notice.created_at;
         let expires = Some(created + DELIVERY_TTL * 2);
@@ -81,11 +81,11 @@ impl Service {
     pub(crate) fn spawn_outbox(&self, posted: Arc<Notify>) {
         let queued = Arc::new(Notify::new());
         let (lanes, awaited) = (Arc::new(lanes::Lanes::default()), queued.clone());
-        self.repeat("reading the outbox", GATHER, move |service| {
+        self.0.tasks.repeat("reading the outbox", GATHER, self, move |service| {
             let queued = queued.clone();
             drain(posted.clone(), move || service.clone().fan_out(queued.clone()))
         });
-        self.repeat("delivering notices", GATHER, move |service| {
+        self.0.tasks.repeat("delivering notices", GATHER, self, move |service| {
             let lanes = lanes.clone();
             drain(awaited.clone(), move || service.clone().start_deliveries(lanes.clone()))
         });
@@ -109,7 +109,7 @@ where
         match take_batch().await {
             Ok(BATCH) => {}
             // Another replica took some of the batch.
-            Err(error) if error.is_raced() => {}
+            Err(error) if error.is_stale() => {}
             done => return done.map(drop),
         }
     }

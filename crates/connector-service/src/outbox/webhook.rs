@@ -138,7 +138,7 @@ impl Webhook {
 
     pub(super) fn wants(&self, notice: &Notice) -> bool {
         let chosen = |topic| self.events.as_ref().is_none_or(|events| events.contains(&topic));
-        notice.event.topic().is_some_and(chosen)
+        super::audience::topic(&notice.event).is_some_and(chosen)
     }
 
     pub(super) fn view(&self, last_attempt: Option<Attempt>) -> WebhookView {

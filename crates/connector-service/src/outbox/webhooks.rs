@@ -7,6 +7,7 @@ use url::Url;
 use super::webhook::{Attempt, IssuedWebhook, LastAttempt, NewWebhook, Webhook, WebhookView};
 use crate::{
     Caller, Error, Result, Right, Service, Workspace,
+    error::Conflict,
     limits::{MAX_WEBHOOK_URL_BYTES, MAX_WEBHOOKS},
     names::random_id,
     ports::{DeliveryError, WebhookSender},
@@ -51,13 +52,14 @@ impl Webhooks {
         }
         let webhook = Webhook::new(self.checked(&url)?, events);
         self.service
+            .0
+            .directory
             .retrying(|| async {
-                let mut edit = self.service.edit(self.scope()).await?;
+                let mut edit = self.service.0.directory.edit(self.scope()).await?;
                 let all = Webhook::all(self.scope());
                 let others = self.service.store().every::<Webhook>(&all).await?;
                 if let Some(same) = others.iter().find(|other| other.url == webhook.url) {
-                    let problem = format!("the webhook {} already has this URL", same.key());
-                    return Err(Error::Conflict(problem));
+                    return Err(Conflict::WebhookExists { id: same.key() }.into());
                 }
                 if others.len() >= MAX_WEBHOOKS {
                     return Err(Error::limit(MAX_WEBHOOKS, "webhooks"));
@@ -84,8 +86,10 @@ impl Webhooks {
     /// Removes one. What it has not yet been sent is dropped.
     pub async fn remove(&self, id: &str) -> Result<()> {
         self.service
+            .0
+            .directory
             .retrying(|| async {
-                let mut edit = self.service.edit(self.scope()).await?;
+                let mut edit = self.service.0.directory.edit(self.scope()).await?;
                 self.load(id).await?;
                 edit.delete::<Webhook>(id);
                 edit.commit(&self.caller, format!("removed the webhook {id}")).await
@@ -96,8 +100,10 @@ impl Webhooks {
     /// Gives one a new secret. For a day, messages are signed with the old one too.
     pub async fn rotate_secret(&self, id: &str) -> Result<IssuedWebhook> {
         self.service
+            .0
+            .directory
             .retrying(|| async {
-                let mut edit = self.service.edit(self.scope()).await?;
+                let mut edit = self.service.0.directory.edit(self.scope()).await?;
                 let mut webhook = self.load(id).await?;
                 webhook.rotate();
                 edit.put(&webhook);

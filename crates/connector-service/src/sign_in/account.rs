@@ -148,7 +148,7 @@ impl Workspace {
         connector: &Connector,
         holder: &Holder,
     ) -> Result<Option<Stored<Account>>> {
-        let stored = self.service.store().load::<Account>(self.name(), &holder.key()).await?;
+        let stored = self.store().load::<Account>(self.name(), &holder.key()).await?;
         Ok(stored.filter(|account| Some(account.terms) == connector.terms()))
     }
 

@@ -1,5 +1,6 @@
 //! Making tokens an account, and showing how a sign-in stands.
 
+use connector_directory::Edit;
 use std::{sync::Arc, time::Duration};
 
 use jiff::Timestamp;
@@ -16,7 +17,7 @@ use super::{
 };
 use crate::{
     ConnectorState, Error, Result, Right, Secret, Workspace, connectors::Connector,
-    directory::Edit, names::random_id, ports::Issued, records::ROOT,
+    connectors::HasConnectors, error::Conflict, names::random_id, ports::Issued, records::ROOT,
 };
 
 /// How long the answer to a sign-in waits for its tools to be listed.
@@ -57,31 +58,26 @@ impl Connector {
     pub(super) fn oauth(&self) -> Result<(&Url, &Auth, Digest)> {
         match (self.url(), &self.spec.auth, self.terms()) {
             (Some(url), Some(auth), Some(terms)) => Ok((url, auth, terms)),
-            _ => Err(Error::Conflict(format!(
-                "the connector {} does not use OAuth; an admin turns it on with the option auth",
-                self.name()
-            ))),
+            _ => Err(Conflict::NoOAuth { connector: self.name().into() }.into()),
         }
     }
 }
 
-impl Edit<'_> {
-    /// Stores a sign-in or sign-out, and drops what belonged to the one before.
-    pub(super) fn replace_account(&mut self, mut connector: Connector, account: &Account) {
-        match &account.holder.user {
-            Some(user) => self.clear_personal(&mut connector, user),
-            None => {
-                connector.app_sign_in = Some(account.id.clone());
-                if account.lineage.is_some() {
-                    connector.settings_id = random_id("");
-                }
-                self.start_build(&mut connector);
+/// Stores a sign-in or sign-out, and drops what belonged to the one before.
+pub(super) fn replace_account(edit: &mut Edit<'_>, mut connector: Connector, account: &Account) {
+    match &account.holder.user {
+        Some(user) => crate::connectors::clear_personal(edit, &mut connector, user),
+        None => {
+            connector.app_sign_in = Some(account.id.clone());
+            if account.lineage.is_some() {
+                connector.settings_id = random_id("");
             }
+            crate::connectors::start_build(edit, &mut connector);
         }
-        self.delete::<Demand>(&account.holder.key());
-        // The new revision drops what replicas have in memory.
-        self.put(&connector);
     }
+    edit.delete::<Demand>(&account.holder.key());
+    // The new revision drops what replicas have in memory.
+    edit.put(&connector);
 }
 
 impl Workspace {
@@ -103,7 +99,7 @@ impl Workspace {
     pub(super) fn signing_in_to(&self, name: &str) -> Result<(&Connector, Holder)> {
         let (connector, holder) = self.own_account(name)?;
         if connector.oauth()?.1.is_unattended() {
-            return Err(Error::Conflict(format!("{name} gets its own tokens; no one signs in")));
+            return Err(Conflict::NoSignIn { connector: name.into() }.into());
         }
         self.require_connectors()?;
         Ok((connector, holder))
@@ -134,7 +130,7 @@ impl Workspace {
             SignInProof::IdToken(token) => self.exchange(connector, &holder, token).await?,
         };
         let account = Account::new(holder, terms, Some(issued));
-        self.service.retrying(|| self.attach(account.clone())).await?;
+        self.directory.retrying(|| self.attach(account.clone())).await?;
         self.service.0.job_waiting.notify_one();
         // A listing that fails or is slow is tried again on first use.
         let _ = tokio::time::timeout(TOOLS_WAIT, self.await_tools(name)).await;
@@ -158,9 +154,9 @@ impl Workspace {
     async fn attach(&self, mut account: Account) -> Result<()> {
         let mut edit = self.edit().await?;
         let (name, key) = (account.holder.connector.clone(), account.holder.key());
-        let connector = edit.connector(&name)?;
+        let connector = crate::connectors::connector_to_edit(&edit, &name)?;
         if connector.terms() != Some(account.terms) {
-            return Err(Error::Conflict(format!("{name} has been changed; sign in again")));
+            return Err(Conflict::SignInOutdated { connector: name }.into());
         }
         let before = self.stored_account(&connector, &account.holder).await?;
         let was_asked = self.demand(&connector, &account.holder).await?.is_some();
@@ -172,7 +168,7 @@ impl Workspace {
             Some(old) if account.holder.user.is_some() => old.value.lineage,
             _ => None,
         };
-        edit.replace_account(connector, &account);
+        replace_account(&mut edit, connector, &account);
         edit.put(&account);
         // Some issuers would end the new tokens together with the old.
         edit.delete::<Revocation>(&key);

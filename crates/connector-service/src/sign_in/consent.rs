@@ -15,6 +15,9 @@ use url::{Host, Position, Url, form_urlencoded};
 use super::{LOOPBACK_RETURN_PATH, account::Holder};
 use crate::{
     Caller, Error, Result, Secret, Service, Workspace,
+    connectors::HasConnectors,
+    error::Forbidden,
+    error::NotFound,
     limits::{MAX_OPEN_SIGN_INS, MAX_RETURN_URL_BYTES},
     names::random_id,
     ports::{AuthorizerError, Change, Expect, Index, Issued, Transaction},
@@ -123,7 +126,7 @@ fn code_hash(code: &str) -> Digest {
 }
 
 fn stale() -> Error {
-    Error::NotFound("this sign-in has expired or was already used; start it again".into())
+    NotFound::SignIn.into()
 }
 
 impl Workspace {
@@ -136,7 +139,7 @@ impl Workspace {
             None if self.caller.is_member() => Return::Member,
             None => Return::Page,
         };
-        let store = self.service.store();
+        let store = self.store();
         let open = OpenSignIn::tagged(ROOT, &holder.digest(self.name()));
         if store.count(&open).await? >= MAX_OPEN_SIGN_INS as u64 {
             return Err(Error::limit(MAX_OPEN_SIGN_INS, "unfinished sign-ins; they soon expire"));
@@ -165,8 +168,7 @@ impl Workspace {
             && sign_in.holder.key() == holder.key()
             && sign_in.person == *self.caller.person();
         if !is_own {
-            let problem = "someone else began this sign-in, so no account was connected";
-            return Err(Error::Forbidden(format!("{problem}; start your own")));
+            return Err(Forbidden::AnothersSignIn.into());
         }
         Ok((sign_in.terms, *issued))
     }
@@ -214,7 +216,7 @@ impl Service {
             Change::Delete(OpenSignIn::address(ROOT, &key), Expect::Revision(stored.revision));
         let transaction = Transaction { changes: vec![delete], ..Transaction::default() };
         match self.store().commit(transaction).await.map_err(Error::from) {
-            Err(error) if error.is_raced() => Err(stale()),
+            Err(error) if error.is_stale() => Err(stale()),
             taken => taken.map(|_| stored.value),
         }
     }

@@ -13,7 +13,9 @@ use url::form_urlencoded;
 use super::{AuthScope, account::Holder};
 use crate::{
     Caller, Error, Result, Workspace,
+    connectors::HasConnectors,
     connectors::{Access, Connector, LiveConnector},
+    error::Invalid,
     limits::{LISTING_TIMEOUT, MAX_CHALLENGE_BYTES},
     ports::{Envelope, Expect, Index, UpstreamError},
     records::Record,
@@ -80,12 +82,8 @@ impl Workspace {
         let is_personal = connector.auth_scope() == Some(AuthScope::User);
         let user = self.caller.user().filter(|_| is_personal).cloned();
         if is_personal && user.is_none() {
-            return Err(Error::Invalid(format!(
-                "principal_required: each user signs in to {} with their own account, and {} \
-                 acts for no user",
-                connector.name(),
-                self.caller.label()
-            )));
+            let (connector, caller) = (connector.name().into(), self.caller.label().clone());
+            return Err(Invalid::PrincipalRequired { connector, caller }.into());
         }
         Ok(Holder { connector: connector.name().into(), user })
     }
@@ -191,7 +189,7 @@ impl Workspace {
         connector: &Connector,
         holder: &Holder,
     ) -> Result<Option<Demand>> {
-        let stored = self.service.store().load::<Demand>(self.name(), &holder.key()).await?;
+        let stored = self.store().load::<Demand>(self.name(), &holder.key()).await?;
         Ok(stored.map(|stored| stored.value).filter(|demand| demand.epoch == connector.epoch))
     }
 
@@ -202,8 +200,7 @@ impl Workspace {
         reason: &str,
         challenge: Option<String>,
     ) -> Result<(String, String)> {
-        let (holder, store, now) =
-            (self.holder(connector)?, self.service.store(), Timestamp::now());
+        let (holder, store, now) = (self.holder(connector)?, self.store(), Timestamp::now());
         let (base, name) = (&self.service.config().public_url, connector.name());
         let mut link = format!("{base}/oauth/sign-in/{}/{name}", self.name());
         if let Some(user) = &holder.user {

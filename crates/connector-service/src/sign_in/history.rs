@@ -56,7 +56,7 @@ impl Workspace {
     }
 
     pub(super) async fn known_client(&self, connector: &Connector) -> Result<Option<KnownClient>> {
-        let stored = self.service.store().load::<Registered>(self.name(), connector.name()).await?;
+        let stored = self.store().load::<Registered>(self.name(), connector.name()).await?;
         Ok(stored.filter(|it| it.origin == connector.origin()).map(|it| it.value.client))
     }
 
@@ -69,7 +69,7 @@ impl Workspace {
         if known.is_none_or(|known| known.state.expose() != client.state.expose()) {
             let (origin, client) = (connector.origin(), client.clone());
             let record = Registered { connector: connector.name().into(), origin, client };
-            self.service.store().put(self.name(), &record, Expect::Anything).await?;
+            self.store().put(self.name(), &record, Expect::Anything).await?;
         }
         Ok(())
     }
@@ -85,7 +85,7 @@ impl Workspace {
         if known.is_some_and(|known| known.is_dynamic && id.is_none_or(|id| id == known.id)) {
             let mut transaction = Transaction::default();
             transaction.delete::<Registered>(self.name(), connector.name());
-            self.service.store().commit(transaction).await?;
+            self.store().commit(transaction).await?;
         }
         Ok(())
     }

@@ -16,18 +16,10 @@ pub(crate) use account::LiveAccount;
 pub use attach::{SignInProof, SignInView};
 pub use consent::{Consent, ConsentFailure, NewSignIn, Return, StartedSignIn};
 pub(crate) use demand::Shortfall;
-pub use option::{Auth, AuthGrant, AuthScope, IdentityProvider};
 pub use sign_out::SignedOut;
 
-use crate::{
-    Error, Result, Service,
-    ports::{Authorizer, AuthorizerError},
-};
+use crate::{Auth, AuthScope, Error, Result, Service, ports::Authorizer};
 
-/// Where, under the public URL, issuers send browsers back to.
-pub const CALLBACK_PATH: &str = "/oauth/callback";
-/// Where the client id metadata document is served.
-pub const CLIENT_DOCUMENT_PATH: &str = "/oauth/client.json";
 /// The path of a return URL on the browser's own machine, which needs no registering.
 const LOOPBACK_RETURN_PATH: &str = "/signed-in";
 
@@ -40,11 +32,5 @@ impl Service {
     fn authorizer(&self) -> Result<&dyn Authorizer> {
         let missing = || Error::invalid("auth", "this service was started without OAuth");
         self.0.parts.authorizer.as_deref().ok_or_else(missing)
-    }
-}
-
-impl From<AuthorizerError> for Error {
-    fn from(error: AuthorizerError) -> Self {
-        Self::Conflict(error.to_string())
     }
 }

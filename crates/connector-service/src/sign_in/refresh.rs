@@ -21,7 +21,9 @@ use super::{
 };
 use crate::{
     Error, Result, Workspace,
+    connectors::HasConnectors,
     connectors::{Connector, LiveConnector},
+    error::Conflict,
     limits::{LEASE, REFRESH_WAIT},
     ports::{AuthorizerError, Expect, Issued, Occasion, Transaction},
     records::Stored,
@@ -147,7 +149,7 @@ impl Refresh {
             }
             stored.lease = Some((claim, now + LEASE));
             match service.store().save(scope, &mut stored).await {
-                Err(error) if error.is_raced() => {}
+                Err(error) if error.is_stale() => {}
                 claimed => break claimed.map(|()| stored.value)?,
             }
         };
@@ -156,7 +158,10 @@ impl Refresh {
             lease.map(|lease| lease.1 = until).is_some()
         };
         let renewing = async {
-            service.store().keep_leased(scope, &stored.holder.key(), keep).await;
+            service
+                .store()
+                .keep_leased(self.workspace.clock(), scope, &stored.holder.key(), keep)
+                .await;
             std::future::pending().await
         };
         let answer = tokio::select! {
@@ -185,7 +190,7 @@ impl Refresh {
                 (_, None) => {}
             }
             workspace.service.0.directory.verify().await?;
-            let (_, latest) = workspace.service.0.directory.get(workspace.name()).await?;
+            let latest = workspace.service.0.directory.get(workspace.name()).await?;
             let terms = latest.connector(&holder.connector)?.record.terms();
             let terms = terms.filter(|_| terms == self.connector.terms()).ok_or_else(changed)?;
             let requires = vec![(workspace.name().into(), latest.version)];
@@ -193,7 +198,7 @@ impl Refresh {
             let account = Account::new(holder.clone(), terms, None);
             transaction.put(workspace.name(), &account, Expect::Absent);
             match workspace.service.store().commit(transaction).await.map_err(Error::from) {
-                Err(error) if error.is_raced() => sleep(POLL).await,
+                Err(error) if error.is_stale() => sleep(POLL).await,
                 made => drop(made?),
             }
         }
@@ -234,10 +239,12 @@ impl Refresh {
     ) -> Result<Account, Shortfall> {
         let began = Instant::now();
         loop {
-            let is_stopping = self.workspace.service.0.stopping.is_cancelled();
+            let is_stopping = self.workspace.service.0.tasks.stopping().is_cancelled();
             let patience = if is_stopping || answer.is_err() { LEASE } else { STORING_TIME };
             match self.settle(before, claim, answer).await {
-                Err(Error::Store(_)) if began.elapsed() < patience => sleep(POLL).await,
+                Err(error) if error.is_internal() && began.elapsed() < patience => {
+                    sleep(POLL).await
+                }
                 settled => return Ok(settled?),
             }
         }
@@ -260,7 +267,7 @@ impl Refresh {
                 if let (Ok(issued), None) = (answer, other.and_then(|other| other.value.tokens)) {
                     workspace.revoke_later(&before.holder, issued).await?;
                 }
-                return Err(Error::Conflict("the sign-in has just changed; call again".into()));
+                return Err(Conflict::SignInReplaced.into());
             }
         };
         // An earlier try committed without saying so, or another replica took over and succeeded.

@@ -1,5 +1,6 @@
 //! Signing out, and having the issuer revoke the tokens even if it is down just then.
 
+use connector_directory::Edit;
 use std::time::Duration;
 
 use jiff::Timestamp;
@@ -15,7 +16,7 @@ use super::{
 use crate::{
     Error, Result, Right, Service, Workspace,
     connectors::Connector,
-    directory::Edit,
+    connectors::HasConnectors,
     names::check_label,
     ports::{AuthorizerError, Change, Expect, Index, Issued, Selection, Transaction},
     records::{ROOT, Record, Stored},
@@ -102,7 +103,7 @@ impl Workspace {
             }
             _ => self.own_account(name)?.1,
         };
-        let Some(revocation) = self.service.retrying(|| self.detach(&holder)).await? else {
+        let Some(revocation) = self.directory.retrying(|| self.detach(&holder)).await? else {
             return Ok(SignedOut { was_signed_in: false, revoked: false, reason: None });
         };
         self.service.0.job_waiting.notify_one();
@@ -116,13 +117,13 @@ impl Workspace {
 
     async fn detach(&self, holder: &Holder) -> Result<Option<Stored<Revocation>>> {
         let mut edit = self.edit().await?;
-        let connector = edit.connector(&holder.connector)?;
+        let connector = crate::connectors::connector_to_edit(&edit, &holder.connector)?;
         let Some(old) = self.stored_account(&connector, holder).await? else { return Ok(None) };
         let Some(tokens) = old.tokens.clone() else { return Ok(None) };
         // What stays behind keeps the old account's confirmations from serving the next.
         let mut vacant = Account::new(holder.clone(), old.terms, None);
         vacant.lineage = Some(vacant.id.clone());
-        edit.replace_account(connector, &vacant);
+        super::attach::replace_account(&mut edit, connector, &vacant);
         edit.transaction.put(self.name(), &vacant, Expect::Revision(old.revision));
         let value = Revocation::new(holder.clone(), tokens, FIRST_PAUSE);
         let revision = edit.transaction.put(self.name(), &value, Expect::Anything);
@@ -133,7 +134,7 @@ impl Workspace {
 
     pub(super) async fn revoke_later(&self, holder: &Holder, tokens: &Issued) -> Result<()> {
         let revocation = Revocation::new(holder.clone(), tokens.clone(), Duration::ZERO);
-        self.service.store().put(self.name(), &revocation, Expect::Anything).await
+        self.store().put(self.name(), &revocation, Expect::Anything).await
     }
 
     /// Has the tokens of `user`, or else of the whole workspace, revoked once `edit` has erased
@@ -143,7 +144,7 @@ impl Workspace {
         edit: &mut Edit<'_>,
         user: Option<&str>,
     ) -> Result<()> {
-        let (scope, store) = (self.name(), self.service.store());
+        let (scope, store) = (self.name(), self.store());
         let theirs = |all| Selection { user: user.map(str::to_owned), ..all };
         let accounts = store.every::<Account>(&theirs(Account::all(scope))).await?;
         let waiting = store.every::<Revocation>(&theirs(Revocation::all(scope))).await?;
@@ -166,7 +167,7 @@ impl Workspace {
             return Ok(false);
         }
         let all = Account::tagged(self.name(), old.name());
-        for account in self.service.store().every::<Account>(&all).await? {
+        for account in self.store().every::<Account>(&all).await? {
             if let Some(revocation) = Revocation::of(account.value) {
                 edit.put(&revocation);
             }
@@ -190,7 +191,7 @@ impl Service {
             let waited = now.duration_since(revocation.expires - GIVE_UP_AFTER).unsigned_abs();
             revocation.due = now + waited.clamp(FIRST_PAUSE, LONGEST_PAUSE);
             match self.store().save(&row.address.scope, &mut revocation).await {
-                Err(error) if error.is_raced() => return Ok(()),
+                Err(error) if error.is_stale() => return Ok(()),
                 claimed => claimed?,
             }
             self.revoke(&row.address.scope, &revocation).await.map(drop)
@@ -210,7 +211,7 @@ impl Service {
             let changes = vec![Change::Delete(address, Expect::Revision(revocation.revision))];
             let deleted = self.store().commit(Transaction { changes, ..Transaction::default() });
             match deleted.await.map_err(Error::from) {
-                Err(error) if error.is_raced() => {}
+                Err(error) if error.is_stale() => {}
                 deleted => drop(deleted?),
             }
         }

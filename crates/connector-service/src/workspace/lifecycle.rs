@@ -2,27 +2,17 @@
 
 use jiff::Timestamp;
 use mcp_proto::Digest;
-use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Settings, WorkspacePatch, WorkspaceView};
+use super::{Settings, settings::apply};
 use crate::{
-    Caller, Error, Page, Paging, Result, Right, Service, Workspace,
+    Caller, NewWorkspace, Page, Paging, Result, Right, Service, Workspace, WorkspaceView,
+    connectors::HasConnectors,
+    error::Conflict,
     names::{check_label, check_workspace_name},
     ports::{Change, Expect, Index},
     records::{ROOT, Record, encode},
 };
-
-/// A workspace to make.
-#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-pub struct NewWorkspace {
-    /// Letters, digits, `-` and `_`. It names the workspace in routes.
-    pub name: String,
-    /// Its settings. What is left out takes the operator's defaults.
-    #[serde(flatten)]
-    pub settings: WorkspacePatch,
-}
 
 /// Lists a workspace in the operator's scope.
 #[derive(Serialize, Deserialize)]
@@ -53,30 +43,31 @@ impl Service {
         caller.require(Right::Operate)?;
         let name = &new.name;
         check_workspace_name(name)?;
-        let mut settings = Settings::new(Digest::of([encode(&new)]));
-        settings.apply(&self.config().workspace_defaults, self, None).await?;
-        settings.apply(&new.settings, self, None).await?;
-        self.retrying(|| async {
-            let mut edit = self.0.directory.edit(name).await?;
-            if let Some(existing) = edit.snapshot.settings.clone() {
-                let mut asked = Settings::clone(&existing);
-                if existing.created_from != settings.created_from {
-                    asked.apply(&new.settings, self, None).await?;
+        let mut settings = Settings::new(Digest::of([encode(&new)]), self.0.directory.now());
+        apply(&mut settings, &self.config().workspace_defaults, self, None).await?;
+        apply(&mut settings, &new.settings, self, None).await?;
+        self.0
+            .directory
+            .retrying(|| async {
+                let mut edit = self.0.directory.edit_new(name).await?;
+                if let Some(existing) = edit.snapshot.settings.clone() {
+                    let mut asked = Settings::clone(&existing);
+                    if existing.created_from != settings.created_from {
+                        apply(&mut asked, &new.settings, self, None).await?;
+                    }
+                    if asked != *existing {
+                        return Err(Conflict::WorkspaceDiffers { name: name.clone() }.into());
+                    }
+                    return Ok((existing.view(name), false));
                 }
-                if asked != *existing {
-                    let problem = format!("the workspace {name} exists, with other settings");
-                    return Err(Error::Conflict(problem));
-                }
-                return Ok((existing.view(name), false));
-            }
-            edit.put(&settings);
-            let registration = Registration { name: name.clone(), created: settings.created };
-            edit.transaction.put(ROOT, &registration, Expect::Anything);
-            edit.commit(caller, format!("made the workspace on the plan {}", settings.plan))
-                .await?;
-            Ok((settings.view(name), true))
-        })
-        .await
+                edit.put(&settings);
+                let registration = Registration { name: name.clone(), created: settings.created };
+                edit.transaction.put(ROOT, &registration, Expect::Anything);
+                edit.commit(caller, format!("made the workspace on the plan {}", settings.plan))
+                    .await?;
+                Ok((settings.view(name), true))
+            })
+            .await
     }
 
     /// The workspaces that `caller` can enter, newest first.
@@ -94,7 +85,7 @@ impl Service {
         };
         let mut items = Vec::new();
         for name in &page.items {
-            let (_, snapshot) = self.0.directory.get(name).await?;
+            let snapshot = self.0.directory.get(name).await?;
             items.extend(snapshot.settings.as_ref().map(|settings| settings.view(name)));
         }
         Ok(Page { items, next_cursor: page.next_cursor })
@@ -105,7 +96,7 @@ impl Workspace {
     /// Deletes the workspace and all that it holds. The operator keeps its ledger, for billing.
     pub async fn delete(&self) -> Result<()> {
         self.caller.require(Right::Own)?;
-        self.service
+        self.directory
             .retrying(|| async {
                 let mut edit = self.edit().await?;
                 self.revoke_erased(&mut edit, None).await?;
@@ -121,14 +112,14 @@ impl Workspace {
     pub async fn erase_user(&self, user: &str) -> Result<()> {
         self.caller.require(Right::Own)?;
         check_label("user", user)?;
-        self.service
+        self.directory
             .retrying(|| async {
                 let mut edit = self.edit().await?;
                 self.revoke_erased(&mut edit, Some(user)).await?;
                 let erase = Change::EraseUser { scope: self.name().into(), user: user.into() };
                 edit.transaction.changes.push(erase);
                 // A new revision drops the credentials that replicas have in memory.
-                for connector in edit.snapshot.clone().connectors.values() {
+                for connector in edit.snapshot.clone().connectors().values() {
                     edit.put(&connector.record.value);
                 }
                 edit.commit(&self.caller, "erased a user".into()).await

@@ -2,7 +2,7 @@
 
 use std::{fmt::Write, time::Duration};
 
-use connector_service::ports::StoreError;
+use connector_model::ports::StoreError;
 use sqlx::{
     AssertSqlSafe, ConnectOptions, Connection, Encode, PgConnection, Postgres, Row, Sqlite,
     SqliteConnection, Type, TypeInfo, ValueRef,

@@ -3,7 +3,7 @@
 
 use std::time::Duration;
 
-use connector_service::ports::StoreError;
+use connector_model::ports::StoreError;
 use parking_lot::Mutex;
 use tokio::{
     sync::{Semaphore, SemaphorePermit},

@@ -1,6 +1,6 @@
 //! Statements, their parameters and their results.
 
-use connector_service::ports::StoreError;
+use connector_model::ports::StoreError;
 use jiff::Timestamp;
 
 use crate::{Result, error::damaged};

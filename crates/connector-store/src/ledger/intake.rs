@@ -5,7 +5,7 @@
 
 use std::{future::ready, path::Path, sync::Arc, time::Duration};
 
-use connector_service::ports::{Charge, Entry, StoreError};
+use connector_model::ports::{Charge, Entry, StoreError};
 use futures_util::future::BoxFuture;
 use parking_lot::Mutex;
 use tokio::{

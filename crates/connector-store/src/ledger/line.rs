@@ -1,6 +1,6 @@
 //! The stored form of an entry.
 
-use connector_service::ports::{Entry, EntryFilter};
+use connector_model::ports::{Entry, EntryFilter};
 use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize, de::value::StrDeserializer};
 

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use connector_service::ports::Entry;
+use connector_model::ports::Entry;
 use jiff::{SignedDuration, Timestamp};
 
 use super::line::Line;

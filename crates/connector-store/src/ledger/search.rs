@@ -1,6 +1,6 @@
 //! Finding entries. The indexes pick blocks, and [`Line::matches`] has the last word.
 
-use connector_service::ports::{EntryFilter, NumberedEntry};
+use connector_model::ports::{EntryFilter, NumberedEntry};
 
 use super::{
     index,

@@ -7,7 +7,7 @@ use std::{
     ops::Range,
 };
 
-use connector_service::ports::{EntryFilter, Grain, Outcome, Usage};
+use connector_model::ports::{EntryFilter, Grain, Outcome, Usage};
 use metering::Period;
 
 use super::{

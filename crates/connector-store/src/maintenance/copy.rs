@@ -2,7 +2,7 @@
 
 use std::{fs, io, path::Path};
 
-use connector_service::ports::SPENDABLE;
+use connector_model::ports::SPENDABLE;
 
 use super::{
     require_file,

@@ -1,6 +1,6 @@
 //! Changing the sealing key.
 
-use connector_service::ports::{Address, Row};
+use connector_model::ports::{Address, Row};
 
 use super::require_file;
 use crate::{

@@ -6,7 +6,7 @@ use std::{
     },
 };
 
-use connector_service::ports::*;
+use connector_model::ports::*;
 use connector_store::{Location, SqlStore};
 use sqlx::{Connection, PgConnection};
 use tokio::{

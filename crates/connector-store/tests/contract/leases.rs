@@ -1,4 +1,4 @@
-use connector_service::ports::{LeaseChange::*, *};
+use connector_model::ports::{LeaseChange::*, *};
 
 use crate::support::*;
 

@@ -1,6 +1,6 @@
 use std::collections::BTreeMap;
 
-use connector_service::ports::*;
+use connector_model::ports::*;
 use futures_util::future::try_join_all;
 use rand::{RngExt, SeedableRng, rngs::StdRng, seq::IndexedRandom};
 

@@ -1,6 +1,6 @@
 use std::{pin::pin, time::Duration};
 
-use connector_service::ports::*;
+use connector_model::ports::*;
 use futures_util::{FutureExt, future::try_join_all};
 use sqlx::{Connection, SqliteConnection};
 use tokio::time;

@@ -1,4 +1,4 @@
-use connector_service::ports::*;
+use connector_model::ports::*;
 use connector_store::{Error, SqlStore, back_up, move_data, restore, rotate_key};
 
 use crate::support::*;

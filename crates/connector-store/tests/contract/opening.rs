@@ -1,6 +1,6 @@
 use std::fs;
 
-use connector_service::ports::*;
+use connector_model::ports::*;
 use connector_store::{Error, Keyring, Location, SqlStore};
 
 use crate::support::*;

@@ -1,4 +1,4 @@
-use connector_service::ports::*;
+use connector_model::ports::*;
 use futures_util::future::join_all;
 
 use crate::support::*;

@@ -1,4 +1,4 @@
-use connector_service::ports::*;
+use connector_model::ports::*;
 use connector_store::{Keyring, Location, SqlStore};
 use jiff::Timestamp;
 use metering::Period;

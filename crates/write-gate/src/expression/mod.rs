@@ -14,8 +14,8 @@ use std::{
 use cel::{Context, Env, IdedExpr, Value};
 
 pub use error::ExpressionError;
+pub use scope::Scope;
 pub(crate) use scope::{POLICY_VARIABLES, Variables};
-pub use scope::{Scope, Session};
 pub use template::Template;
 
 const MAX_SOURCE_BYTES: usize = 4096;

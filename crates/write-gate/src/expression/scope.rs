@@ -9,9 +9,10 @@ use cel::{
     },
     context::VariableResolver,
 };
-use mcp_proto::{Arguments, Principal};
-use serde::{Deserialize, Serialize};
+use mcp_proto::Arguments;
 use serde_json::{Value, json};
+
+use crate::Session;
 
 pub(super) const APPROVED_TOOLS: &str = "approvedTools";
 pub(super) const SCOPE_VARIABLES: &[&str] = &["session", "principal", "toolName", "callId"];
@@ -32,17 +33,6 @@ pub(super) fn fields(variable: &str) -> Option<&'static [&'static str]> {
         ]),
         _ => None,
     }
-}
-
-/// The conversation that a call belongs to, and who is in it.
-#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Session {
-    /// The host's name for the conversation.
-    pub id: Option<String>,
-    /// The caller; none if anonymous.
-    pub current: Option<Principal>,
-    /// Who began the work, if that is someone else.
-    pub initiator: Option<Principal>,
 }
 
 /// The variables of an expression.

@@ -1,6 +1,10 @@
 //! Approval policies.
 
+#[cfg(feature = "cel")]
 mod auto;
+#[cfg(feature = "cel")]
+mod built_in;
+#[cfg(feature = "cel")]
 mod rules;
 mod spec;
 
@@ -11,11 +15,13 @@ use futures_util::FutureExt;
 use mcp_proto::Arguments;
 use tokio_util::sync::CancellationToken;
 
-use crate::{ExpressionError, Session};
+use crate::Session;
 
+#[cfg(feature = "cel")]
 pub use auto::Judge;
-pub use rules::{Rule, Verdict};
-pub use spec::{PolicySpec, PolicySpecError};
+#[cfg(feature = "cel")]
+pub use built_in::PolicySpecError;
+pub use spec::{PolicySpec, Rule, Verdict};
 
 /// What a policy says about a call.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -59,12 +65,13 @@ pub struct PolicyRequest<'a> {
 #[non_exhaustive]
 pub enum PolicyError {
     /// A rule's condition failed.
+    #[cfg(feature = "cel")]
     #[error("rule {number}: {error}")]
     Rule {
         /// Counted from 1.
         number: usize,
         /// What went wrong.
-        error: ExpressionError,
+        error: crate::ExpressionError,
     },
     /// The model's reply is not one of those that it was asked for.
     #[error("the model's reply is not a verdict")]

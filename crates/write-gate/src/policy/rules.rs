@@ -1,45 +1,14 @@
 //! Ordered CEL rules.
 
 use async_trait::async_trait;
-use serde::{Deserialize, Serialize};
 
-use super::{Answer, Policy, PolicyError, PolicyRequest, PolicySpecError};
+use super::{Answer, Policy, PolicyError, PolicyRequest, PolicySpecError, Rule, Verdict};
 use crate::{
     Expression, Scope,
     expression::{POLICY_VARIABLES, Variables},
 };
 
 const MAX_RULES: usize = 256;
-
-/// One rule. The first whose condition holds gives the policy's answer.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-#[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
-#[serde(deny_unknown_fields)]
-pub struct Rule {
-    /// CEL over `toolName` (qualified), `toolInput`, `approvedTools`, `session`, `principal` and
-    /// `callId`.
-    pub when: String,
-    /// What the policy then says.
-    pub answer: Verdict,
-    /// What the agent is told of a denial.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub reason: Option<String>,
-}
-
-/// What a rule says about the calls that it matches.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-#[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
-#[serde(rename_all = "kebab-case")]
-pub enum Verdict {
-    /// No opinion: a read runs, and a write needs a person.
-    NotApplicable,
-    /// A person must confirm the call.
-    UserApproval,
-    /// A read may run. A write still needs a person.
-    Approved,
-    /// The call must not run.
-    Denied,
-}
 
 pub(super) struct Rules(Vec<(Expression, Answer)>);
 

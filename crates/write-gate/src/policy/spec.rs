@@ -1,15 +1,9 @@
 //! The built-in policies, as a connector's `approval` option names them.
 
-use std::sync::Arc;
-
-use async_trait::async_trait;
 use serde::{
     Deserialize, Deserializer, Serialize,
     de::{self, SeqAccess, value::SeqAccessDeserializer},
 };
-
-use super::{Answer, Judge, Policy, PolicyError, PolicyRequest, Rule, auto::Auto, rules::Rules};
-use crate::ExpressionError;
 
 /// Which reads need a person, and which calls are denied. A write always needs a person.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize)]
@@ -30,43 +24,34 @@ pub enum PolicySpec {
     Rules(Vec<Rule>),
 }
 
-/// Why a [`PolicySpec`] cannot be saved.
-#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
-#[non_exhaustive]
-pub enum PolicySpecError {
-    /// `auto` has nothing to ask.
-    #[error("the `auto` policy needs a model, and the operator has configured none")]
-    NoModel,
-    /// The list of rules is too long.
-    #[error("a policy may have {limit} rules")]
-    TooManyRules {
-        /// The most that it may have.
-        limit: usize,
-    },
-    /// A rule's condition is faulty.
-    #[error("rule {number}: {error}")]
-    Rule {
-        /// Counted from 1.
-        number: usize,
-        /// What is wrong with it.
-        error: ExpressionError,
-    },
+/// One rule. The first whose condition holds gives the policy's answer.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
+#[serde(deny_unknown_fields)]
+pub struct Rule {
+    /// CEL over `toolName` (qualified), `toolInput`, `approvedTools`, `session`, `principal` and
+    /// `callId`.
+    pub when: String,
+    /// What the policy then says.
+    pub answer: Verdict,
+    /// What the agent is told of a denial.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub reason: Option<String>,
 }
 
-impl PolicySpec {
-    /// Checks it and makes the policy. Only `auto` needs a `judge`.
-    pub fn compile(
-        &self,
-        judge: Option<Arc<dyn Judge>>,
-    ) -> Result<Arc<dyn Policy>, PolicySpecError> {
-        Ok(match self {
-            Self::Never => Arc::new(Fixed(Answer::NotApplicable)),
-            Self::Once => Arc::new(Once),
-            Self::Always => Arc::new(Fixed(Answer::UserApproval)),
-            Self::Auto => Arc::new(Auto(judge.ok_or(PolicySpecError::NoModel)?)),
-            Self::Rules(rules) => Arc::new(Rules::compile(rules)?),
-        })
-    }
+/// What a rule says about the calls that it matches.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
+#[serde(rename_all = "kebab-case")]
+pub enum Verdict {
+    /// No opinion: a read runs, and a write needs a person.
+    NotApplicable,
+    /// A person must confirm the call.
+    UserApproval,
+    /// A read may run. A write still needs a person.
+    Approved,
+    /// The call must not run.
+    Denied,
 }
 
 /// By hand, because an untagged variant would hide what is wrong with a rule.
@@ -97,28 +82,5 @@ impl<'de> de::Visitor<'de> for SpecVisitor {
 
     fn visit_seq<A: SeqAccess<'de>>(self, rules: A) -> Result<PolicySpec, A::Error> {
         Vec::deserialize(SeqAccessDeserializer::new(rules)).map(PolicySpec::Rules)
-    }
-}
-
-struct Fixed(Answer);
-
-#[async_trait]
-impl Policy for Fixed {
-    async fn decide(&self, _: &PolicyRequest<'_>) -> Result<Answer, PolicyError> {
-        Ok(self.0.clone())
-    }
-
-    fn uses_approved_tools(&self) -> bool {
-        false
-    }
-}
-
-struct Once;
-
-#[async_trait]
-impl Policy for Once {
-    async fn decide(&self, request: &PolicyRequest<'_>) -> Result<Answer, PolicyError> {
-        let approved = request.approved_tools.iter().any(|tool| tool == request.tool_name);
-        Ok(if approved { Answer::Approved } else { Answer::UserApproval })
     }
 }

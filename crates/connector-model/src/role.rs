@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Error, Result};
+use crate::{Error, Result, error::Forbidden};
 
 /// What a key or a member is.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -38,6 +38,19 @@ pub enum Right {
     Operate,
 }
 
+impl Right {
+    /// The roles that have it, in words.
+    pub(crate) fn holders(self) -> &'static str {
+        match self {
+            Self::Call => "an agent, an admin or an owner",
+            Self::Observe | Self::Decide => "an approver, an admin or an owner",
+            Self::Manage => "an admin or an owner",
+            Self::Own => "an owner",
+            Self::Operate => "the operator",
+        }
+    }
+}
+
 impl Role {
     /// Whether it has `right`.
     pub fn may(self, right: Right) -> bool {
@@ -61,22 +74,16 @@ impl Role {
         }
     }
 
-    pub(crate) fn require(self, right: Right) -> Result<()> {
+    /// Fails unless it has `right`.
+    pub fn require(self, right: Right) -> Result<()> {
         if self.may(right) {
             return Ok(());
         }
-        let needed = match right {
-            Right::Call => "an agent, an admin or an owner",
-            Right::Observe | Right::Decide => "an approver, an admin or an owner",
-            Right::Manage => "an admin or an owner",
-            Right::Own => "an owner",
-            Right::Operate => "the operator",
-        };
-        Err(Error::Forbidden(format!("this needs {needed}; your role is {}", self.as_str())))
+        Err(Forbidden::Role { needed: right, role: self }.into())
     }
 
     /// Checks that this role may give `role` to a key or member, or take it away.
-    pub(crate) fn require_over(self, role: Self) -> Result<()> {
+    pub fn require_over(self, role: Self) -> Result<()> {
         self.require(Right::Manage)?;
         match role {
             Self::Operator => Err(Error::invalid("role", "use owner, admin, approver or agent")),

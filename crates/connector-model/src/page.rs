@@ -27,18 +27,21 @@ pub struct Page<T> {
 }
 
 impl Paging {
-    pub(crate) fn limit(&self) -> Result<usize> {
+    /// The size of the page.
+    pub fn limit(&self) -> Result<usize> {
         checked_limit(self.limit, DEFAULT_PAGE)
     }
 
-    pub(crate) fn position<P: DeserializeOwned>(&self) -> Result<Option<P>> {
+    /// Where the page before ended, in the terms of the list that gave the cursor.
+    pub fn position<P: DeserializeOwned>(&self) -> Result<Option<P>> {
         let decode = |cursor| serde_json::from_slice(&URL_SAFE_NO_PAD.decode(cursor).ok()?).ok();
         let bad = || Error::invalid("cursor", "it is not one that this list gave");
         self.cursor.as_ref().map(|cursor| decode(cursor).ok_or_else(bad)).transpose()
     }
 }
 
-pub(crate) fn checked_limit(limit: Option<usize>, default: usize) -> Result<usize> {
+/// `limit`, if a page may be that long.
+pub fn checked_limit(limit: Option<usize>, default: usize) -> Result<usize> {
     match limit.unwrap_or(default) {
         limit @ 1..=MAX_PAGE => Ok(limit),
         _ => Err(Error::invalid("limit", format!("must be from 1 to {MAX_PAGE}"))),
@@ -47,7 +50,7 @@ pub(crate) fn checked_limit(limit: Option<usize>, default: usize) -> Result<usiz
 
 impl<T> Page<T> {
     /// The first `limit` of `items`, which holds more than that if another page follows.
-    pub(crate) fn of<P: Serialize>(mut items: Vec<T>, limit: usize, at: impl Fn(&T) -> P) -> Self {
+    pub fn of<P: Serialize>(mut items: Vec<T>, limit: usize, at: impl Fn(&T) -> P) -> Self {
         let more = items.len() > limit;
         items.truncate(limit);
         let position = items.last().filter(|_| more).map(|last| crate::records::encode(&at(last)));
@@ -55,7 +58,7 @@ impl<T> Page<T> {
     }
 
     /// A page of items in memory, ordered by a unique name.
-    pub(crate) fn by_name(
+    pub fn by_name(
         items: impl Iterator<Item = T>,
         paging: &Paging,
         name: impl Fn(&T) -> &str,

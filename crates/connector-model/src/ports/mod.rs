@@ -1,6 +1,7 @@
 //! What the service needs from the world, as traits and plain data.
 
 mod authorizer;
+mod clock;
 mod ledger;
 mod notify;
 mod store;
@@ -10,6 +11,7 @@ mod upstream;
 pub use authorizer::{
     Authorizer, AuthorizerError, Begun, Issued, KnownClient, Occasion, Presentation, Signer,
 };
+pub use clock::{Clock, SystemClock};
 pub use ledger::{Entry, EntryFilter, Grain, NumberedEntry, Outcome, Usage};
 pub use notify::{Channel, DeliveryError, Mail, Mailer, Notifier, WebhookRequest, WebhookSender};
 pub use store::{

@@ -2,19 +2,20 @@
 
 use std::{collections::BTreeMap, sync::Arc};
 
-use mcp_proto::{Attribute, Digest, FORWARDED_PRINCIPAL_HEADER, Forwarded, Principal, prefetch};
+use connector_model::{
+    Error, Result, Right, Role,
+    error::Unauthenticated,
+    names::check_label,
+    ports::{Entry, Outcome},
+    records::{ROOT, encode},
+};
+use jiff::Timestamp;
+use mcp_proto::{Attribute, Digest, Forwarded, Principal};
 use serde::{Deserialize, Serialize};
 use smol_str::SmolStr;
 use write_gate::Session;
 
-use super::{Key, Member, Right, Role, sessions::is_session_token};
-use crate::{
-    Error, Result, Service,
-    directory::Snapshot,
-    names::check_label,
-    ports::Version,
-    records::{ROOT, encode},
-};
+use crate::{Key, Member, Snapshot};
 
 /// What a caller has proved to be.
 #[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -67,16 +68,17 @@ impl Caller {
     }
 
     /// The service itself, in background work.
-    pub(crate) fn system() -> Self {
+    pub fn system() -> Self {
         Self::new(Actor::Operator, "system".into(), Role::Operator, ROOT, None)
     }
 
-    pub(super) fn of_key(scope: &str, key: &Key) -> Self {
+    pub(crate) fn of_key(scope: &str, key: &Key) -> Self {
         let user = key.user.as_ref().map(|user| principal(user, "api-key", key.attributes.clone()));
         Self::new(Actor::Key(key.hash), format!("key:{}", key.name), key.role, scope, user)
     }
 
-    pub(crate) fn of_member(workspace: &str, member: &Member) -> Self {
+    /// A member who has logged in.
+    pub fn of_member(workspace: &str, member: &Member) -> Self {
         let user = principal(&member.email, "password", BTreeMap::new());
         let label = format!("member:{}", member.email);
         Self::new(Actor::Member(member.id.clone()), label, member.role, workspace, Some(user))
@@ -94,19 +96,13 @@ impl Caller {
         }))
     }
 
-    fn forwarding(&self, Forwarded { current, initiator }: Forwarded) -> Result<Self> {
+    /// This forwarder's key, acting for the user that it has named.
+    pub fn forwarding(&self, Forwarded { current, initiator }: Forwarded) -> Result<Self> {
         let user = user_id(&current);
         check_label("the forwarded principal's id", &user)?;
         let session = Arc::new(Session { id: None, current: Some(current), initiator });
         let key = Identity::clone(&self.0);
         Ok(Self(Arc::new(Identity { user: Some(user), named: true, session, ..key })))
-    }
-
-    pub(super) fn prefetch(&self) {
-        prefetch(&self.0);
-        prefetch(&self.0.session);
-        prefetch(&self.0.label);
-        self.0.user.iter().for_each(prefetch);
     }
 
     /// Its role.
@@ -135,16 +131,17 @@ impl Caller {
     }
 
     /// The user whose data alone it may observe or decide, if a forwarder named one.
-    pub(crate) fn confined_to(&self) -> Option<&Arc<str>> {
+    pub fn confined_to(&self) -> Option<&Arc<str>> {
         self.user().filter(|_| self.0.named)
     }
 
     /// The person behind it, as well as that is known.
-    pub(crate) fn person(&self) -> &Arc<str> {
+    pub fn person(&self) -> &Arc<str> {
         self.user().unwrap_or(self.label())
     }
 
-    pub(crate) fn session(&self, id: Option<String>) -> Arc<Session> {
+    /// What expressions and policies see of it, in the conversation `id`.
+    pub fn session(&self, id: Option<String>) -> Arc<Session> {
         match id {
             None => self.0.session.clone(),
             id => Arc::new(Session { id, ..Session::clone(&self.0.session) }),
@@ -152,40 +149,62 @@ impl Caller {
     }
 
     /// Equal for the same key or member acting for the same user.
-    pub(crate) fn digest(&self) -> Digest {
+    pub fn digest(&self) -> Digest {
         Digest::of([encode(&(&self.0.actor, &self.0.user))])
     }
 
-    pub(crate) fn is_member(&self) -> bool {
+    /// Whether it is a person who has logged in, and not a key.
+    pub fn is_member(&self) -> bool {
         matches!(self.0.actor, Actor::Member(_))
     }
 
     /// Equal for the same key or member, whoever it acts for.
-    pub(crate) fn actor_digest(&self) -> Digest {
+    pub fn actor_digest(&self) -> Digest {
         match &self.0.actor {
             Actor::Key(hash) => *hash,
             other => Digest::of([encode(other)]),
         }
     }
 
-    pub(crate) fn shares_key_with(&self, other: &Self) -> bool {
+    /// Whether both came with the same key.
+    pub fn shares_key_with(&self, other: &Self) -> bool {
         matches!(self.0.actor, Actor::Key(_)) && self.0.actor == other.0.actor
     }
 
     /// Whether no change of settings can take its rights away.
-    pub(crate) fn is_irrevocable(&self) -> bool {
+    pub fn is_irrevocable(&self) -> bool {
         self.0.actor == Actor::Operator
     }
 
     /// The error for a caller that has lost its rights.
-    pub(crate) fn revoked(&self) -> Error {
-        Error::Unauthenticated(format!("{} has been revoked", self.label()))
+    pub fn revoked(&self) -> Error {
+        Unauthenticated::Revoked { caller: self.label().clone() }.into()
     }
 
-    pub(crate) fn exists_in(&self, snapshot: &Snapshot) -> bool {
+    /// The start of a ledger entry for something that it did.
+    pub fn entry(&self, workspace: Arc<str>, outcome: Outcome, at: Timestamp) -> Entry {
+        Entry {
+            workspace,
+            at,
+            outcome,
+            caller: self.label().clone(),
+            user: self.user().cloned(),
+            call_id: None,
+            tool: None,
+            class: None,
+            gate: None,
+            confirmed_by: None,
+            duration_micros: 0,
+            credits: 0,
+            detail: None,
+        }
+    }
+
+    /// Whether it still has the rights that it was authenticated with.
+    pub fn exists_in(&self, snapshot: &Snapshot) -> bool {
         match &self.0.actor {
             Actor::Operator => true,
-            Actor::Key(hash) => snapshot.keys.get(hash).is_some(),
+            Actor::Key(hash) => snapshot.keys.contains_key(hash),
             Actor::Member(id) => {
                 snapshot.members.get(id).is_some_and(|now| now.role == self.0.role)
             }
@@ -195,7 +214,7 @@ impl Caller {
 
 /// Stores callers. Kept off the public type, so that no request body can turn into a [`Caller`].
 #[derive(Debug, Clone)]
-pub(crate) struct StoredCaller(pub(crate) Caller);
+pub struct StoredCaller(pub Caller);
 
 impl Serialize for StoredCaller {
     fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
@@ -230,42 +249,5 @@ fn user_id(principal: &Principal) -> Arc<str> {
         "user" if issuer.is_empty() && !id.contains("||") => id.as_str().into(),
         "user" => format!("{issuer}||{}", escape(id)).into(),
         other => format!("{}||{issuer}||{}", escape(other), escape(id)).into(),
-    }
-}
-
-impl Service {
-    /// Checks a key or a session token, and the value of the `eve-forwarded-principal` header
-    /// if one came with it.
-    pub async fn authenticate(&self, key: &str, forwarded: Option<&[u8]>) -> Result<Caller> {
-        let hash = Digest::of([key]);
-        let (caller, forwarder) = if self.0.operator_key == Some(hash) {
-            (Caller::operator(), false)
-        } else if is_session_token(key) {
-            (Box::pin(self.member_of_session(key)).await?, false)
-        } else {
-            let bearer = self.find_key(key, &hash).await?;
-            (bearer.caller, bearer.is_forwarder)
-        };
-        match forwarded {
-            None => Ok(caller),
-            Some(_) if !forwarder => Err(Error::Forbidden(format!(
-                "only a trusted forwarder's key may send {FORWARDED_PRINCIPAL_HEADER}"
-            ))),
-            Some(header) => caller.forwarding(
-                Forwarded::decode(header).map_err(|error| Error::Invalid(error.to_string()))?,
-            ),
-        }
-    }
-
-    /// The scope and version at which `caller` still has its rights; none if it has lost them.
-    pub(crate) async fn standing(&self, caller: &Caller) -> Result<Option<(Arc<str>, Version)>> {
-        let (directory, scope) = (&self.0.directory, caller.workspace().unwrap_or(ROOT));
-        let (mut slot, mut snapshot) = directory.get(scope).await?;
-        if !caller.exists_in(&snapshot) {
-            // Another replica may have given it those rights a moment ago.
-            Box::pin(directory.verify()).await?;
-            (slot, snapshot) = directory.get(scope).await?;
-        }
-        Ok(caller.exists_in(&snapshot).then(|| (slot.scope.clone(), snapshot.version)))
     }
 }

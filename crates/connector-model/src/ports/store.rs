@@ -170,6 +170,9 @@ pub enum StoreError {
     /// Stored data cannot be read.
     #[error("stored data is damaged: {0}")]
     Damaged(String),
+    /// A newer release wrote the data, so this one must not act on it.
+    #[error("{0} was stored by a newer release; upgrade this replica")]
+    Newer(String),
 }
 
 type Result<T> = std::result::Result<T, StoreError>;

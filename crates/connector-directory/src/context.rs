@@ -1,0 +1,149 @@
+//! One workspace, as one caller sees it.
+
+use std::{borrow::Cow, sync::Arc, time::Duration};
+
+use connector_model::{
+    Error, Result,
+    names::is_workspace_name,
+    ports::{Clock, Store, Transaction},
+};
+use jiff::Timestamp;
+use metering::{CUSTOM_MCP, Plan};
+use tokio::time::timeout;
+use write_gate::Switches;
+
+use crate::{Caller, Directory, Edit, Settings, Snapshot, directory::CachedScope};
+
+/// How long another replica's change can go unnoticed by someone waiting for it.
+const POLL: Duration = Duration::from_millis(500);
+
+/// One workspace at one version, and the caller who has entered it. Take a new one for each request.
+#[derive(Clone)]
+pub struct Context {
+    /// Where it came from.
+    pub directory: Directory,
+    /// Who is asking.
+    pub caller: Caller,
+    /// All of the workspace's settings.
+    pub snapshot: Arc<Snapshot>,
+    /// Its own, which a snapshot need not have.
+    pub settings: Arc<Settings>,
+    scope: Arc<CachedScope>,
+}
+
+impl Directory {
+    /// Enters a workspace. To a caller from another workspace, it does not exist.
+    pub async fn enter(&self, caller: Caller, name: &str) -> Result<Context> {
+        let missing = || Error::missing("workspace", name);
+        if !is_workspace_name(name) || caller.workspace().is_some_and(|home| home != name) {
+            return Err(missing());
+        }
+        let (scope, snapshot) = self.cached(name).await?;
+        let settings = snapshot.settings.clone().ok_or_else(missing)?;
+        Ok(Context { directory: self.clone(), caller, snapshot, settings, scope })
+    }
+}
+
+impl Context {
+    /// The workspace's name.
+    pub fn name(&self) -> &str {
+        &self.scope.name
+    }
+
+    /// The same, to keep.
+    pub fn shared_name(&self) -> &Arc<str> {
+        &self.scope.name
+    }
+
+    /// The store.
+    pub fn store(&self) -> &(dyn Store + 'static) {
+        self.directory.store()
+    }
+
+    /// The service's clock.
+    pub fn clock(&self) -> &dyn Clock {
+        self.directory.clock()
+    }
+
+    /// The time by that clock.
+    pub fn now(&self) -> Timestamp {
+        self.directory.now()
+    }
+
+    /// The same with the latest settings. Fails if the caller has lost its rights.
+    pub async fn refreshed(&self) -> Result<Self> {
+        self.acting_as(self.caller.clone()).await
+    }
+
+    /// This if it [is current](Self::is_current), or else [`Context::refreshed`].
+    pub async fn latest(&self) -> Result<Cow<'_, Self>> {
+        if self.is_current() {
+            return Ok(Cow::Borrowed(self));
+        }
+        Box::pin(self.refreshed()).await.map(Cow::Owned)
+    }
+
+    /// The latest settings for another caller. Fails if that one has lost its rights.
+    pub async fn acting_as(&self, caller: Caller) -> Result<Self> {
+        if self.directory.standing(&caller).await?.is_none() {
+            return Err(caller.revoked());
+        }
+        self.directory.enter(caller, self.name()).await
+    }
+
+    /// Whether its settings can still be served.
+    pub fn is_current(&self) -> bool {
+        self.is_newest() && self.directory.is_verified()
+    }
+
+    /// Whether this replica knows of no later settings.
+    pub fn is_newest(&self) -> bool {
+        self.scope.is_current(&self.snapshot)
+    }
+
+    /// Begins an edit of the workspace's latest settings.
+    pub async fn edit(&self) -> Result<Edit<'_>> {
+        self.directory.edit(self.name()).await
+    }
+
+    /// An empty transaction that commits only while the settings are these.
+    pub fn transaction(&self) -> Transaction {
+        let requires = vec![(self.name().into(), self.snapshot.version)];
+        Transaction { requires, ..Transaction::default() }
+    }
+
+    /// Its plan. One that the configuration no longer has gives nothing.
+    pub fn plan(&self) -> &Plan {
+        static NOTHING: Plan =
+            Plan { features: std::collections::BTreeSet::new(), credits: Some(0), overage: 0 };
+        self.directory.plans().get(&self.settings.plan).unwrap_or(&NOTHING)
+    }
+
+    /// Its settings, as far as the gate cares.
+    pub fn switches(&self) -> Switches {
+        Switches {
+            kill_switch: self.settings.kill_switch,
+            plan_allows: self.plan().has(CUSTOM_MCP),
+            agent_writes: self.settings.agent_writes,
+            mode: self.settings.mode,
+        }
+    }
+
+    /// Resolves when a stored call or the settings may have changed, and within half a second.
+    /// A change counts from the moment that this is called, not from the first poll.
+    pub fn activity(&self) -> impl Future<Output = ()> + Send + '_ {
+        let changed = timeout(POLL, self.scope.activity.any());
+        async { _ = changed.await }
+    }
+
+    /// Like [`Context::activity`], but not for every change to other calls.
+    pub fn activity_of<'a>(&'a self, call_id: &str) -> impl Future<Output = ()> + Send + use<'a> {
+        let changed = timeout(POLL, self.scope.activity.of_call(call_id));
+        async { _ = changed.await }
+    }
+
+    /// Wakes those on this replica who wait for a change to a call.
+    pub fn call_changed(&self, call_id: &str) {
+        self.scope.activity.call_changed(call_id);
+    }
+}

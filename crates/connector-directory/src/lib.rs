@@ -1,0 +1,18 @@
+#![doc = include_str!("../README.md")]
+
+mod activity;
+mod caller;
+mod context;
+mod directory;
+mod edit;
+mod people;
+mod settings;
+mod snapshot;
+
+pub use caller::{Caller, StoredCaller};
+pub use context::Context;
+pub use directory::Directory;
+pub use edit::Edit;
+pub use people::{Bearer, Key, Member};
+pub use settings::Settings;
+pub use snapshot::{Section, Snapshot};

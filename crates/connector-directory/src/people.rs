@@ -1,0 +1,83 @@
+//! Keys and members, as they are stored.
+
+use std::collections::BTreeMap;
+
+use connector_model::{Role, Secret, ports::Index, records::Record};
+use jiff::Timestamp;
+use mcp_proto::{Attribute, Digest};
+use serde::{Deserialize, Serialize};
+
+use crate::Caller;
+
+/// An API key.
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Key {
+    /// Names it in routes.
+    pub id: String,
+    /// Of its secret, which is not stored.
+    pub hash: Digest,
+    /// What it is for.
+    pub name: String,
+    /// Its role.
+    pub role: Role,
+    /// The user that it stands for.
+    pub user: Option<String>,
+    /// That user's attributes.
+    pub attributes: BTreeMap<String, Attribute>,
+    /// Whether it may name the user of each request.
+    pub forwarder: bool,
+    /// When it was issued.
+    pub created: Timestamp,
+}
+
+impl Record for Key {
+    const KIND: &'static str = "key";
+
+    fn key(&self) -> String {
+        self.id.clone()
+    }
+
+    fn index(&self) -> Index {
+        Index { created: self.created, user: self.user.clone(), ..Index::default() }
+    }
+}
+
+/// Whoever presents a key. It is made when the key is loaded, so a request only clones it.
+#[derive(Clone)]
+pub struct Bearer {
+    /// The key as a caller.
+    pub caller: Caller,
+    /// See [`Key::forwarder`].
+    pub is_forwarder: bool,
+}
+
+/// A person who can log in to a workspace.
+#[derive(Clone, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Member {
+    /// Names them in routes and in the ledger's text.
+    pub id: String,
+    /// Their address, in lower case.
+    pub email: String,
+    /// Their role.
+    pub role: Role,
+    /// Its Argon2 hash.
+    pub password: Option<Secret>,
+    /// Counts changes of password. A link or session from an earlier epoch is void.
+    pub epoch: u64,
+    /// When they were added.
+    pub created: Timestamp,
+}
+
+impl Record for Member {
+    const KIND: &'static str = "member";
+
+    fn key(&self) -> String {
+        self.id.clone()
+    }
+
+    fn index(&self) -> Index {
+        Index { created: self.created, user: Some(self.email.clone()), ..Index::default() }
+    }
+}

@@ -1,0 +1,75 @@
+//! A workspace's own settings, as they are stored.
+
+use std::collections::BTreeSet;
+
+use connector_model::{WorkspaceView, ports::Index, records::Record};
+use jiff::Timestamp;
+use mcp_proto::Digest;
+use metering::DEFAULT_PLAN;
+use serde::{Deserialize, Serialize};
+use smol_str::SmolStr;
+use write_gate::Mode;
+
+/// A workspace's own settings.
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Settings {
+    /// When it was made, which tells it from an earlier workspace of the same name.
+    pub created: Timestamp,
+    /// The request that made it, so that a repeat of that is recognised.
+    pub created_from: Digest,
+    /// The name of its plan.
+    pub plan: SmolStr,
+    /// Whether every call is stopped.
+    pub kill_switch: bool,
+    /// Whether agents may ask for writes.
+    pub agent_writes: bool,
+    /// Whether agents may act or only answer.
+    pub mode: Mode,
+    /// `<connector>.<tool>`, with the name that the tool's server gives it or with its alias.
+    pub write_allow_list: BTreeSet<String>,
+    /// Whether its members get email.
+    pub send_email: bool,
+}
+
+impl Record for Settings {
+    const KIND: &'static str = "settings";
+
+    fn key(&self) -> String {
+        "settings".into()
+    }
+
+    fn index(&self) -> Index {
+        Index { created: self.created, ..Index::default() }
+    }
+}
+
+impl Settings {
+    /// Those of a new workspace.
+    pub fn new(created_from: Digest, created: Timestamp) -> Self {
+        Self {
+            created,
+            created_from,
+            plan: DEFAULT_PLAN.into(),
+            kill_switch: false,
+            agent_writes: false,
+            mode: Mode::default(),
+            write_allow_list: BTreeSet::new(),
+            send_email: true,
+        }
+    }
+
+    /// The workspace called `name`, as the API shows it.
+    pub fn view(&self, name: &str) -> WorkspaceView {
+        WorkspaceView {
+            name: name.into(),
+            plan: self.plan.to_string(),
+            kill_switch: self.kill_switch,
+            agent_writes: self.agent_writes,
+            mode: self.mode,
+            write_allow_list: self.write_allow_list.iter().cloned().collect(),
+            send_email: self.send_email,
+            created_at: self.created,
+        }
+    }
+}

@@ -1,0 +1,65 @@
+//! Workspaces.
+
+use jiff::Timestamp;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use write_gate::Mode;
+
+/// A workspace to make.
+#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct NewWorkspace {
+    /// Letters, digits, `-` and `_`. It names the workspace in routes.
+    pub name: String,
+    /// Its settings. What is left out takes the operator's defaults.
+    #[serde(flatten)]
+    pub settings: WorkspacePatch,
+}
+
+/// Changes to a workspace. What is left out stays.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", default, deny_unknown_fields)]
+pub struct WorkspacePatch {
+    /// Its plan. Only the operator sets this.
+    pub plan: Option<String>,
+    /// Stops every call.
+    pub kill_switch: Option<bool>,
+    /// Lets agents ask for writes.
+    pub agent_writes: Option<bool>,
+    /// Whether agents may act or only answer.
+    pub mode: Option<Mode>,
+    /// The writes that agents may ask for, as `<connector>.<tool>`. `<connector>.*` stands for the
+    /// tools that the connector has now.
+    pub write_allow_list: Option<Vec<String>>,
+    /// Entries to add to that list, whatever else is on it by then.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub allow_writes: Vec<String>,
+    /// Entries to take off it. One that is not on it is an error.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub disallow_writes: Vec<String>,
+    /// Whether its members get email, if there is a mail server. It starts on.
+    pub send_email: Option<bool>,
+}
+
+/// A workspace.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct WorkspaceView {
+    /// Its name, which never changes.
+    pub name: String,
+    /// Its plan.
+    pub plan: String,
+    /// Whether every call is stopped.
+    pub kill_switch: bool,
+    /// Whether agents may ask for writes.
+    pub agent_writes: bool,
+    /// Whether agents may act or only answer.
+    pub mode: Mode,
+    /// The writes that agents may ask for.
+    pub write_allow_list: Vec<String>,
+    /// Whether its members get email, if there is a mail server.
+    pub send_email: bool,
+    /// When it was made.
+    #[schemars(with = "String")]
+    pub created_at: Timestamp,
+}

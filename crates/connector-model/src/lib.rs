@@ -1,0 +1,23 @@
+#![doc = include_str!("../README.md")]
+
+pub mod api;
+pub mod error;
+pub mod limits;
+pub mod names;
+pub mod notices;
+pub mod page;
+pub mod ports;
+pub mod records;
+mod role;
+mod secret;
+mod tasks;
+
+pub use api::*;
+pub use classifier::Class;
+pub use error::{Error, Result};
+pub use notices::{Event, Notice};
+pub use page::{Page, Paging};
+pub use role::{Right, Role};
+pub use secret::Secret;
+pub use tasks::Tasks;
+pub use write_gate::{Gate, Mode, State as CallState};
