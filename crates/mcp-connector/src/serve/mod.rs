@@ -4,7 +4,6 @@ mod declare;
 mod demo;
 mod instance;
 mod listener;
-mod memory;
 mod reporting;
 mod signals;
 mod welcome;
@@ -67,7 +66,6 @@ async fn serve(mut config: Config, load: impl Fn() -> Result<Config>) -> Result<
         announce(&mut presence, &mut running, &instance);
         instance.open();
         terminal::print(&format!("mcp-connector is listening on {}{tour}", running.url))?;
-        memory::keep_returning();
 
         while signals.next().await == Wish::Reload {
             let reloaded = async {

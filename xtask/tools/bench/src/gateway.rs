@@ -54,18 +54,9 @@ pub(crate) struct Gateway {
 
 impl Gateway {
     pub(crate) async fn start(options: &Options, data: &Path) -> Result<Self> {
-        Self::start_under(&[], options, data).await
-    }
-
-    /// `tracer` is a command that runs the program in its own process.
-    pub(crate) async fn start_under(
-        tracer: &[&str],
-        options: &Options,
-        data: &Path,
-    ) -> Result<Self> {
         let http = reqwest::Client::builder().tls_certs_only([]).no_proxy().build()?;
         let mut command = process::on_first_core();
-        command.args(tracer).arg(options.program()?).args([
+        command.arg(options.program()?).args([
             "serve",
             "--listen",
             "127.0.0.1:0",

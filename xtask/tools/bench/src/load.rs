@@ -110,8 +110,6 @@ pub(crate) struct Subject {
 /// Medians over the rounds.
 pub(crate) struct Figures {
     pub(crate) cpu: Duration,
-    /// The machine has fast and slow spells, and two medians can each fall in another.
-    pub(crate) mean_cpu: Duration,
     pub(crate) latency: Duration,
     pub(crate) per_second: usize,
     /// Every call made, those of the warm-up too.
@@ -135,7 +133,6 @@ pub(crate) async fn compare(
     }
     let figures = runs.iter().map(|runs| Figures {
         cpu: median(runs[1..].iter().map(|run| run.cpu).collect()),
-        mean_cpu: runs[1..].iter().map(|run| run.cpu).sum::<Duration>().div_f64(rounds as f64),
         latency: median(runs[1..].iter().map(|run| run.latency).collect()),
         per_second: median(runs[1..].iter().map(|run| run.per_second).collect()),
         calls: runs.iter().map(|run| run.calls).sum(),
@@ -172,7 +169,6 @@ impl Subject {
         let cpu = (cpu_time()? - before) / u32::try_from(calls)?;
         Ok(Figures {
             cpu,
-            mean_cpu: cpu,
             latency: median(latencies),
             per_second: (calls as f64 / duration.as_secs_f64()) as usize,
             calls,

@@ -5,7 +5,6 @@
 
 mod client;
 mod gateway;
-mod layout;
 mod load;
 mod nginx;
 mod process;
@@ -50,15 +49,7 @@ struct Options {
     #[arg(long)]
     program: Option<PathBuf>,
     #[command(subcommand)]
-    task: Option<Task>,
-}
-
-#[derive(clap::Subcommand)]
-enum Task {
-    /// Lists the code that starting and ordinary calls run, for the linker. It needs valgrind.
-    Layout,
-    #[command(flatten)]
-    Client(client::Command),
+    client: Option<client::Command>,
 }
 
 impl Options {
@@ -77,10 +68,8 @@ async fn main() -> Result<()> {
     let options = Options::parse();
     #[expect(deprecated, reason = "ring builds everywhere without CMake")]
     let _ = rustls::crypto::ring::default_provider().install_default();
-    match &options.task {
-        Some(Task::Layout) => return layout::run(&options).await,
-        Some(Task::Client(client)) => return client.run().await,
-        None => {}
+    if let Some(client) = &options.client {
+        return client.run().await;
     }
     process::take_second_core()?;
     for section in Section::value_variants() {

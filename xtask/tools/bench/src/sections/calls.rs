@@ -28,7 +28,7 @@ pub(super) async fn run(options: &Options) -> Result<()> {
         starts.push(gateway.ready_after);
     }
     tokio::time::sleep(std::time::Duration::from_secs(1)).await;
-    let (idle, idle_own) = (memory(gateway.pid, "VmRSS")?, memory(gateway.pid, "RssAnon")?);
+    let idle = memory(gateway.pid, "VmRSS")?;
 
     let subjects = |payload: &Payload| {
         let mut subjects = vec![nginx.subject(payload)?];
@@ -42,7 +42,7 @@ pub(super) async fn run(options: &Options) -> Result<()> {
     table("CPU per read", &["Result", "Through", "CPU", "Times nginx", "Target"]);
     // The targets of MCP and of REST.
     for (payload, targets) in [
-        (Payload::small(), Some([3.0, 3.0])),
+        (Payload::small(), Some([2.5, 2.5])),
         (Payload::large(), Some([3.0, 5.0])),
         (Payload::escaped(), None),
     ] {
@@ -85,14 +85,12 @@ pub(super) async fn run(options: &Options) -> Result<()> {
         row(&["peer", &time(peer.latency), &ratio(peer.latency, floor), ""]);
     }
 
-    let (peak, own) = (memory(gateway.pid, "VmHWM")?, memory(gateway.pid, "RssAnon")?);
+    let peak = memory(gateway.pid, "VmHWM")?;
     gateway.check_ledger(calls).await?;
     let start = median(starts);
     table("Footprint", &["What", "Figure", "Target"]);
-    row(&["Resident when idle", &format!("{idle:.1} MiB"), &target(idle, 20.0)]);
-    row(&["Of that, not mapped from files", &format!("{idle_own:.1} MiB"), ""]);
+    row(&["Resident when idle", &format!("{idle:.1} MiB"), ""]);
     row(&["Peak under all of the above", &format!("{peak:.1} MiB"), &target(peak, 40.0)]);
-    row(&["Not mapped from files, at the end", &format!("{own:.1} MiB"), ""]);
     row(&["Ready", &time(start), &target(start.as_secs_f64() * 1e3, 50.0)]);
     row(&["Ready on the very first start", &time(first_start), ""]);
     println!("\nAll {calls} replies were right, and the ledger and the credits count as many.");

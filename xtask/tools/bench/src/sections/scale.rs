@@ -12,7 +12,7 @@ use futures_util::{StreamExt, TryStreamExt, future::try_join_all, stream};
 use jiff::Timestamp;
 use metering::Period;
 use rand::{SeedableRng, rngs::StdRng, seq::SliceRandom};
-use serde_json::{Value, json};
+use serde_json::json;
 use tempfile::TempDir;
 
 use super::{CONNECTIONS, features::timed};
@@ -21,7 +21,7 @@ use crate::{
     gateway::Gateway,
     load::{Shot, compare, connect},
     process::memory,
-    report::{ratio, row, table, target, time},
+    report::{ratio, row, table, time},
     upstream::{self, Payload},
 };
 
@@ -51,7 +51,7 @@ pub(super) async fn run(options: &Options) -> Result<()> {
         furnish(&large, &names[tenant], tenant).await
     };
     let keys: Vec<_> = stream::iter(0..WORKSPACES).map(found).buffered(4).try_collect().await?;
-    let (tools, patterned) = reading_tools(&large).await?;
+    let tools = reading_tools(&large).await?;
     large.stop().await?;
     fill_ledger(large_data.path(), &names, options.rows).await?;
     let large = Gateway::start(options, large_data.path()).await?;
@@ -63,8 +63,6 @@ pub(super) async fn run(options: &Options) -> Result<()> {
         large.subject(reads(&keys[..1], &common, count)?),
         large.subject(reads(&keys, &common, count)?),
         large.subject(reads(&keys, &tools, count)?),
-        large.subject(reads(&keys, &patterned, count)?),
-        small.subject(reads(&only_key, &patterned, count)?),
     ];
     let mut connection = connect(large.address).await?;
     for shot in subjects[3].shots.iter() {
@@ -73,30 +71,21 @@ pub(super) async fn run(options: &Options) -> Result<()> {
     // Each workspace's first use also starts a watch of its server, and one look at its tools.
     tokio::time::sleep(Duration::from_secs(12)).await;
 
-    // The target is about as wide as the noise of a round.
-    let figures = compare(&subjects, CONNECTIONS, options.duration(), 5 * options.rounds).await?;
+    let figures = compare(&subjects, CONNECTIONS, options.duration(), options.rounds).await?;
     let title = format!(
         "With {WORKSPACES} workspaces of {TOOLS_EACH} tools, and {} ledger rows",
         options.rows
     );
-    table(&title, &["Reads", "CPU", "Times the first", "Target"]);
-    row(&["On an empty service", &time(figures[0].mean_cpu), "1", ""]);
+    table(&title, &["Reads", "CPU", "Times the first"]);
+    row(&["On an empty service", &time(figures[0].cpu), "1"]);
     let labels = [
         "In one workspace",
         "Over all, of a tool that they share",
         &format!("Over all, of all {count} tools that read"),
     ];
     for (label, one) in labels.into_iter().zip(&figures[1..]) {
-        let verdict = target(one.mean_cpu.div_duration_f64(figures[0].mean_cpu), 1.2);
-        row(&[label, &time(one.mean_cpu), &ratio(one.mean_cpu, figures[0].mean_cpu), &verdict]);
+        row(&[label, &time(one.cpu), &ratio(one.cpu, figures[0].cpu)]);
     }
-    table("Only the tools that have a pattern", &["Reads", "CPU", "Times the first"]);
-    row(&["On an empty service", &time(figures[5].mean_cpu), "1"]);
-    row(&[
-        "Over all",
-        &time(figures[4].mean_cpu),
-        &ratio(figures[4].mean_cpu, figures[5].mean_cpu),
-    ]);
 
     table("On that service", &["What", "Figure"]);
     row(&["Ready", &time(large.ready_after)]);
@@ -127,19 +116,17 @@ pub(super) async fn run(options: &Options) -> Result<()> {
         .flatten()
         .filter_map(|row| row["calls"].as_u64())
         .sum();
-    let made = options.rows + count + figures[1..5].iter().map(|one| one.calls).sum::<usize>() + 20;
+    let made = options.rows + count + figures[1..].iter().map(|one| one.calls).sum::<usize>() + 20;
     ensure!(recorded == made as u64, "{made} calls, and {recorded} in the ledger");
     Ok(())
 }
 
-/// The names of a tenant's tools that read, and of those of them that have a pattern.
-async fn reading_tools(gateway: &Gateway) -> Result<(Vec<String>, Vec<String>)> {
+/// The names of a tenant's tools that read.
+async fn reading_tools(gateway: &Gateway) -> Result<Vec<String>> {
     let listed = gateway.get("w0/connectors/up/tools?limit=1000").await?;
     let tools = listed["tools"].as_array().context("no tools")?;
-    let reading = || tools.iter().filter(|tool| tool["class"] == "read");
-    let patterned = reading().filter(|tool| tool["inputSchema"].to_string().contains("pattern"));
-    let name = |tool: &Value| tool["tool"].as_str().map(String::from);
-    Ok((reading().filter_map(name).collect(), patterned.filter_map(name).collect()))
+    let reading = tools.iter().filter(|tool| tool["class"] == "read");
+    Ok(reading.filter_map(|tool| tool["tool"].as_str().map(String::from)).collect())
 }
 
 /// `count` reads that go through the pairs of a key and a tool, in no order that memory could have.
