@@ -1,4 +1,4 @@
-//! The stylesheet, the script and the icon, which are part of the binary.
+//! The stylesheet, the scripts and the icon, which are part of the binary.
 
 use std::sync::LazyLock;
 
@@ -13,18 +13,26 @@ const STYLE: &str = concat!(
     include_str!("assets/pages.css"),
 );
 
+const SCRIPT: &str = "text/javascript; charset=utf-8";
+
 /// Each one's name, media type and content.
-const ASSETS: [(&str, &str, &str); 3] = [
+const ASSETS: [(&str, &str, &str); 8] = [
     ("console.css", "text/css; charset=utf-8", STYLE),
-    ("console.js", "text/javascript; charset=utf-8", include_str!("assets/console.js")),
+    ("console.js", SCRIPT, include_str!("assets/console.js")),
+    ("forms.js", SCRIPT, include_str!("assets/forms.js")),
+    ("keys.js", SCRIPT, include_str!("assets/keys.js")),
+    ("live.js", SCRIPT, include_str!("assets/live.js")),
+    ("page.js", SCRIPT, include_str!("assets/page.js")),
+    ("steady.js", SCRIPT, include_str!("assets/steady.js")),
     ("icon.svg", "image/svg+xml", include_str!("assets/icon.svg")),
 ];
 
-/// An asset's address. It changes with the content, so browsers can keep each for good.
+/// An asset's address. Its directory changes with the content, so browsers can keep each for good,
+/// and scripts import each other by name. No workspace is called `_`.
 pub(crate) fn url(name: &str) -> String {
     static VERSION: LazyLock<String> =
         LazyLock::new(|| Digest::of(ASSETS.map(|(.., content)| content)).to_string());
-    format!("/console/{name}?v={}", &VERSION[..12])
+    format!("/console/_/{}/{name}", &VERSION[..12])
 }
 
 pub(crate) fn routes() -> Router<Service> {
@@ -34,6 +42,6 @@ pub(crate) fn routes() -> Router<Service> {
             (CACHE_CONTROL, "public, max-age=31536000, immutable"),
             (X_CONTENT_TYPE_OPTIONS, "nosniff"),
         ];
-        router.route(&format!("/console/{name}"), get((headers, content)))
+        router.route(&format!("/console/_/{{version}}/{name}"), get((headers, content)))
     })
 }

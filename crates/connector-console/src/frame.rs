@@ -11,7 +11,7 @@ use crate::{
     icons::Icon,
     text::{Text, sentence},
     visit::Visit,
-    widgets::{Tone, callout, hidden},
+    widgets::{Tone, action, callout},
 };
 
 const CONTENT_POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; \
@@ -69,8 +69,18 @@ fn logo() -> Markup {
     html! { img src=(assets::url("icon.svg")) alt="" width="30" height="30"; }
 }
 
+/// An empty page, whose script asks for the same address again, this time with the browser's key.
+pub(crate) fn loader() -> Response {
+    let body = html! { body.plain data-loader { main { (alert(None)) (needs_script()) } } };
+    document(StatusCode::OK, "Loading", body)
+}
+
 /// A page with one card and no navigation, for someone who need not be signed in.
 pub(crate) fn plain(status: StatusCode, title: &str, content: Markup) -> Response {
+    card_page(status, title, html! { (alert(None)) (content) })
+}
+
+fn card_page(status: StatusCode, title: &str, content: Markup) -> Response {
     let body = html! {
         body.plain {
             main {
@@ -82,7 +92,12 @@ pub(crate) fn plain(status: StatusCode, title: &str, content: Markup) -> Respons
     document(status, title, body)
 }
 
-pub(crate) fn alert(problem: Option<&Problem>) -> Markup {
+pub(crate) fn needs_script() -> Markup {
+    html! { noscript { (callout(Tone::Wary, Icon::Warning, html! { "The console needs JavaScript." })) } }
+}
+
+/// Where a page says why a form was refused. The script moves that here from the answer.
+fn alert(problem: Option<&Problem>) -> Markup {
     html! {
         div #alert role="alert" {
             @if let Some(problem) = problem { (callout(Tone::Bad, Icon::Warning, sentence(&problem.detail))) }
@@ -101,14 +116,19 @@ impl From<Error> for Failure {
 
 impl IntoResponse for Failure {
     fn into_response(self) -> Response {
-        let title = match self.0.status {
+        // A 401 would have to name a scheme for the browser to try.
+        let status = match self.0.status {
+            StatusCode::UNAUTHORIZED => StatusCode::FORBIDDEN,
+            other => other,
+        };
+        let title = match status {
             StatusCode::NOT_FOUND => "Nothing here",
             StatusCode::FORBIDDEN => "Not allowed",
             _ => "That did not work",
         };
         let content =
             html! { (alert(Some(&self.0))) a.button href="/console" { "Go to the console" } };
-        plain(self.0.status, title, content)
+        card_page(status, title, content)
     }
 }
 
@@ -141,12 +161,11 @@ impl Visit {
                 div.content {
                     div #stopped data-live role="status" { @if is_stopped { (self.stopped_banner()) } }
                     p #offline hidden role="status" { "The service cannot be reached. Trying again…" }
-                    main #main tabindex="-1" { (alert(self.problem.as_ref())) (content) }
+                    main #main tabindex="-1" { (alert(None)) (content) }
                 }
             }
         };
-        let status = self.problem.as_ref().map_or(StatusCode::OK, |problem| problem.status);
-        Ok(document(status, title, body))
+        Ok(document(StatusCode::OK, title, body))
     }
 
     fn navigation(&self, current: Section, waiting: u64) -> Markup {
@@ -167,8 +186,7 @@ impl Visit {
     fn kill_form(&self, stop: bool, button: Markup) -> Markup {
         html! {
             form method="post" action=(self.href("kill-switch")) {
-                (self.action(if stop { "stop" } else { "resume" }))
-                (hidden("next", self.here()))
+                (action(if stop { "stop" } else { "resume" }))
                 (button)
             }
         }

@@ -5,6 +5,8 @@ mod activity;
 mod approvals;
 mod assets;
 mod connectors;
+mod cookie;
+mod fields;
 mod frame;
 mod icons;
 mod live;
@@ -18,7 +20,7 @@ mod visit;
 mod widgets;
 
 use axum::{
-    Router,
+    Router, middleware,
     response::{Redirect, Response},
     routing::{get, post},
 };
@@ -34,8 +36,8 @@ pub const MAX_FORM_FIELDS: usize = 10_000;
 /// The routes under `/console` and `/oauth`.
 pub fn router() -> Router<Service> {
     let workspace = [
-        ("/calls", get(approvals::inbox).post(approvals::decide_in_inbox)),
-        ("/calls/{call}", get(approvals::call).post(approvals::decide_on_page)),
+        ("/calls", get(approvals::inbox).post(approvals::post_to_inbox)),
+        ("/calls/{call}", get(approvals::call).post(approvals::decide)),
         ("/connectors", get(connectors::list)),
         ("/connectors/{name}", get(connectors::show).post(connectors::change)),
         ("/connectors/{name}/edit", get(connectors::edit).post(connectors::save)),
@@ -58,9 +60,10 @@ pub fn router() -> Router<Service> {
         .merge(sign_in::routes())
         .merge(oauth::routes())
         .merge(assets::routes());
-    workspace.into_iter().fold(open, |router, (path, handlers)| {
+    let all = workspace.into_iter().fold(open, |router, (path, handlers)| {
         router.route(&format!("/console/{{workspace}}{path}"), handlers)
-    })
+    });
+    all.route_layer(middleware::from_fn(session::hand_over_redirects))
 }
 
 fn home(member: &SignedIn) -> Redirect {

@@ -13,8 +13,6 @@ use crate::{Page, visit::Visit};
 
 /// However busy the workspace, its pages are refreshed no more often than this.
 const SHORTEST_GAP: Duration = Duration::from_millis(200);
-/// How soon a browser connects again after the stream ends.
-const RETRY: Duration = Duration::from_secs(2);
 
 struct Watch {
     visit: Visit,
@@ -29,7 +27,7 @@ pub(crate) async fn events(visit: Visit) -> Page {
     let changes = stream::unfold(watch, |mut watch| async move {
         let pulse = watch.next_change().await.ok()?;
         watch.last = Some(pulse);
-        let event = Event::default().retry(RETRY).data(pulse.waiting.to_string());
+        let event = Event::default().data(pulse.waiting.to_string());
         Some((Ok::<_, Infallible>(event), watch))
     });
     let changes = changes.take_until(async move { service.stopping().await });

@@ -17,9 +17,11 @@ use url::Url;
 
 use crate::{
     Page,
-    frame::{Failure, plain},
-    session::{Fields, SignedIn},
+    fields::Fields,
+    frame::{Failure, loader, plain},
+    session::{SignedIn, lacks_only_the_key},
     text::Text,
+    visit::go,
 };
 
 pub(crate) fn routes() -> Router<Service> {
@@ -37,22 +39,33 @@ async fn client_document(State(service): State<Service>) -> Result<Response, Pro
 /// The link of a `signInRequired`. It grants nothing: it begins a sign-in for whoever follows it.
 async fn follow_link(
     State(service): State<Service>,
-    member: SignedIn,
+    member: Result<SignedIn, Response>,
     Path((workspace, connector)): Path<(String, String)>,
     (uri, headers): (Uri, HeaderMap),
     query: Fields,
 ) -> Page {
+    // Another site's page can load this address unasked, so from there it takes a click. That
+    // goes into the address, since the loader's request will be from our own origin.
+    let is_unasked =
+        headers.get("sec-fetch-site").is_some_and(|site| site != "same-origin" && site != "none");
+    let needs_click = query.filled("confirm").is_some();
+    if is_unasked && !needs_click {
+        return go(&format!("{}?confirm=1&{}", uri.path(), uri.query().unwrap_or_default()));
+    }
+    let member = match member {
+        Ok(member) => member,
+        Err(detour) => return Ok(detour),
+    };
     let workspace = service.workspace(member.caller, &workspace).await?;
     let own = workspace.caller().user().map_or("", |user| user);
     if query.filled("user").is_some_and(|user| user != own) {
         return Err(Error::from(Forbidden::AnothersSignInLink { user: own.to_string() }).into());
     }
-    // Another site's page can load this address unasked, so from there it takes a click.
-    if headers.get("sec-fetch-site").is_some_and(|site| site != "same-origin" && site != "none") {
+    if needs_click {
         workspace.sign_in_status(&connector).await?;
         let content = html! {
             p { "Agents will be able to use the account that you sign in with." }
-            a.button.primary href=[uri.path_and_query()] { "Continue" }
+            a.button.primary href=(uri.path()) { "Continue" }
         };
         return Ok(plain(StatusCode::OK, &format!("Sign in to {connector}"), content));
     }
@@ -62,8 +75,13 @@ async fn follow_link(
 async fn come_back(
     State(service): State<Service>,
     member: Result<SignedIn, Response>,
+    headers: HeaderMap,
     RawQuery(query): RawQuery,
 ) -> Page {
+    // The query works once, so it must not be spent before we can tell who is signed in.
+    if lacks_only_the_key(&service, &headers) {
+        return Ok(loader());
+    }
     let Consent { workspace, connector, person, returns, outcome } =
         service.receive_consent(&query.unwrap_or_default()).await?;
     match (returns, outcome) {

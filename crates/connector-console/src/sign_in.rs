@@ -9,27 +9,27 @@ use axum::{
 use connector_service::{
     Account, DEFAULT_WORKSPACE, Error, MemberSession, Service, limits::MIN_PASSWORD_CHARS,
 };
-use connector_web::Problem;
-use http::{HeaderMap, StatusCode, header::REFRESH};
+use http::{HeaderMap, StatusCode};
 use maud::{Markup, html};
 
 use crate::{
     Page,
-    frame::{alert, plain},
-    session::{Cookie, Fields},
+    cookie::{BrowserKey, Cookie},
+    fields::Fields,
+    frame::{needs_script, plain},
     widgets::{field, hidden},
 };
 
 pub(crate) fn routes() -> Router<Service> {
     Router::new()
-        .route("/console/sign-in", get(async |query| sign_in_page(&query, None)).post(sign_in))
+        .route("/console/sign-in", get(show_sign_in).post(sign_in))
         .route("/console/forgot", get(forgot).post(request_link))
         .route("/console/password", get(show_password).post(set_password))
         .route("/console/enter", get(show_entry).post(enter))
 }
 
 /// Where a form leads afterwards: a path on this site, and never another site.
-pub(crate) fn next(fields: &Fields) -> &str {
+fn next(fields: &Fields) -> &str {
     let next = fields.get("next");
     let is_plain = next.bytes().all(|byte| byte.is_ascii_graphic() && byte != b'\\');
     if is_plain && next.starts_with('/') && !next.contains("//") { next } else { "/console" }
@@ -51,22 +51,8 @@ fn account(form: &Fields) -> Account {
     }
 }
 
-/// A failed sign-in is no 401, which would have to name a scheme for the browser to try.
-fn status(problem: Option<&Problem>) -> StatusCode {
-    match problem.map_or(StatusCode::OK, |problem| problem.status) {
-        StatusCode::UNAUTHORIZED => StatusCode::FORBIDDEN,
-        other => other,
-    }
-}
-
-fn begin(service: &Service, session: &MemberSession, next: &str) -> Response {
-    let cookie = Cookie::begin(service, session);
-    if next.starts_with("/console") {
-        return (cookie, Redirect::to(next)).into_response();
-    }
-    // That page may lead on to an issuer, where the content policy lets no form's redirect go.
-    let page = plain(StatusCode::OK, "Signed in", html! { a.button href=(next) { "Continue" } });
-    (cookie, [(REFRESH, format!("0; url={next}"))], page).into_response()
+fn begin(service: &Service, key: &BrowserKey, session: &MemberSession, next: &str) -> Response {
+    (Cookie::begin(service, key, session), Redirect::to(next)).into_response()
 }
 
 fn email_field(fields: &Fields) -> Markup {
@@ -103,14 +89,15 @@ pub(crate) fn new_password_field(label: &str, is_first: bool) -> Markup {
     )
 }
 
-fn sign_in_page(fields: &Fields, problem: Option<Problem>) -> Response {
+async fn show_sign_in(query: Fields) -> Response {
+    let fields = &query;
     let password = html! {
         input type="password" name="password" autocomplete="current-password" required
             autofocus[fields.filled("email").is_some()];
     };
     let content = html! {
         @if next(fields).contains("/calls/") { p.muted { "Sign in to see the call and decide on it." } }
-        (alert(problem.as_ref()))
+        (needs_script())
         form.stack method="post" action="/console/sign-in" {
             (hidden("next", next(fields)))
             (email_field(fields))
@@ -120,18 +107,19 @@ fn sign_in_page(fields: &Fields, problem: Option<Problem>) -> Response {
         }
         a.aside href="/console/forgot" { "No password yet, or forgot it?" }
     };
-    plain(status(problem.as_ref()), "Sign in", content)
+    plain(StatusCode::OK, "Sign in", content)
 }
 
-async fn sign_in(State(service): State<Service>, headers: HeaderMap, form: Fields) -> Response {
-    let device_token = Cookie::of_device(&service).read(&headers).map(Into::into);
-    match service
-        .log_in(&Account { device_token, ..account(&form) }, &form.get("password").into())
-        .await
-    {
-        Ok(session) => begin(&service, &session, next(&form)),
-        Err(error) => sign_in_page(&form, Some(error.into())),
-    }
+async fn sign_in(
+    State(service): State<Service>,
+    key: BrowserKey,
+    headers: HeaderMap,
+    form: Fields,
+) -> Page {
+    let device_token = Cookie::device(&service).open(&headers, &key);
+    let account = Account { device_token, ..account(&form) };
+    let session = service.log_in(&account, &form.get("password").into()).await?;
+    Ok(begin(&service, &key, &session, next(&form)))
 }
 
 async fn forgot(State(service): State<Service>, query: Fields) -> Response {
@@ -163,10 +151,7 @@ async fn request_link(State(service): State<Service>, form: Fields) -> Page {
 }
 
 async fn show_password(State(service): State<Service>, query: Fields) -> Page {
-    password_page(&service, query.get("token"), None).await
-}
-
-async fn password_page(service: &Service, token: &str, problem: Option<Problem>) -> Page {
+    let token = query.get("token");
     let (workspace, member) = match service.peek_link(token).await {
         Ok(found) => found,
         Err(error) => return dead_link(error),
@@ -174,7 +159,7 @@ async fn password_page(service: &Service, token: &str, problem: Option<Problem>)
     let email = html! { input name="email" value=(member.email) autocomplete="username" readonly; };
     let content = html! {
         p.muted { "For the workspace " strong { (workspace) } ", as " (member.role.as_str()) "." }
-        (alert(problem.as_ref()))
+        (needs_script())
         form.stack method="post" action="/console/password" {
             (hidden("token", token))
             (field("Email", "", email))
@@ -183,20 +168,20 @@ async fn password_page(service: &Service, token: &str, problem: Option<Problem>)
         }
     };
     let title = if member.has_password { "Choose a new password" } else { "Choose a password" };
-    Ok(plain(status(problem.as_ref()), title, content))
+    Ok(plain(StatusCode::OK, title, content))
 }
 
-async fn set_password(State(service): State<Service>, form: Fields) -> Page {
-    let token = form.get("token");
-    match service.set_password(token, &form.get("password").into()).await {
-        Ok(session) => Ok(begin(&service, &session, "/console")),
-        Err(error) => password_page(&service, token, Some(error.into())).await,
+async fn set_password(State(service): State<Service>, key: BrowserKey, form: Fields) -> Page {
+    match service.set_password(form.get("token"), &form.get("password").into()).await {
+        Ok(session) => Ok(begin(&service, &key, &session, "/console")),
+        Err(error) => dead_link(error),
     }
 }
 
 /// Fetching a link, as a previewer does, must not use it up.
 async fn show_entry(query: Fields) -> Response {
     let content = html! {
+        (needs_script())
         form.stack method="post" action="/console/enter" data-at-once {
             (hidden("token", query.get("token")))
             (hidden("next", next(&query)))
@@ -206,9 +191,9 @@ async fn show_entry(query: Fields) -> Response {
     plain(StatusCode::OK, "Welcome", content)
 }
 
-async fn enter(State(service): State<Service>, form: Fields) -> Page {
+async fn enter(State(service): State<Service>, key: BrowserKey, form: Fields) -> Page {
     match service.enter(form.get("token")).await {
-        Ok(session) => Ok(begin(&service, &session, next(&form))),
+        Ok(session) => Ok(begin(&service, &key, &session, next(&form))),
         Err(error) => dead_link(error),
     }
 }

@@ -6,7 +6,7 @@ use axum::{
 };
 use connector_service::{Error, Paging, Right, Service, Workspace};
 use connector_web::Problem;
-use http::Uri;
+use http::{StatusCode, Uri};
 use maud::{Markup, html};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde::de::DeserializeOwned;
@@ -14,7 +14,8 @@ use url::form_urlencoded::Serializer;
 
 use crate::{
     Failure, Page,
-    session::{Fields, SignedIn, Submitted, sign_in_first},
+    fields::Fields,
+    session::{SignedIn, sign_in_first},
 };
 
 const ESCAPED_IN_SEGMENT: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.');
@@ -27,10 +28,8 @@ pub(crate) struct Visit {
     pub(crate) name: String,
     pub(crate) uri: Uri,
     pub(crate) query: Fields,
-    /// What was posted, which has passed the checks against forgery.
+    /// What was posted.
     pub(crate) form: Fields,
-    /// Why the form was refused.
-    pub(crate) problem: Option<Problem>,
 }
 
 impl FromRequest<Service> for Visit {
@@ -42,15 +41,16 @@ impl FromRequest<Service> for Visit {
         let path = path.map_err(|error| Failure(Problem::bad_request(error)).into_response())?;
         let [workspace, name] = [0, 1].map(|nth| path.iter().nth(nth).unwrap_or_default().1);
         let uri = parts.uri.clone();
-        let Submitted { member, fields: form } = if parts.method.is_safe() {
-            let member = SignedIn::from_request_parts(&mut parts, service).await?;
-            Submitted { member, fields: Fields::default() }
-        } else {
-            Submitted::from_request(Request::from_parts(parts, body), service).await?
-        };
+        let member = SignedIn::from_request_parts(&mut parts, service).await?;
         if member.caller.workspace() != Some(workspace) {
-            return Err(sign_in_first(uri.path()));
+            return Err(sign_in_first(&parts));
         }
+        let form = if parts.method.is_safe() {
+            Fields::default()
+        } else {
+            let form = Fields::from_request(Request::from_parts(parts, body), service).await;
+            form.map_err(IntoResponse::into_response)?
+        };
         let workspace = service.workspace(member.caller.clone(), workspace).await;
         Ok(Self {
             service: service.clone(),
@@ -60,7 +60,6 @@ impl FromRequest<Service> for Visit {
             query: Fields::parse(uri.query().unwrap_or_default().as_bytes()),
             uri,
             form,
-            problem: None,
         })
     }
 }
@@ -83,11 +82,6 @@ impl Visit {
     /// The address of one call or connector.
     pub(crate) fn href_of(&self, list: &str, name: &str) -> String {
         format!("{}/{}", self.href(list), utf8_percent_encode(name, ESCAPED_IN_SEGMENT))
-    }
-
-    /// This page's path and query.
-    pub(crate) fn here(&self) -> &str {
-        self.uri.path_and_query().map_or("/console", |here| here.as_str())
     }
 
     pub(crate) fn paging(&self, limit: usize) -> Paging {
@@ -116,32 +110,25 @@ impl Visit {
             }
         }
     }
-
-    /// The hidden fields of a form that asks for `action`.
-    pub(crate) fn action(&self, action: &str) -> Markup {
-        html! { (self.member.csrf_field()) input type="hidden" name="action" value=(action); }
-    }
-
-    /// The same visit, for showing its page again with what went wrong.
-    pub(crate) fn refused(self, error: Error) -> Self {
-        Self { problem: Some(error.into()), ..self }
-    }
-
-    /// Leads back to the form's page if it worked, and else shows that page with the cause.
-    pub(crate) async fn settle<F: Future<Output = Page>>(
-        self,
-        outcome: Result<(), Error>,
-        show: impl FnOnce(Self) -> F,
-    ) -> Page {
-        match outcome {
-            Ok(()) => go(self.here()),
-            Err(error) => show(self.refused(error)).await,
-        }
-    }
 }
 
+/// The answer to a form that leads to another page.
 pub(crate) fn go(to: &str) -> Page {
     Ok(Redirect::to(to).into_response())
+}
+
+/// The answer to a form that worked, upon which its page refreshes itself.
+pub(crate) fn done() -> Page {
+    Ok(StatusCode::NO_CONTENT.into_response())
+}
+
+/// Refuses a form that would overwrite what its sender has not seen.
+pub(crate) fn changed_meanwhile(what: &str) -> Failure {
+    let detail = format!(
+        "someone else has changed {what} since this page was loaded, so nothing was saved; reload \
+         to see their change"
+    );
+    Failure(Problem::new(StatusCode::CONFLICT, detail))
 }
 
 /// Reads a role, a class or the like from the string that it is in JSON.

@@ -93,6 +93,11 @@ pub(crate) fn hidden(name: &str, value: &str) -> Markup {
     html! { input type="hidden" name=(name) value=(value); }
 }
 
+/// The hidden field that says what a form asks for.
+pub(crate) fn action(name: &str) -> Markup {
+    hidden("action", name)
+}
+
 /// A labelled control, with a hint under it.
 pub(crate) fn field(label: &str, hint: &str, control: Markup) -> Markup {
     html! { label.field { span { (label) } (control) @if !hint.is_empty() { small { (hint) } } } }

@@ -12,9 +12,9 @@ use maud::{Markup, html};
 
 use crate::{
     Page,
+    fields::Fields,
     frame::{Section, heading},
     icons::Icon,
-    session::Fields,
     text::{Text, grouped, sentence},
     visit::{Visit, choice},
     widgets::{Tone, caller, empty, field, status, time, tool_name},
@@ -92,7 +92,7 @@ pub(crate) async fn show(visit: Visit) -> Page {
     let entries = visit.workspace.ledger(filter(&visit.query)?, &visit.paging(PAGE)).await?;
     let usage = chart::usage(&visit.workspace).await?;
     let query = visit.filters().finish();
-    let export = html! { a.button href={ (visit.href("activity.csv")) "?" (query) } download { (Icon::Download) "Export CSV" } };
+    let export = html! { a.button href={ (visit.href("activity.csv")) "?" (query) } download="ledger.csv" { (Icon::Download) "Export CSV" } };
     let content = html! {
         (heading("Activity", "Every call, decision and change of settings.", export))
         (usage)

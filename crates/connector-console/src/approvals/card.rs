@@ -4,12 +4,12 @@ use connector_service::{CallState, CallView, ConfirmationView, Earlier};
 use maud::{Markup, html};
 use mcp_proto::{Arguments, Digest, Json};
 
-use super::{outcome, question};
+use super::{is_waiting, outcome, question};
 use crate::{
     icons::Icon,
     text::{Text, count, is_hidden, value},
     visit::Visit,
-    widgets::{Tone, caller, callout, class_badge, hidden, time, tool_name},
+    widgets::{Tone, action, caller, callout, class_badge, hidden, time, tool_name},
 };
 
 /// Longer arguments are read on the call's own page.
@@ -32,13 +32,15 @@ pub(super) fn fingerprint(call: &CallView) -> String {
         asked.map_or("", |asked| &asked.arguments_text),
         &answers.map(ToString::to_string).unwrap_or_default(),
         call.input_requests.as_ref().map_or("", |questions| questions.get()),
+        // A server may ask the same again, and an agent may use an old id again.
+        &format!("{:?} {:?}", call.round, asked.map(|asked| asked.created_at)),
     ])
     .to_string()
 }
 
 /// The hidden fields of a form that decides `call`.
-pub(super) fn deciding(visit: &Visit, call: &CallView, action: &str) -> Markup {
-    html! { (visit.action(action)) (hidden("call", &call.call_id)) (hidden("seen", &fingerprint(call))) }
+pub(super) fn deciding(call: &CallView, verb: &str) -> Markup {
+    html! { (action(verb)) (hidden("call", &call.call_id)) (hidden("seen", &fingerprint(call))) }
 }
 
 pub(super) fn card(visit: &Visit, call: &CallView, place: Place) -> Markup {
@@ -47,7 +49,10 @@ pub(super) fn card(visit: &Visit, call: &CallView, place: Place) -> Markup {
     let is_whole = place == Place::OwnPage
         || (asked.arguments_text.len() <= MAX_INBOX_BYTES && asked.input_responses.is_none());
     html! {
-        article.card.call id={ "call-" (Digest::of([&*call.call_id]).to_string()) } tabindex="-1" {
+        article.card.call id={ "call-" (Digest::of([&*call.call_id]).to_string()) } tabindex="-1" data-live
+            data-call=(call.call_id) data-seen=[is_waiting(call).then(|| fingerprint(call))]
+            data-ended[!is_waiting(call) && !matches!(asked.state, CallState::Approved | CallState::Running)]
+            data-gone="This call is no longer stored." {
             header {
                 p.asker {
                     strong { (caller(&asked.requested_by)) }
@@ -67,11 +72,11 @@ pub(super) fn card(visit: &Visit, call: &CallView, place: Place) -> Markup {
             @if let Some(earlier) = &asked.earlier { (repetition(visit, earlier)) }
             @if is_whole { (contents(asked)) }
             @match asked.state {
-                CallState::Held if is_whole => (decision(visit, call, asked)),
-                CallState::AwaitingInput if place == Place::OwnPage => (question::form(visit, call)),
+                CallState::Held if is_whole => (decision(call, asked)),
+                CallState::AwaitingInput if place == Place::OwnPage => (question::form(call)),
                 CallState::AwaitingInput => (elsewhere(&href, "The server has a question.", "Answer")),
                 CallState::Held => (elsewhere(&href, "This call is too long to show here.", "Read it all")),
-                _ => (outcome::footer(visit, call, asked)),
+                _ => (outcome::footer(call, asked)),
             }
         }
         @if place == Place::OwnPage { (particulars(call, asked)) }
@@ -149,17 +154,17 @@ fn table(arguments: &Arguments, provided: &[String]) -> Markup {
 }
 
 /// Two forms, so that Enter in the reason can only deny.
-fn decision(visit: &Visit, call: &CallView, asked: &ConfirmationView) -> Markup {
+fn decision(call: &CallView, asked: &ConfirmationView) -> Markup {
     html! {
         footer.decision {
-            form.deny method="post" data-inline {
-                (deciding(visit, call, "deny"))
+            form.deny method="post" {
+                (deciding(call, "deny"))
                 input name="reason" maxlength="2000" autocomplete="off"
                     aria-label="Reason for denying" placeholder="Why not? The agent is told.";
                 button { "Deny" }
             }
-            form.approve method="post" data-inline {
-                (deciding(visit, call, "approve"))
+            form.approve method="post" {
+                (deciding(call, "approve"))
                 button.primary { (Icon::Check) "Approve" }
             }
             small { "It runs once, exactly as shown." @if let Some(at) = asked.expires_at { " Expires " (time(at)) "." } }

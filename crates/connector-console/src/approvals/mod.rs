@@ -14,12 +14,14 @@ use crate::{
     frame::{Section, back, heading},
     icons::Icon,
     text::count,
-    visit::{Visit, unknown_action},
+    visit::{Visit, done, unknown_action},
     widgets::{caller, empty, status, time, tool_name},
 };
 
 /// Waiting calls of each kind that the inbox shows at once.
 const WAITING: usize = 25;
+/// Calls that an open inbox can ask to keep on its page.
+const MAX_KEPT: usize = 100;
 const HISTORY: usize = 15;
 
 fn is_waiting(call: &CallView) -> bool {
@@ -35,20 +37,27 @@ pub(crate) async fn inbox(visit: Visit) -> Page {
         has_more |= page.next_cursor.is_some();
         waiting.extend(page.items.into_iter().filter(is_waiting));
     }
-    // New calls come last, so that nothing moves under the pointer.
     waiting.sort_by_key(|call| call.confirmation.as_ref().map(|asked| asked.created_at));
     let mut history = visit.workspace.calls(None, &visit.paging(HISTORY + waiting.len())).await?;
-    history.items.retain(|call| waiting.iter().all(|shown| shown.call_id != call.call_id));
-    let setup = if waiting.is_empty() { setup::steps(&visit).await? } else { None };
+    let mut cards = kept(&visit, &mut waiting).await?;
+    let free = (2 * WAITING).saturating_sub(cards.iter().filter(|call| is_waiting(call)).count());
+    has_more |= waiting.len() > free;
+    cards.extend(waiting.into_iter().take(free));
+    let is_idle = !cards.iter().any(is_waiting);
+    history
+        .items
+        .retain(|call| !is_waiting(call) || cards.iter().all(|it| it.call_id != call.call_id));
+    let setup = if is_idle { setup::steps(&visit).await? } else { None };
     let notify = html! { button #notify type="button" hidden { (Icon::Bell) "Notify me" } };
     let content = html! {
         (heading("Approvals", "No write runs until a person confirms it.", notify))
+        div.stack #cards data-live { @for call in &cards { (card::card(&visit, call, Place::Inbox)) } }
+        button.small #clear type="button" { "Clear the decided calls" }
         div.stack #waiting data-live {
-            @for call in &waiting { (card::card(&visit, call, Place::Inbox)) }
             @if has_more { p.muted { "More are waiting. They appear as you decide these." } }
             @if let Some(setup) = setup {
                 (setup)
-            } @else if waiting.is_empty() {
+            } @else if is_idle {
                 (empty(Icon::Check, "Nothing is waiting", html! {
                     p { "Keep this page open. When an agent asks to change something, it appears here at once." }
                 }))
@@ -65,6 +74,23 @@ pub(crate) async fn inbox(visit: Visit) -> Page {
         }
     };
     visit.page(Section::Approvals, "Approvals", content).await
+}
+
+/// The calls that the page already shows, taken out of `waiting` or else read one by one. Their
+/// cards stay, whatever has become of them and however many have arrived since.
+async fn kept(visit: &Visit, waiting: &mut Vec<CallView>) -> Result<Vec<CallView>, Error> {
+    let mut kept = Vec::new();
+    for id in visit.form.all("keep").take(MAX_KEPT) {
+        match waiting.iter().position(|call| *call.call_id == *id) {
+            Some(index) => kept.push(waiting.remove(index)),
+            None => match visit.workspace.get_call(id).await {
+                Ok(answer) => kept.push(answer.call),
+                Err(Error::NotFound(_)) => {}
+                Err(error) => return Err(error),
+            },
+        }
+    }
+    Ok(kept)
 }
 
 fn history_row(visit: &Visit, call: &CallView) -> Markup {
@@ -98,28 +124,25 @@ pub(crate) async fn call(visit: Visit) -> Page {
     visit.page(Section::Approvals, &call.tool, content).await
 }
 
-pub(crate) async fn decide_in_inbox(visit: Visit) -> Page {
-    let outcome = decide(&visit, visit.form.get("call")).await;
-    visit.settle(outcome, inbox).await
+/// A refresh is posted, since the ids of the calls to keep would not fit in an address.
+pub(crate) async fn post_to_inbox(visit: Visit) -> Page {
+    if visit.form.filled("action").is_none() { inbox(visit).await } else { decide(visit).await }
 }
 
-pub(crate) async fn decide_on_page(visit: Visit) -> Page {
-    let outcome = decide(&visit, &visit.name).await;
-    visit.settle(outcome, call).await
-}
-
-async fn decide(Visit { workspace, form, .. }: &Visit, id: &str) -> Result<(), Error> {
+pub(crate) async fn decide(Visit { workspace, form, .. }: Visit) -> Page {
+    let id = form.get("call");
     let call = workspace.get_call(id).await?.call;
     if form.get("seen") != card::fingerprint(&call) {
-        return Err(Error::from(Conflict::CallChanged));
+        return Err(Error::from(Conflict::CallChanged).into());
     }
     match form.get("action") {
-        "approve" => workspace.approve(id).await.map(drop),
-        "deny" => workspace.deny(id, form.filled("reason").map(str::to_owned)).await.map(drop),
+        "approve" => workspace.approve(id).await?,
+        "deny" => workspace.deny(id, form.filled("reason").map(str::to_owned)).await?,
         "answer" => {
-            let responses = question::responses(&call, form)?;
-            workspace.answer(id, call.round, responses, CallContext::default()).await.map(drop)
+            let responses = question::responses(&call, &form)?;
+            workspace.answer(id, call.round, responses, CallContext::default()).await?
         }
-        _ => Err(unknown_action()),
-    }
+        _ => return Err(unknown_action().into()),
+    };
+    done()
 }

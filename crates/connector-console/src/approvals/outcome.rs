@@ -8,7 +8,6 @@ use super::card::deciding;
 use crate::{
     icons::Icon,
     text::{Text, count, sentence, value},
-    visit::Visit,
     widgets::Tone,
 };
 
@@ -32,7 +31,7 @@ pub(super) fn standing(call: &CallView, state: CallState) -> (Tone, &'static str
     }
 }
 
-pub(super) fn footer(visit: &Visit, call: &CallView, asked: &ConfirmationView) -> Markup {
+pub(super) fn footer(call: &CallView, asked: &ConfirmationView) -> Markup {
     let (tone, label) = standing(call, asked.state);
     let icon = match tone {
         Tone::Good => Icon::Check,
@@ -56,7 +55,7 @@ pub(super) fn footer(visit: &Visit, call: &CallView, asked: &ConfirmationView) -
                 }
             }
             @if asked.state == CallState::Approved {
-                form method="post" data-inline { (deciding(visit, call, "deny")) button { "Take it back" } }
+                form method="post" { (deciding(call, "deny")) button { "Take it back" } }
             }
         }
     }

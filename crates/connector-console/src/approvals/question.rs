@@ -10,10 +10,9 @@ use serde_json::{Map, Value, json};
 
 use super::card::deciding;
 use crate::{
+    fields::Fields,
     icons::Icon,
-    session::Fields,
     text::{Text, value},
-    visit::Visit,
 };
 
 fn questions(call: &CallView) -> Map<String, Value> {
@@ -119,11 +118,11 @@ impl Wanted<'_> {
     }
 }
 
-pub(super) fn form(visit: &Visit, call: &CallView) -> Markup {
+pub(super) fn form(call: &CallView) -> Markup {
     let questions = questions(call);
     html! {
-        form.question.stack method="post" data-inline {
-            (deciding(visit, call, "answer"))
+        form.question.stack method="post" {
+            (deciding(call, "answer"))
             h3 { (Icon::Question) "The server asks" }
             @for (number, question) in questions.values().enumerate() {
                 @if question["method"] == method::ELICIT {

@@ -10,24 +10,24 @@ use similar::{ChangeTag, TextDiff};
 
 use crate::{
     text::{Text, count, sentence},
-    visit::Visit,
-    widgets::{class_badge, hidden},
+    widgets::{action, class_badge, hidden},
 };
 
 /// Past this, differences are shown in coarser pieces.
 const DIFF_BUDGET: Duration = Duration::from_millis(100);
 
-pub(super) fn review(visit: &Visit, DriftView { changes, digest }: &DriftView) -> Markup {
+pub(super) fn review(DriftView { changes, digest }: &DriftView) -> Markup {
     let deadline = Instant::now() + DIFF_BUDGET;
     html! {
-        section.card.rows.drift {
+        section.card.rows.drift #drift data-seen=(digest.to_string())
+            data-gone="These changes no longer wait: someone accepted them, or the server took them back." {
             div.row { div {
                 h2 { "The server changed " (count(changes.len(), "tool")) }
                 p.muted { "Until you accept, agents see the earlier text, the stricter class applies, and new tools wait." }
             } }
             @for change in changes { (tool(change, deadline)) }
-            form.row method="post" data-inline {
-                (visit.action("accept"))
+            form.row method="post" {
+                (action("accept"))
                 (hidden("digest", &digest.to_string()))
                 button.primary { "Accept these changes" }
             }

@@ -5,12 +5,20 @@ use maud::{Markup, html};
 use serde_json::{Map, Value, json};
 
 use crate::{
-    Page,
+    Failure, Page,
+    fields::Fields,
     frame::{Section, back, heading},
-    visit::{Visit, go},
-    widgets::field,
+    visit::{Visit, changed_meanwhile, go},
+    widgets::{action, field, hidden},
 };
 
+/// The fields whose values the form shows, with what a refusal calls them.
+const SHOWN: [(&str, &str); 4] = [
+    ("url", "the server's URL"),
+    ("oauth", "the OAuth setting"),
+    ("description", "the description"),
+    ("approval", "the setting for reads"),
+];
 const OAUTH: [(&str, &str); 3] =
     [("", "Off"), ("app", "One account, for every agent"), ("user", "Each user's own account")];
 const APPROVAL: [(&str, &str); 3] = [
@@ -46,12 +54,8 @@ fn select(name: &str, options: &[(&str, &str)], chosen: &str) -> Markup {
     }
 }
 
-/// A refused form comes back as it was typed, less its token.
-fn fields(visit: &Visit, connector: Option<&ConnectorView>) -> Markup {
-    let shown = |name| match visit.problem {
-        Some(_) => visit.form.get(name).to_owned(),
-        None => stored(connector, name),
-    };
+fn fields(connector: Option<&ConnectorView>) -> Markup {
+    let shown = |name| stored(connector, name);
     let has_token = connector.is_some_and(|connector| connector.has_token);
     let (url_hint, token_hint) = (
         if connector.is_some() {
@@ -66,6 +70,7 @@ fn fields(visit: &Visit, connector: Option<&ConnectorView>) -> Markup {
         },
     );
     html! {
+        @for (name, _) in SHOWN { (hidden(&format!("was-{name}"), &shown(name))) }
         @if connector.is_none_or(|connector| connector.command.is_none()) {
             (field("Server URL", url_hint, html! {
                 input type="url" name="url" value=(shown("url")) placeholder="https://mcp.example.com/mcp"
@@ -73,7 +78,7 @@ fn fields(visit: &Visit, connector: Option<&ConnectorView>) -> Markup {
             }))
             @if connector.is_none() {
                 (field("Name", "In lower case. Agents see its tools as name__tool.", html! {
-                    input name="name" value=(shown("name")) placeholder="custom_mcp" autocapitalize="off" spellcheck="false";
+                    input name="name" placeholder="custom_mcp" autocapitalize="off" spellcheck="false";
                 }))
             }
             (field("Token", token_hint, html! { input type="password" name="token" autocomplete="new-password"; }))
@@ -87,22 +92,38 @@ fn fields(visit: &Visit, connector: Option<&ConnectorView>) -> Markup {
     }
 }
 
-/// The settings that the form changes. Those that it does not show stay as they are.
-fn changes(visit: &Visit, connector: Option<&ConnectorView>) -> Map<String, Value> {
+/// Text without what a trip through a browser changes.
+fn normal(text: &str) -> String {
+    text.trim().replace("\r\n", "\n").replace('\r', "\n")
+}
+
+/// What the person changed. Everything else stays as it is now, whether the form showed it or not.
+fn changes(form: &Fields, now: Option<&ConnectorView>) -> Result<Map<String, Value>, Failure> {
     let mut changes = Map::new();
-    for name in ["name", "url", "description", "approval", "oauth", "token"] {
-        let typed = visit.form.all(name).next().map(|typed| typed.trim().replace("\r\n", "\n"));
-        let Some(typed) = typed.filter(|typed| *typed != stored(connector, name)) else { continue };
+    for (name, label) in SHOWN {
+        let was = normal(form.get(&format!("was-{name}")));
+        let Some(typed) = form.all(name).next().map(normal).filter(|typed| *typed != was) else {
+            continue;
+        };
+        if ![&was, &typed].contains(&&normal(&stored(now, name))) {
+            return Err(changed_meanwhile(label));
+        }
         match name {
             "oauth" if typed.is_empty() => changes.insert("auth".into(), Value::Null),
             "oauth" => changes.insert("auth".into(), json!({ "scope": typed })),
             _ => changes.insert(name.into(), typed.into()),
         };
     }
-    if visit.form.filled("forget").is_some() {
-        changes.entry("token").or_insert(Value::Null);
+    changes.extend(form.filled("name").map(|name| ("name".into(), name.into())));
+    let token = form.filled("token");
+    if token.is_some() || form.filled("forget").is_some() {
+        // A token that was typed for one server must not go to another.
+        if !changes.contains_key("url") && form.get("was-url") != stored(now, "url") {
+            return Err(changed_meanwhile("the server's URL"));
+        }
+        changes.insert("token".into(), json!(token));
     }
-    changes
+    Ok(changes)
 }
 
 pub(crate) async fn new(visit: Visit) -> Page {
@@ -111,8 +132,8 @@ pub(crate) async fn new(visit: Visit) -> Page {
         (back(&visit.href("connectors"), "Connectors"))
         (heading("Add a connector", "Reads work as soon as it is built. Writes stay off until you allow them.", html! {}))
         form.card.padded.stack.narrow method="post" {
-            (visit.action("add"))
-            (fields(&visit, None))
+            (action("add"))
+            (fields(None))
             div.actions { button.primary { "Add and build" } }
         }
     };
@@ -120,14 +141,10 @@ pub(crate) async fn new(visit: Visit) -> Page {
 }
 
 pub(crate) async fn add(visit: Visit) -> Page {
-    let added = match serde_json::from_value(changes(&visit, None).into()) {
-        Ok(spec) => visit.workspace.add_connector(spec).await,
-        Err(error) => Err(Error::malformed(error)),
-    };
-    match added {
-        Ok(connector) => go(&visit.href_of("connectors", connector.spec.name())),
-        Err(error) => new(visit.refused(error)).await,
-    }
+    let spec = serde_json::from_value(changes(&visit.form, None)?.into());
+    let spec = spec.map_err(Error::malformed)?;
+    let connector = visit.workspace.add_connector(spec).await?;
+    go(&visit.href_of("connectors", connector.spec.name()))
 }
 
 pub(crate) async fn edit(visit: Visit) -> Page {
@@ -138,12 +155,12 @@ pub(crate) async fn edit(visit: Visit) -> Page {
         (back(&own_page, name))
         (heading(&title, "Headers, provided arguments and rules are set through the API or the config file.", html! {}))
         form.card.padded.stack.narrow method="post" {
-            (visit.action("save"))
-            (fields(&visit, Some(&connector)))
+            (action("save"))
+            (fields(Some(&connector)))
             div.actions { button.primary { "Save" } }
         }
         form.card.row.narrow method="post" action=(own_page) data-confirm={ "Delete " (name) "?" } {
-            (visit.action("delete"))
+            (action("delete"))
             div.grow { strong { "Delete this connector" } p.muted { "Its secrets and waiting calls go with it." } }
             button.danger { "Delete" }
         }
@@ -152,9 +169,8 @@ pub(crate) async fn edit(visit: Visit) -> Page {
 }
 
 pub(crate) async fn save(visit: Visit) -> Page {
-    let patch = ConnectorPatch(changes(&visit, Some(&visit.workspace.connector(&visit.name)?)));
-    match visit.workspace.update_connector(&visit.name, patch).await {
-        Ok(_) => go(&visit.href_of("connectors", &visit.name)),
-        Err(error) => edit(visit.refused(error)).await,
-    }
+    let Visit { workspace, name, form, .. } = &visit;
+    let patch = ConnectorPatch(changes(form, Some(&workspace.connector(name)?))?);
+    workspace.update_connector(name, patch).await?;
+    go(&visit.href_of("connectors", name))
 }

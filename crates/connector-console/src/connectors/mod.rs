@@ -4,7 +4,7 @@ mod drift;
 mod form;
 mod tools;
 
-use connector_service::{AuthScope, ConnectorState, ConnectorView, Error, SignInView};
+use connector_service::{AuthScope, ConnectorState, ConnectorView, SignInView};
 pub(crate) use form::{add, edit, new, save};
 use maud::{Markup, html};
 
@@ -13,8 +13,8 @@ use crate::{
     frame::{Section, back, heading},
     icons::Icon,
     text::{Text, count, sentence},
-    visit::{Visit, choice, go},
-    widgets::{Tone, callout, empty, status, time},
+    visit::{Visit, choice, done, go},
+    widgets::{Tone, action, callout, empty, status, time},
 };
 
 const PAGE: usize = 100;
@@ -90,13 +90,13 @@ pub(crate) async fn show(visit: Visit) -> Page {
                     p { (place(&connector)) @if let Some(built) = &connector.built { " · built " (time(built.built_at)) } }
                 }
                 div.actions {
-                    form method="post" data-inline { (visit.action("rebuild")) button #rebuild { "Rebuild" } }
+                    form method="post" { (action("rebuild")) button #rebuild { "Rebuild" } }
                     a.button href={ (visit.uri.path()) "/edit" } { "Edit" }
                 }
             }
             (condition(&connector))
             @if let Some(account) = &account { (sign_in(&visit, account)) }
-            @if !changes.changes.is_empty() { (drift::review(&visit, &changes)) }
+            @if !changes.changes.is_empty() { (drift::review(&changes)) }
             @if connector.built.is_some() { (tools::toolbar(&visit, class, &tools)) }
         }
         (tools::table(&visit, &tools))
@@ -137,7 +137,7 @@ fn sign_in(visit: &Visit, account: &SignInView) -> Markup {
                 p.muted.theirs { (about) @if let Some(reason) = &account.reason { " " (sentence(reason)) } }
             }
             @if account.signed_in {
-                form method="post" data-inline { (visit.action("sign-out")) button { "Sign out" } }
+                form method="post" { (action("sign-out")) button { "Sign out" } }
             } @else {
                 a.button.primary href={ "/oauth/sign-in/" (visit.workspace.name()) "/" (visit.name) } { "Sign in" }
             }
@@ -147,18 +147,18 @@ fn sign_in(visit: &Visit, account: &SignInView) -> Markup {
 
 pub(crate) async fn change(visit: Visit) -> Page {
     let Visit { workspace, name, form, .. } = &visit;
-    let outcome: Result<(), Error> = match form.get("action") {
-        "rebuild" => workspace.rebuild_connector(name).await.map(drop),
-        "sign-out" => workspace.sign_out(name, None).await.map(drop),
+    match form.get("action") {
+        "rebuild" => drop(workspace.rebuild_connector(name).await?),
+        "sign-out" => drop(workspace.sign_out(name, None).await?),
         "accept" => {
             let seen = choice(form.get("digest"))?;
-            workspace.accept_tool_changes(name, Some(seen)).await.map(drop)
+            workspace.accept_tool_changes(name, Some(seen)).await?;
         }
         "delete" => {
             workspace.delete_connector(name).await?;
             return go(&visit.href("connectors"));
         }
-        _ => tools::change(&visit).await,
-    };
-    visit.settle(outcome, show).await
+        _ => tools::change(&visit).await?,
+    }
+    done()
 }

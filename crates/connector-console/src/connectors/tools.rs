@@ -51,8 +51,7 @@ pub(super) fn table(visit: &Visit, ToolsView { tools, set_aside }: &ToolsView) -
     html! {
         div.card.rows.tools #tools data-live {
             @if !tools.items.is_empty() {
-                form.row.head #bulk method="post" data-inline {
-                    (visit.member.csrf_field())
+                form.row.head #bulk method="post" {
                     input type="checkbox" data-all aria-label="Select every tool";
                     span.grow.idle { "Tool" }
                     span.idle.column { "Enabled" }
@@ -63,7 +62,7 @@ pub(super) fn table(visit: &Visit, ToolsView { tools, set_aside }: &ToolsView) -
                     } }
                 }
             }
-            @for tool in &tools.items { (row(visit, tool)) }
+            @for tool in &tools.items { (row(tool)) }
         }
         div #more-tools data-live {
             (visit.pager(tools.next_cursor.as_deref()))
@@ -77,7 +76,7 @@ pub(super) fn table(visit: &Visit, ToolsView { tools, set_aside }: &ToolsView) -
     }
 }
 
-fn row(visit: &Visit, tool: &ToolView) -> Markup {
+fn row(tool: &ToolView) -> Markup {
     let alias = alias(tool);
     let toggle = |what: &str, is_on: bool, on: &str, off: &str| {
         let (id, label) = (format!("{on}-{alias}"), format!("{what} {alias}"));
@@ -85,11 +84,10 @@ fn row(visit: &Visit, tool: &ToolView) -> Markup {
     };
     let may_be_read = tool.class != Class::Read && tool.classified_as != Class::Write;
     html! {
-        form.row.off[!tool.enabled] method="post" data-inline {
-            (visit.member.csrf_field())
+        form.row.off[!tool.enabled] id={ "tool-" (alias) } method="post" data-live {
             (hidden("tool", alias))
             input type="checkbox" form="bulk" name="tool" value=(alias) aria-label={ "Select " (alias) };
-            details.grow {
+            details.grow id={ "about-" (alias) } data-live {
                 summary {
                     span.title { span.tool { (Text(&tool.name)) } (class_badge(tool.class)) }
                     span.muted.theirs { (sentence(&tool.reason)) }

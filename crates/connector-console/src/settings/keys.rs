@@ -9,8 +9,8 @@ use crate::{
     Page,
     icons::Icon,
     text::Text,
-    visit::{Visit, choice, unknown_action},
-    widgets::{copyable, empty, field, hidden, time},
+    visit::{Visit, choice, done, unknown_action},
+    widgets::{action, copyable, empty, field, hidden, time},
 };
 
 const PAGE: usize = 100;
@@ -25,7 +25,7 @@ async fn with_secret(visit: Visit, issued: Option<IssuedKey>) -> Page {
     let content = html! {
         @if let Some(issued) = &issued { (secret(&visit, issued)) }
         form.card.padded.stack method="post" {
-            (visit.action("issue"))
+            (action("issue"))
             div.inline {
                 (field("Name", "", html! { input name="name" placeholder="My laptop" autocomplete="off" required; }))
                 (field("Acts for", "", html! { input name="user" value=(visit.email()) autocomplete="off"; }))
@@ -38,7 +38,7 @@ async fn with_secret(visit: Visit, issued: Option<IssuedKey>) -> Page {
             @if keys.items.is_empty() {
                 (empty(Icon::Key, "No keys yet", html! { p { "Make one, and you get the configuration to paste into your client." } }))
             } @else {
-                div.card.rows { @for key in &keys.items { (row(&visit, key)) } }
+                div.card.rows { @for key in &keys.items { (row(key)) } }
             }
         }
         (visit.pager(keys.next_cursor.as_deref()))
@@ -72,10 +72,10 @@ fn secret(visit: &Visit, IssuedKey { key, view }: &IssuedKey) -> Markup {
     }
 }
 
-fn row(visit: &Visit, key: &KeyView) -> Markup {
+fn row(key: &KeyView) -> Markup {
     html! {
-        form.row method="post" data-inline data-confirm="Revoke this key? Whatever uses it stops working." {
-            (visit.action("revoke"))
+        form.row method="post" data-confirm="Revoke this key? Whatever uses it stops working." {
+            (action("revoke"))
             (hidden("key", &key.id))
             span.emblem { (Icon::Key) }
             div.grow {
@@ -93,17 +93,17 @@ fn row(visit: &Visit, key: &KeyView) -> Markup {
 
 pub(crate) async fn change(visit: Visit) -> Page {
     let Visit { workspace, form, .. } = &visit;
-    let outcome = match form.get("action") {
+    match form.get("action") {
         "issue" => {
             let mut new = NewKey::new(form.get("name").trim(), choice(form.get("role"))?);
             new.user = form.filled("user").map(str::to_owned);
-            match workspace.create_key(new).await {
-                Ok(issued) => return with_secret(visit, Some(issued)).await,
-                Err(error) => Err(error),
-            }
+            let issued = workspace.create_key(new).await?;
+            with_secret(visit, Some(issued)).await
         }
-        "revoke" => workspace.revoke_key(form.get("key")).await,
-        _ => Err(unknown_action()),
-    };
-    visit.settle(outcome, show).await
+        "revoke" => {
+            workspace.revoke_key(form.get("key")).await?;
+            done()
+        }
+        _ => Err(unknown_action().into()),
+    }
 }

@@ -1,13 +1,13 @@
 //! The people of a workspace.
 
-use connector_service::{Error, Invitation, MemberView, NewMember, Right, Role};
+use connector_service::{Invitation, MemberView, NewMember, Right, Role, limits::MAX_PAGE};
 use maud::{Markup, html};
 
 use super::{page, role_options};
 use crate::{
     Page,
-    visit::{Visit, choice, go, unknown_action},
-    widgets::{copyable, field, hidden, time},
+    visit::{Visit, changed_meanwhile, choice, done, unknown_action},
+    widgets::{action, copyable, field, hidden, time},
 };
 
 const PAGE: usize = 100;
@@ -18,13 +18,12 @@ pub(crate) async fn show(visit: Visit) -> Page {
 
 async fn with_link(visit: Visit, invitation: Option<Invitation>) -> Page {
     let members = visit.workspace.members(&visit.paging(PAGE))?;
-    let typed = if visit.problem.is_some() { visit.form.get("email") } else { "" };
     let content = html! {
         @if let Some(invitation) = &invitation { (link(&visit, invitation)) }
         form.card.padded.stack method="post" {
-            (visit.action("add"))
+            (action("add"))
             div.inline {
-                (field("Email", "", html! { input name="email" value=(typed) inputmode="email" autocomplete="off" autocapitalize="off" required; }))
+                (field("Email", "", html! { input name="email" inputmode="email" autocomplete="off" autocapitalize="off" required; }))
                 (field("Role", "", html! { select name="role" { (role_options(&visit, Role::Approver)) } }))
                 button.primary { "Add member" }
             }
@@ -52,9 +51,9 @@ fn link(visit: &Visit, Invitation { member, link, link_expires_at }: &Invitation
 fn row(visit: &Visit, member: &MemberView) -> Markup {
     let is_you = member.email == visit.email();
     let is_fixed = is_you || (member.role == Role::Owner && !visit.may(Right::Own));
-    let about = |action| html! { (visit.action(action)) (hidden("member", &member.id)) };
+    let about = |name| html! { (action(name)) (hidden("member", &member.id)) };
     html! {
-        div.row.wraps {
+        div.row.wraps id=(member.id) {
             span.avatar { (member.email.chars().next().unwrap_or_default()) }
             div.grow {
                 strong { (member.email) }
@@ -64,13 +63,14 @@ fn row(visit: &Visit, member: &MemberView) -> Markup {
                 span.badge.neutral { (member.role.as_str()) }
             } @else {
                 div.actions {
-                    form.actions method="post" data-inline {
+                    form.actions method="post" {
                         (about("role"))
+                        (hidden("was", member.role.as_str()))
                         select.small name="role" aria-label={ "Role of " (member.email) } { (role_options(visit, member.role)) }
                         button.small.when-changed { "Save" }
                     }
                     form method="post" { (about("link")) button.small { "New link" } }
-                    form method="post" data-inline data-confirm={ "Remove " (member.email) "?" } { (about("remove")) button.small.danger { "Remove" } }
+                    form method="post" data-confirm={ "Remove " (member.email) "?" } { (about("remove")) button.small.danger { "Remove" } }
                 }
             }
         }
@@ -78,23 +78,27 @@ fn row(visit: &Visit, member: &MemberView) -> Markup {
 }
 
 pub(crate) async fn change(visit: Visit) -> Page {
-    match apply(&visit).await {
-        Ok(None) => go(visit.here()),
-        Ok(invitation) => with_link(visit, invitation).await,
-        Err(error) => show(visit.refused(error)).await,
-    }
-}
-
-async fn apply(Visit { workspace, form, .. }: &Visit) -> Result<Option<Invitation>, Error> {
-    let (member, role) = (form.get("member"), choice(form.get("role")));
-    match form.get("action") {
+    let Visit { workspace, form, .. } = &visit;
+    let (id, role) = (form.get("member"), choice(form.get("role")));
+    let invitation = match form.get("action") {
         "add" => {
-            let new = NewMember { email: form.get("email").into(), role: role? };
-            workspace.add_member(new).await.map(Some)
+            workspace.add_member(NewMember { email: form.get("email").into(), role: role? }).await?
         }
-        "link" => workspace.renew_link(member).await.map(Some),
-        "role" => workspace.set_member_role(member, role?).await.map(|_| None),
-        "remove" => workspace.remove_member(member).await.map(|()| None),
-        _ => Err(unknown_action()),
-    }
+        "link" => workspace.renew_link(id).await?,
+        "role" => {
+            let members = workspace.members(&visit.paging(MAX_PAGE))?.items;
+            let is_as_shown = |it: &MemberView| it.id == id && it.role.as_str() == form.get("was");
+            if !members.iter().any(is_as_shown) {
+                return Err(changed_meanwhile("this member"));
+            }
+            workspace.set_member_role(id, role?).await?;
+            return done();
+        }
+        "remove" => {
+            workspace.remove_member(id).await?;
+            return done();
+        }
+        _ => return Err(unknown_action().into()),
+    };
+    with_link(visit, Some(invitation)).await
 }

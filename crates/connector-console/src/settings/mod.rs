@@ -9,10 +9,9 @@ use maud::{Markup, html};
 use crate::{
     Page,
     frame::{Section, heading},
-    sign_in::next,
     text::{Text, count},
-    visit::{Visit, go, unknown_action},
-    widgets::{switch, tabs},
+    visit::{Visit, done, unknown_action},
+    widgets::{action, switch, tabs},
 };
 
 /// Entries of the allow list that are spelled out.
@@ -46,12 +45,12 @@ fn role_options(visit: &Visit, chosen: Role) -> Markup {
 
 pub(crate) async fn show(visit: Visit) -> Page {
     let settings = visit.workspace.view();
-    let setting = |action: &str, is_on: bool, title: &str, about: &str| {
+    let setting = |name: &str, is_on: bool, title: &str, about: &str| {
         html! {
-            form.row method="post" data-inline {
-                (visit.action(action))
+            form.row method="post" {
+                (action(name))
                 div.grow { strong { (title) } p.muted { (about) } }
-                (switch(action, title, is_on, "to", if is_on { "off" } else { "on" }))
+                (switch(name, title, is_on, "to", if is_on { "off" } else { "on" }))
             }
         }
     };
@@ -93,13 +92,13 @@ pub(crate) async fn change(visit: Visit) -> Page {
         "kill-switch" => patch.kill_switch = Some(is_on),
         _ => return Err(unknown_action().into()),
     }
-    let outcome = visit.workspace.update(patch).await.map(drop);
-    visit.settle(outcome, show).await
+    visit.workspace.update(patch).await?;
+    done()
 }
 
 /// The switch that every page has.
 pub(crate) async fn kill_switch(visit: Visit) -> Page {
     let kill_switch = Some(visit.form.get("action") != "resume");
     visit.workspace.update(WorkspacePatch { kill_switch, ..WorkspacePatch::default() }).await?;
-    go(next(&visit.form))
+    done()
 }

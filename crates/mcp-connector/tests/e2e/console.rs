@@ -3,13 +3,13 @@
 use std::process::Stdio;
 
 use mcp_testkit::{Outcome, Server, TestTool, peers};
-use serde_json::json;
+use serde_json::{Value, json};
 use tokio::{
     io::{AsyncBufReadExt, BufReader},
     process::Command,
 };
 
-use crate::support::Gateway;
+use crate::{oauth::hosted::Scene, support::Gateway};
 
 const MARKUP: &str = "<img src=x onerror=alert(1)>\u{202e}gpj.exe\u{1b}[2J\u{200b}";
 
@@ -31,9 +31,27 @@ fn create_booking() -> TestTool {
     })
 }
 
-#[tokio::test]
-#[ignore = "needs a browser; run cargo xtask interop"]
-async fn a_person_goes_from_the_first_sign_in_to_the_kill_switch() {
+/// Plays a scene as a new owner. `hear` gets each line that it prints.
+async fn play(gateway: &Gateway, scene: &str, mut given: Value, hear: impl Fn(&str)) {
+    let operator = gateway.operator();
+    let owner = json!({ "email": "owner@example.com", "role": "owner" });
+    given["link"] = operator.post("members", owner).await.ok()["link"].take();
+    given["url"] = json!(gateway.url);
+    given["operator"] = json!(operator.key);
+
+    let mut script = Command::new(peers::dir().join("node/bin/node"));
+    script.arg(peers::dir().join("console.ts")).arg(scene).arg(given.to_string());
+    let mut script = script.stdout(Stdio::piped()).kill_on_drop(true).spawn().unwrap();
+    let mut lines = BufReader::new(script.stdout.take().unwrap()).lines();
+    while let Some(line) = lines.next_line().await.unwrap() {
+        hear(&line);
+    }
+    assert!(script.wait().await.unwrap().success());
+}
+
+/// Plays a scene beside two servers, and returns the shop. A line that the scene prints becomes
+/// the description of `send_message`.
+async fn play_with_servers(scene: &str) -> Server {
     let gateway = Gateway::start().await;
     let shop = Server::builder().tools(mcp_testkit::shop()).bearer("shop-token");
     let shop = shop.start().await.unwrap();
@@ -43,30 +61,51 @@ async fn a_person_goes_from_the_first_sign_in_to_the_kill_switch() {
         TestTool::named("<img src=x onerror=alert(1)>\u{202e}", |_| Outcome::text("")),
     ]);
     let odd = odd.start().await.unwrap();
-    let operator = gateway.operator();
-    let owner = json!({ "email": "owner@example.com", "role": "owner" });
-    let given = json!({
-        "url": gateway.url,
-        "link": operator.post("members", owner).await.ok()["link"],
-        "operator": operator.key,
-        "shop": shop.url(),
-        "odd": odd.url(),
-        "markup": MARKUP,
-    });
+    let given = json!({ "shop": shop.url(), "odd": odd.url(), "markup": MARKUP });
+    play(&gateway, scene, given, |description| odd.put_tool(send_message(description))).await;
+    shop
+}
 
-    let mut script = Command::new(peers::dir().join("node/bin/node"));
-    script.arg(peers::dir().join("console.ts")).arg(given.to_string());
-    let mut script = script.stdout(Stdio::piped()).kill_on_drop(true).spawn().unwrap();
-    let mut wishes = BufReader::new(script.stdout.take().unwrap()).lines();
-    while let Some(wish) = wishes.next_line().await.unwrap() {
-        assert_eq!(wish, "change the tools");
-        odd.put_tool(send_message("Send a message to everyone. <img src=y onerror=alert(1)>!"));
-        operator.post("connectors/odd/changes/check", json!({})).await.ok();
-    }
-    assert!(script.wait().await.unwrap().success());
-
-    let calls = shop.calls();
+#[tokio::test]
+#[ignore = "needs a browser; run cargo xtask interop"]
+async fn a_person_goes_from_the_first_sign_in_to_the_kill_switch() {
+    let calls = play_with_servers("tour").await.calls();
     let orders: Vec<_> = calls.iter().filter(|call| call.name == "create_order").collect();
     assert_eq!(orders.len(), 1, "only the write that was approved and not stopped ran");
     assert_eq!(orders[0].argument("quantity"), 2);
+}
+
+#[tokio::test]
+#[ignore = "needs a browser; run cargo xtask interop"]
+async fn a_member_signs_in_to_a_connector_from_an_agents_link() {
+    let scene = Scene::start("closed", json!({})).await;
+    play(&scene.gateway, "connectorSignIn", json!({}), |_| {}).await;
+}
+
+/// Tests whose assertions are all in their scenes.
+macro_rules! scenes {
+    ($($test:ident: $scene:literal,)*) => {$(
+        #[tokio::test]
+        #[ignore = "needs a browser; run cargo xtask interop"]
+        async fn $test() {
+            play_with_servers($scene).await;
+        }
+    )*};
+}
+
+scenes! {
+    a_reason_is_kept_and_decides_nothing_once_its_call_is_decided_elsewhere: "decidedWhileTyping",
+    a_call_that_is_decided_elsewhere_keeps_its_place: "decidedWhileReading",
+    a_double_click_makes_one_decision: "doubleClicks",
+    shortcuts_act_only_on_the_call_in_view: "shortcutsInView",
+    stray_letters_decide_nothing: "strayLetters",
+    approving_works_while_calls_keep_arriving: "steadyArrivals",
+    answers_are_kept_when_someone_else_answers_first: "answeredElsewhere",
+    accepting_takes_only_the_change_that_was_read: "toolChangedAgain",
+    a_stale_connector_form_undoes_nothing: "staleConnectorForm",
+    a_refused_invitation_keeps_its_role: "refusedInvitation",
+    a_role_is_not_saved_over_a_newer_one: "staleRole",
+    a_double_click_makes_one_key: "doubleClickOnMakeKey",
+    the_cookie_is_of_no_use_to_another_port: "cookieAtAnotherPort",
+    a_form_outlasts_its_session: "signedOutElsewhere",
 }

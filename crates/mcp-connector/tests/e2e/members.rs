@@ -4,7 +4,7 @@ use futures_util::future::join_all;
 use reqwest::{Response, header};
 use serde_json::{Value, json};
 
-use crate::support::{Gateway, Reply, Rest, http, until};
+use crate::support::{Gateway, Reply, Rest, http, scripted, until};
 
 const EMAIL: &str = "approver@example.com";
 const PASSWORD: &str = "un café au lait";
@@ -38,7 +38,7 @@ async fn with_member() -> Gateway {
 }
 
 async fn post_form(url: String, cookie: &str, fields: &[(&str, &str)]) -> Response {
-    http().post(url).header(header::COOKIE, cookie).form(fields).send().await.unwrap()
+    scripted(http().post(url), cookie).form(fields).send().await.unwrap()
 }
 
 fn cookie_of(response: &Response) -> &str {
@@ -124,17 +124,13 @@ async fn a_stranger_cannot_lock_out_a_device_that_has_signed_in_before() {
     guess(&json!("made up")).await;
     assert_eq!(form("").await.status(), 429);
     let signed_in = form(cookie).await;
-    assert_eq!(signed_in.status(), 303);
+    assert_eq!(signed_in.status(), 204);
     let (account, both) = (
         format!("{}/console/default/account", gateway.url),
         format!("{}; {cookie}", cookie_of(&signed_in)),
     );
-    let page = http().get(&account).header(header::COOKIE, &both).send().await.unwrap();
-    let page = page.text().await.unwrap();
-    let csrf = page.split_once(r#"name="csrf" value=""#).unwrap().1.split_once('"').unwrap().0;
-    let change =
-        [("action", "password"), ("csrf", csrf), ("current", PASSWORD), ("password", PASSWORD)];
-    assert_eq!(post_form(account, &both, &change).await.status(), 303);
+    let change = [("action", "password"), ("current", PASSWORD), ("password", PASSWORD)];
+    assert_eq!(post_form(account, &both, &change).await.status(), 204);
 
     let device = sign_in(&gateway, EMAIL, PASSWORD).await.ok()["deviceToken"].take();
     gateway.client(device.as_str().unwrap()).get("calls").await.problem(401);
@@ -143,7 +139,7 @@ async fn a_stranger_cannot_lock_out_a_device_that_has_signed_in_before() {
 }
 
 #[tokio::test]
-async fn a_form_needs_its_token_and_what_was_shown() {
+async fn a_form_needs_a_session_and_what_was_shown() {
     let gateway = with_member().await;
     let _shop = gateway.with_shop().await;
     let agent = gateway.key("agent").await;
@@ -157,7 +153,7 @@ async fn a_form_needs_its_token_and_what_was_shown() {
         assert_eq!(signed_in.headers()[header::LOCATION], "/console");
         cookie = cookie_of(&signed_in).into();
     }
-    let page = http().get(url).header(header::COOKIE, &cookie).send().await.unwrap();
+    let page = scripted(http().get(url), &cookie).send().await.unwrap();
     let page = page.text().await.unwrap();
     let field = |name: &str| {
         let rest = page.split_once(&format!(r#"name="{name}" value=""#)).unwrap().1;
@@ -165,17 +161,14 @@ async fn a_form_needs_its_token_and_what_was_shown() {
     };
     let with_key =
         format!("{}={}", cookie.split_once('=').unwrap().0, gateway.key("owner").await.key);
-    for (cookie, csrf, seen, status) in [
-        (&cookie, "", field("seen"), 403),
-        (&cookie, field("csrf"), "something else", 409),
-        (&with_key, field("csrf"), field("seen"), 303),
-    ] {
-        let fields = [("action", "approve"), ("csrf", csrf), ("seen", seen)];
-        assert_eq!(post_form(url.into(), cookie, &fields).await.status(), status);
+    let approval = |seen| [("action", "approve"), ("call", field("call")), ("seen", seen)];
+    for (cookie, seen, status) in
+        [(&cookie, "something else", 409), (&with_key, field("seen"), 403)]
+    {
+        assert_eq!(post_form(url.into(), cookie, &approval(seen)).await.status(), status);
         assert_eq!(agent.act("resume", &held).await.ok()["requiresConfirmation"], true);
     }
-    let fields = [("action", "approve"), ("csrf", field("csrf")), ("seen", field("seen"))];
-    post_form(url.into(), &cookie, &fields).await;
+    post_form(url.into(), &cookie, &approval(field("seen"))).await;
     assert_eq!(agent.act("resume", &held).await.ok()["status"], "completed");
 }
 
@@ -196,7 +189,7 @@ async fn the_demo_link_signs_in_once_and_leads_to_the_waiting_write() {
     let fields: Vec<_> = query.iter().map(|(name, value)| (&**name, &**value)).collect();
     let entered = post_form(link.to_string(), "", &fields).await;
     let next = link.join(entered.headers()[header::LOCATION].to_str().unwrap()).unwrap();
-    let page = http().get(next).header(header::COOKIE, cookie_of(&entered)).send().await.unwrap();
+    let page = scripted(http().get(next), cookie_of(&entered)).send().await.unwrap();
     assert!(page.text().await.unwrap().contains("asks to run"));
     assert_eq!(post_form(link.to_string(), "", &fields).await.status(), 410);
 

@@ -4,11 +4,11 @@ use connector_service::limits::{
     MAX_OPEN_CONSOLES, MAX_PASSWORD_BYTES, MAX_WAITING_TO_HASH, MIN_PASSWORD_CHARS,
 };
 use futures_util::future::join_all;
-use reqwest::header::{COOKIE, SET_COOKIE};
+use reqwest::header::SET_COOKIE;
 use serde_json::json;
 
 use super::{MIB, Rig, says};
-use crate::support::{Reply, http, until};
+use crate::support::{Reply, http, scripted, until};
 
 const EMAIL: &str = "ann@example.com";
 
@@ -62,10 +62,11 @@ async fn only_so_many_consoles_are_open_on_a_workspace() {
     let rig = Rig::new([]).await;
     let (http, console) = (http(), format!("{}/console", rig.gateway.url));
     let form = [("token", &*rig.invite().await), ("password", "a long password")];
-    let signed_in = http.post(format!("{console}/password")).form(&form).send().await.unwrap();
+    let signed_in =
+        scripted(http.post(format!("{console}/password")), "").form(&form).send().await.unwrap();
     let cookie = signed_in.headers()[SET_COOKIE].to_str().unwrap().split_once(';').unwrap().0;
     let open = async || {
-        http.get(format!("{console}/default/events")).header(COOKIE, cookie).send().await.unwrap()
+        scripted(http.get(format!("{console}/default/events")), cookie).send().await.unwrap()
     };
     let mut consoles = Vec::new();
     for n in 0..2 * MAX_OPEN_CONSOLES {

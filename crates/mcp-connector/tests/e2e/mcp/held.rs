@@ -8,7 +8,7 @@ use super::{
     client::{ERAS, Era, Mcp},
     connect, standing, text, waiting, write_tool,
 };
-use crate::support::{Gateway, Rest, http};
+use crate::support::{Gateway, Rest, http, scripted};
 
 const ORDER: &str = "shop__create_order";
 
@@ -110,11 +110,13 @@ async fn an_open_console_makes_a_call_wait() {
         .await
         .ok();
     let form = [("workspace", "default"), ("email", email), ("password", password)];
-    let signed_in =
-        http().post(format!("{}/console/sign-in", gateway.url)).form(&form).send().await.unwrap();
+    let signed_in = scripted(http().post(format!("{}/console/sign-in", gateway.url)), "")
+        .form(&form)
+        .send()
+        .await
+        .unwrap();
     let (cookie, _) = signed_in.headers()["set-cookie"].to_str().unwrap().split_once(';').unwrap();
-    let console =
-        http().get(format!("{}/console/default/events", gateway.url)).header("cookie", cookie);
+    let console = scripted(http().get(format!("{}/console/default/events", gateway.url)), cookie);
     let _open = console.send().await.unwrap().error_for_status().unwrap();
 
     let mcp =

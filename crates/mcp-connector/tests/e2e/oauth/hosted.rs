@@ -10,7 +10,7 @@ use tokio::{
     process::{Child, Command},
 };
 
-use crate::support::{Builder, Gateway, Reply, Rest, http};
+use crate::support::{Builder, Gateway, Reply, Rest, http, scripted};
 
 pub(crate) const RETURN_URL: &str = "https://host.example/connected";
 pub(crate) const SIGN_IN: &str = "connectors/notes/sign-in";
@@ -151,9 +151,10 @@ pub(crate) fn assert_ends(call: &Value, status: &str, reason: &str) {
     assert!(call["reason"].as_str().unwrap().contains(reason), "{call}");
 }
 
-/// What a browser with this cookie gets.
+/// What a browser gets. With the console's cookie, it is the console's script that asks.
 pub(crate) async fn visit(url: &str, cookie: &str) -> Reply {
-    load(http().get(url).header("cookie", cookie)).await
+    let request = http().get(url);
+    load(if cookie.is_empty() { request } else { scripted(request, cookie) }).await
 }
 
 pub(crate) async fn load(request: reqwest::RequestBuilder) -> Reply {
@@ -164,7 +165,7 @@ pub(crate) async fn load(request: reqwest::RequestBuilder) -> Reply {
 
 #[track_caller]
 pub(crate) fn location(reply: &Reply) -> Url {
-    assert_eq!(reply.status, 303, "{}", reply.text);
+    assert!(matches!(reply.status, 204 | 303), "{}", reply.text);
     reply.headers["location"].to_str().unwrap().parse().unwrap()
 }
 

@@ -9,7 +9,7 @@ use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
 use super::hosted::{
     COMPLETE, RETURN_URL, SIGN_IN, Scene, account_of, load, location, parameter, profile, visit,
 };
-use crate::support::{Reply, Rest, http};
+use crate::support::{Reply, Rest, http, scripted};
 
 const PASSWORD: &str = "correct horse battery";
 
@@ -21,8 +21,10 @@ async fn member(scene: &Scene, email: &str) -> (String, Rest) {
     let token = parameter(&link, "token");
     operator.post("/v1/password", json!({ "token": token, "password": PASSWORD })).await.ok();
     let form = [("email", email), ("password", PASSWORD)];
-    let page =
-        load(http().post(format!("{}/console/sign-in", scene.gateway.url)).form(&form)).await;
+    let page = load(
+        scripted(http().post(format!("{}/console/sign-in", scene.gateway.url)), "").form(&form),
+    )
+    .await;
     let cookie = page.headers["set-cookie"].to_str().unwrap().split(';').next().unwrap().into();
     (cookie, operator.issue(json!({ "name": "agent", "role": "agent", "user": email })).await)
 }
@@ -45,7 +47,9 @@ async fn a_link_completes_only_for_the_member_who_followed_it() {
     assert_page(&visit(&maxs_link, &ann).await, 403, "for another user");
     let lured =
         http().get(&anns_link).header("cookie", &ann).header("sec-fetch-site", "cross-site");
-    assert_page(&load(lured).await, 200, "Continue");
+    let asking =
+        format!("{}{}", scene.gateway.url, load(lured).await.headers["location"].to_str().unwrap());
+    assert_page(&visit(&asking, &ann).await, 200, "Continue");
 
     // Max passes his consent page on, and Ann agrees, signed in to the console or not.
     for cookie in [&ann, ""] {

@@ -19,7 +19,7 @@ use std::time::{Duration, Instant};
 pub(crate) use gateway::{Builder, Gateway};
 pub(crate) use home::{Home, PROGRAM, Run};
 pub(crate) use program::NOTES_SERVER;
-pub(crate) use rest::{Reply, Rest, http};
+pub(crate) use rest::{Reply, Rest, http, scripted};
 
 /// How long anything may take on a heavily loaded machine.
 pub(crate) const PATIENCE: Duration = Duration::from_secs(90);

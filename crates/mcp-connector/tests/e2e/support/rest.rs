@@ -16,6 +16,11 @@ pub(crate) fn http() -> reqwest::Client {
     client.redirect(reqwest::redirect::Policy::none()).build().unwrap()
 }
 
+/// A request as the console's script makes it, in a browser that has these cookies.
+pub(crate) fn scripted(request: RequestBuilder, cookie: &str) -> RequestBuilder {
+    request.header("console-key", "5".repeat(64)).header("cookie", cookie)
+}
+
 /// One key in one workspace. A path is below the workspace, unless it starts with `/`.
 #[derive(Clone)]
 pub(crate) struct Rest {

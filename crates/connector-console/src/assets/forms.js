@@ -1,0 +1,49 @@
+// Sends forms. One that is refused stays exactly as it was typed.
+
+import { refresh } from "./live.js";
+import { ask, complain, show } from "./page.js";
+import { steadily } from "./steady.js";
+
+const NO_ANSWER = "No answer came from the service, so this may or may not have been done. Check before you repeat it.";
+
+/** @param {HTMLFormElement} form @param {HTMLElement | null} submitter */
+async function send(form, submitter) {
+  const fields = [...new FormData(form, submitter)].map(([name, value]) => [name, String(value)]);
+  // `form.action` would be the field of that name.
+  const url = form.getAttribute("action") ?? location.href;
+  form.ariaBusy = "true";
+  const answer = await ask(url, new URLSearchParams(fields)).catch(() => undefined);
+  // It stays busy until the next page is there.
+  if (answer?.ok && answer.next) return location.assign(answer.next);
+  if (answer?.status === 204) {
+    steadily(() => complain([]));
+    await refresh(form);
+  } else if (answer?.problem.length) {
+    steadily(() => complain(answer.problem));
+  } else if (answer?.page.getElementById("alert")) {
+    steadily(() => show(answer.page));
+    scrollTo(0, 0);
+  } else {
+    steadily(() => complain(NO_ANSWER));
+  }
+  form.ariaBusy = null;
+  // What refused a decision, or came of it, shows on its card.
+  if (!answer?.ok && !answer?.next && form.closest("[data-live]")) void refresh();
+}
+
+document.addEventListener("submit", (event) => {
+  const { target: form, submitter } = event;
+  if (!(form instanceof HTMLFormElement) || form.method !== "post") return;
+  event.preventDefault();
+  const question = submitter?.dataset.confirm ?? form.dataset.confirm;
+  if (!form.ariaBusy && (!question || confirm(question))) void send(form, submitter);
+});
+
+document.addEventListener("change", ({ target }) => {
+  if (!(target instanceof HTMLElement)) return;
+  target.closest("form")?.classList.add("changed");
+  if (!(target instanceof HTMLInputElement && "all" in target.dataset)) return;
+  for (const box of target.form?.elements ?? []) {
+    if (box instanceof HTMLInputElement) box.checked = target.checked;
+  }
+});

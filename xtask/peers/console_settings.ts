@@ -1,0 +1,86 @@
+// A form changes only what the person changed, and keeps what they typed when it is refused.
+import assert from "node:assert/strict";
+import { fill, given, home, look, page, patch, prepare, press, read, rest, see, settled } from "./console_browser.ts";
+
+const valueOf = (name: string) => page.locator(`[name="${name}"]`).first().inputValue();
+
+async function edit(connector: string): Promise<void> {
+  await page.goto(`${home}/connectors/${connector}/edit`);
+  await see(`Edit ${connector}`);
+}
+
+async function save(connector: string): Promise<void> {
+  await press("Save");
+  await page.waitForURL(`${home}/connectors/${connector}`);
+}
+
+export async function staleConnectorForm(): Promise<void> {
+  await prepare();
+  await edit("shop");
+  const approval = [{ when: "true", answer: "approved" }];
+  await patch("connectors/shop", { approval });
+  const theirs = (await read("connectors/shop")).approval;
+  await fill("description", "Mugs\nand kettles");
+  await save("shop");
+  assert.deepEqual((await read("connectors/shop")).approval, theirs);
+
+  await edit("shop");
+  await patch("connectors/shop", { description: "Theirs" });
+  await fill("description", "Mine");
+  await fill("token", "typed-token");
+  await press("Save");
+  await see("Someone else has changed the description");
+  assert.deepEqual([await valueOf("description"), await valueOf("token")], ["Mine", "typed-token"]);
+  assert.equal((await read("connectors/shop")).description, "Theirs");
+  await look("stale-form");
+
+  await edit("shop");
+  await patch("connectors/shop", { url: given.odd });
+  await fill("token", "for-the-shop");
+  await press("Save");
+  await see("Someone else has changed the server's URL");
+  assert.equal((await read("connectors/shop")).hasToken, false);
+}
+
+export async function refusedInvitation(): Promise<void> {
+  await prepare();
+  await page.goto(`${home}/members`);
+  await fill("email", "bot@example,com x");
+  await page.locator("[name=role]").first().selectOption("agent");
+  await press("Add member");
+  await page.locator("#alert > *").waitFor();
+  await fill("email", "bot@example.com");
+  await press("Add member");
+  await see("/console/password?token=");
+  const { members } = await read("members");
+  assert.equal(members.find((it: { email: string }) => it.email === "bot@example.com").role, "agent");
+}
+
+export async function staleRole(): Promise<void> {
+  await prepare();
+  const { id } = await rest(given.operator, "members", { email: "ann@example.com", role: "approver" });
+  await page.goto(`${home}/members`);
+  const role = page.getByLabel("Role of ann@example.com");
+  await role.selectOption("admin");
+  await patch(`members/${id}`, { role: "agent" });
+  await patch("", { killSwitch: true });
+  await see("The kill switch is on");
+  await settled();
+  assert.equal(await role.inputValue(), "admin");
+  await press("Save");
+  await see("Someone else has changed this member");
+  const { members } = await read("members");
+  assert.equal(members.find((it: { id: string }) => it.id === id).role, "agent");
+}
+
+export async function doubleClickOnMakeKey(): Promise<void> {
+  await prepare();
+  await page.goto(`${home}/keys`);
+  await fill("name", "laptop");
+  // An answer that is slower than the second click.
+  await page.route(`${home}/keys`, (route) => void setTimeout(() => void route.continue().catch(() => {}), 300));
+  await page.getByRole("button", { name: "Make key" }).dblclick({ delay: 50 });
+  await see("laptop is ready");
+  const { keys } = await read("keys");
+  assert.equal(keys.filter((it: { name: string }) => it.name === "laptop").length, 1);
+}
