@@ -3,10 +3,9 @@
 //! A process leases a block from the pool and spends from it in memory. Spending moves a credit
 //! from leased to used and leaves their sum alone, so only grants have to be serialised.
 
-use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use crate::{Period, Plan};
+use crate::{Lease, Period, Plan};
 
 /// The most credits that one grant gives.
 const MAX_BLOCK: u64 = 2_000;
@@ -14,32 +13,8 @@ const MAX_BLOCK: u64 = 2_000;
 /// A grant takes this fraction of what is free, so blocks shrink as the pool empties.
 const BLOCK_FRACTION: u64 = 16;
 
-/// What one holder has been granted and has spent in a period.
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Lease {
-    /// Who holds it.
-    pub holder: String,
-    /// All that it has been granted, less what it gave back.
-    pub granted: u64,
-    /// All that it has posted. On a plan with no limit this grows without any grant.
-    pub spent: u64,
-    /// When others may close it, unless it is renewed.
-    pub expires: Timestamp,
-    /// A closed lease holds nothing and can post nothing.
-    pub closed: bool,
-}
-
-impl Lease {
-    /// The credits that it keeps from others.
-    pub fn unspent(&self) -> u64 {
-        if self.closed { 0 } else { self.granted.saturating_sub(self.spent) }
-    }
-
-    /// Whether it keeps credits that its holder, presumed dead, will never give back.
-    pub fn is_abandoned(&self, now: Timestamp) -> bool {
-        self.unspent() > 0 && self.expires <= now
-    }
-}
+/// How many other periods a pool remembers, beyond those whose leases are still out.
+const REMEMBERED_PERIODS: usize = 12;
 
 /// How far a pool has run down.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -60,12 +35,41 @@ pub struct Pool {
     period: Period,
     top_ups: u64,
     warned: Level,
+    /// The periods that it has left, in the order in which it left them.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    left: Vec<LeftPeriod>,
+}
+
+/// A period that the pool has left. Its leases may still be spent or given back, and a clock that
+/// was wrong may return to it.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct LeftPeriod {
+    period: Period,
+    /// What its plan gave; none on a plan with no limit.
+    plan_credits: Option<u64>,
+    /// The top-ups that it has used, or that its leases may yet use.
+    top_ups: u64,
+    has_open_leases: bool,
+    warned: Level,
+}
+
+impl LeftPeriod {
+    /// Keeps the top-ups that `leases` can still need, and returns the rest.
+    fn release(&mut self, leases: &[Lease]) -> u64 {
+        let taken: u64 = leases.iter().map(|lease| lease.spent + lease.unspent()).sum();
+        let needed = self.plan_credits.map_or(0, |credits| taken.saturating_sub(credits));
+        let spare = self.top_ups.saturating_sub(needed);
+        self.top_ups -= spare;
+        self.has_open_leases = leases.iter().any(|lease| lease.unspent() > 0);
+        spare
+    }
 }
 
 impl Pool {
     /// A pool with no top-ups.
     pub fn new(period: Period) -> Self {
-        Self { period, top_ups: 0, warned: Level::Ample }
+        Self { period, top_ups: 0, warned: Level::Ample, left: Vec::new() }
     }
 
     /// The period that it is for.
@@ -73,13 +77,50 @@ impl Pool {
         self.period
     }
 
-    /// The pool of a later `period`. The plan's credits are used first, and unused top-ups carry
-    /// over. `leases` are those of the period that ends.
+    /// The pool of another `period`, later or earlier. `leases` are those of the period that it
+    /// leaves. The plan's credits are used first, and unused top-ups carry over. Those that are
+    /// leased stay behind until [`Pool::settle`] finds them given back.
     #[must_use]
     pub fn roll(&self, period: Period, plan: &Plan, leases: &[Lease]) -> Self {
-        let used = self.balance(plan, leases).used;
-        let beyond_plan = plan.credits.map_or(0, |credits| used.saturating_sub(credits));
-        Self { top_ups: self.top_ups.saturating_sub(beyond_plan), ..Self::new(period) }
+        let mut leaving = LeftPeriod {
+            period: self.period,
+            plan_credits: plan.credits,
+            top_ups: self.top_ups,
+            has_open_leases: true,
+            warned: self.warned,
+        };
+        let top_ups = leaving.release(leases);
+        let mut next = Self { top_ups, left: self.left.clone(), ..Self::new(period) };
+        next.left.push(leaving);
+        // A period's balance counts all that it ever used, so it needs the top-ups that paid.
+        if let Some(position) = next.left.iter().position(|left| left.period == period) {
+            let resumed = next.left.remove(position);
+            next.top_up(resumed.top_ups);
+            next.warned = resumed.warned;
+        }
+        if next.left.len() > REMEMBERED_PERIODS
+            && let Some(oldest) = next.left.iter().position(|left| !left.has_open_leases)
+        {
+            next.left.remove(oldest);
+        }
+        next
+    }
+
+    /// The periods that may still give top-ups back: those with leases out, and the last one, in
+    /// which a spent credit may be refunded.
+    pub fn unsettled(&self) -> Vec<Period> {
+        let newest_first = self.left.iter().rev().enumerate();
+        newest_first
+            .filter(|(age, left)| left.top_ups > 0 && (left.has_open_leases || *age == 0))
+            .map(|(_, left)| left.period)
+            .collect()
+    }
+
+    /// Carries over what an [unsettled](Self::unsettled) period no longer needs, given its leases.
+    pub fn settle(&mut self, period: Period, leases: &[Lease]) {
+        let left = self.left.iter_mut().find(|left| left.period == period);
+        let spare = left.map_or(0, |left| left.release(leases));
+        self.top_up(spare);
     }
 
     /// Adds credits.

@@ -1,4 +1,5 @@
 //! Credits, through the public API.
+#![cfg(test)]
 
 mod model;
 mod pools;

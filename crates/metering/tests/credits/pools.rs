@@ -28,6 +28,18 @@ fn only_unused_top_ups_carry_over() {
 }
 
 #[test]
+fn leased_top_ups_carry_over_only_once_they_are_given_back() {
+    let (period, plan) = (Period::from_number(0), plan(20));
+    let mut pool = Pool::new(period);
+    pool.top_up(50);
+    let in_flight = spent(0).map(|lease| Lease { granted: 70, ..lease });
+    let mut next = pool.roll(period.next(), &plan, &in_flight);
+    assert_eq!((next.balance(&plan, &[]).remaining(), next.unsettled()), (Some(20), vec![period]));
+    next.settle(period, &spent(30));
+    assert_eq!(next.balance(&plan, &[]).remaining(), Some(60));
+}
+
+#[test]
 fn each_warning_comes_once_until_a_top_up() {
     let mut pool = Pool::new(Period::from_number(0));
     let warn = |pool: &mut Pool, used| pool.warn(&pool.balance(&plan(100), &spent(used)));
