@@ -17,6 +17,8 @@ use write_gate::Session;
 
 use crate::{Key, Member, Snapshot};
 
+const SYSTEM: &str = "system";
+
 /// What a caller has proved to be.
 #[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -26,7 +28,7 @@ enum Actor {
     Member(String),
 }
 
-/// A key, a signed-in member or the operator, and the user that it acts for.
+/// A key, a logged-in member or the operator, and the user that it acts for.
 #[derive(Debug, Clone)]
 pub struct Caller(Arc<Identity>);
 
@@ -69,7 +71,7 @@ impl Caller {
 
     /// The service itself, in background work.
     pub fn system() -> Self {
-        Self::new(Actor::Operator, "system".into(), Role::Operator, ROOT, None)
+        Self::new(Actor::Operator, SYSTEM.into(), Role::Operator, ROOT, None)
     }
 
     pub(crate) fn of_key(scope: &str, key: &Key) -> Self {
@@ -198,6 +200,16 @@ impl Caller {
             credits: 0,
             detail: None,
         }
+    }
+
+    /// Whether it is a key for all workspaces that has been [barred](crate::BarredKey) from this one.
+    pub fn is_barred_from(&self, workspace: &Snapshot) -> bool {
+        self.0.home.is_none()
+            && matches!(&self.0.actor, Actor::Key(hash) if workspace.barred_keys.contains(hash))
+    }
+
+    pub(crate) fn is_system(&self) -> bool {
+        self.is_irrevocable() && &*self.0.label == SYSTEM
     }
 
     /// Whether it still has the rights that it was authenticated with.

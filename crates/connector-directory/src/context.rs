@@ -5,14 +5,15 @@ use std::{borrow::Cow, sync::Arc, time::Duration};
 use connector_model::{
     Error, Result,
     names::is_workspace_name,
-    ports::{Clock, Store, Transaction},
+    ports::{Clock, Store, Transaction, Version},
+    records::ROOT,
 };
 use jiff::Timestamp;
 use metering::{CUSTOM_MCP, Plan};
 use tokio::time::timeout;
 use write_gate::Switches;
 
-use crate::{Caller, Directory, Edit, Settings, Snapshot, directory::CachedScope};
+use crate::{Caller, Directory, Edit, Settings, Snapshot, cache::CachedScope};
 
 /// How long another replica's change can go unnoticed by someone waiting for it.
 const POLL: Duration = Duration::from_millis(500);
@@ -38,8 +39,17 @@ impl Directory {
         if !is_workspace_name(name) || caller.workspace().is_some_and(|home| home != name) {
             return Err(missing());
         }
-        let (scope, snapshot) = self.cached(name).await?;
-        let settings = snapshot.settings.clone().ok_or_else(missing)?;
+        let found = self.find_loaded(name, |(scope, snapshot)| {
+            Some((snapshot.settings.clone()?, scope, snapshot))
+        });
+        let (settings, scope, snapshot) = found.await?.ok_or_else(missing)?;
+        if caller.is_barred_from(&snapshot) {
+            return Err(caller.revoked());
+        }
+        // Periodic work visits every workspace, and must not keep them all in memory.
+        if !caller.is_system() {
+            self.keep(&scope);
+        }
         Ok(Context { directory: self.clone(), caller, snapshot, settings, scope })
     }
 }
@@ -85,10 +95,21 @@ impl Context {
 
     /// The latest settings for another caller. Fails if that one has lost its rights.
     pub async fn acting_as(&self, caller: Caller) -> Result<Self> {
-        if self.directory.standing(&caller).await?.is_none() {
+        if self.standing(&caller).await?.is_none() {
             return Err(caller.revoked());
         }
         self.directory.enter(caller, self.name()).await
+    }
+
+    /// The scope and version at which `caller` still has its rights here; none if it has lost them.
+    /// A transaction that relies on this also requires this context's own version.
+    pub async fn standing(&self, caller: &Caller) -> Result<Option<(String, Version)>> {
+        if caller.is_barred_from(&self.snapshot) {
+            return Ok(None);
+        }
+        let scope = caller.workspace().unwrap_or(ROOT);
+        let rights = |home: &Arc<Snapshot>| caller.exists_in(home).then_some(home.version);
+        Ok(self.directory.find(scope, rights).await?.map(|version| (scope.into(), version)))
     }
 
     /// Whether its settings can still be served.
@@ -98,7 +119,7 @@ impl Context {
 
     /// Whether this replica knows of no later settings.
     pub fn is_newest(&self) -> bool {
-        self.scope.is_current(&self.snapshot)
+        self.scope.newest.is(self.snapshot.version)
     }
 
     /// Begins an edit of the workspace's latest settings.

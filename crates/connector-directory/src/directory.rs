@@ -1,71 +1,54 @@
-//! Each scope's settings in memory: loaded on first use, and kept true to the store.
+//! Each scope's settings in memory: loaded on first use, and evicted when idle.
 
 use std::{
-    collections::HashMap,
     sync::{
         Arc,
-        atomic::{AtomicU64, Ordering::SeqCst},
+        atomic::{AtomicU64, Ordering::Relaxed},
     },
-    time::{Duration, Instant},
+    time::Duration,
 };
 
-use arc_swap::ArcSwapOption;
 use connector_model::{
     Result, Tasks,
-    limits::SETTINGS_MAX_AGE,
-    ports::{Clock, Store, StoreError, Version},
+    limits::{MAX_CACHED_WORKSPACES, SETTINGS_MAX_AGE, WORKSPACE_IDLE},
+    ports::{Clock, Store},
     records::ROOT,
 };
 use jiff::Timestamp;
 use metering::Plans;
-use parking_lot::RwLock;
-use smol_str::SmolStr;
-use tokio::sync::Mutex;
+use tokio::time::Instant;
 
-use crate::{Caller, Section, Snapshot, activity::Activity};
+use crate::{
+    Section, Snapshot,
+    cache::{Cache, CachedScope},
+    stamp::Stamped,
+    verify::Polls,
+};
 
 /// How often a step that lost a race is tried before the request fails.
 const MAX_ATTEMPTS: u32 = 40;
+const EVICTION_INTERVAL: Duration = Duration::from_secs(5);
 
 /// This replica's view of all settings. Clones share it.
 #[derive(Clone)]
-pub struct Directory(Arc<Shared>);
+pub struct Directory(pub(crate) Arc<Shared>);
 
-struct Shared {
+pub(crate) struct Shared {
     store: Arc<dyn Store>,
     clock: Arc<dyn Clock>,
     plans: Plans,
-    /// What each load starts from.
+    /// What each load starts from, and what a scope that does not exist has.
     empty: Arc<Snapshot>,
-    scopes: RwLock<HashMap<SmolStr, Arc<CachedScope>>>,
-    /// The highest version seen, locked while the store is being asked for higher ones.
-    seen: Mutex<Version>,
-    started: Instant,
-    /// When the last successful verification began, in nanoseconds from `started`; 0 for never.
-    verified: AtomicU64,
+    pub(crate) cache: Cache,
+    pub(crate) stamped: Stamped,
+    pub(crate) polls: Polls,
+    pub(crate) started: Instant,
+    /// The seconds from `started` to the last eviction: a clock that costs a request nothing.
+    seconds: AtomicU64,
 }
 
-/// What this replica holds for one scope.
-#[derive(Default)]
-pub(crate) struct CachedScope {
-    pub(crate) name: Arc<str>,
-    pub(crate) snapshot: ArcSwapOption<Snapshot>,
-    /// The highest version that the scope is known to have.
-    pub(crate) newest: AtomicU64,
-    loading: Mutex<()>,
-    pub(crate) editing: Arc<Mutex<()>>,
-    pub(crate) activity: Activity,
-}
-
-impl CachedScope {
-    pub(crate) fn is_current(&self, snapshot: &Snapshot) -> bool {
-        snapshot.version >= self.newest.load(SeqCst)
-    }
-
-    fn current(&self) -> Option<Arc<Snapshot>> {
-        self.snapshot.load().as_ref().filter(|snapshot| self.is_current(snapshot)).cloned()
-    }
-}
+/// A scope's entry in the cache, and its settings.
+pub(crate) type Loaded = (Arc<CachedScope>, Arc<Snapshot>);
 
 impl Directory {
     /// Starts to follow the store. `sections` are empty, and each snapshot gets a copy of them.
@@ -81,13 +64,23 @@ impl Directory {
             clock,
             plans,
             empty: Arc::new(Snapshot::empty(sections)),
-            scopes: RwLock::default(),
-            seen: Mutex::default(),
+            cache: Cache::new(MAX_CACHED_WORKSPACES),
+            stamped: Stamped::default(),
+            polls: Polls::default(),
             started: Instant::now(),
-            verified: AtomicU64::new(0),
+            seconds: AtomicU64::new(0),
         }));
         let verify = |directory: Self| async move { directory.verify().await };
         tasks.repeat("verifying settings", SETTINGS_MAX_AGE / 4, &directory, verify);
+        tasks.repeat(
+            "evicting workspaces",
+            EVICTION_INTERVAL,
+            &directory,
+            |directory| async move {
+                directory.evict_idle();
+                Ok(())
+            },
+        );
         directory
     }
 
@@ -111,55 +104,35 @@ impl Directory {
         &self.0.plans
     }
 
-    /// A scope's settings, no older than [`SETTINGS_MAX_AGE`].
+    /// A scope's settings, no older than [`SETTINGS_MAX_AGE`]. They are empty if it does not exist.
     pub async fn get(&self, scope: &str) -> Result<Arc<Snapshot>> {
-        Ok(self.cached(scope).await?.1)
+        let exists = |snapshot: &Snapshot| scope == ROOT || snapshot.settings.is_some();
+        let found = self.find(scope, |snapshot| exists(snapshot).then(|| snapshot.clone())).await?;
+        Ok(found.unwrap_or_else(|| self.0.empty.clone()))
+    }
+
+    /// Looks for something in a scope's settings. None means that no replica had made it before
+    /// this call, and finding that out takes at most a share in one query.
+    pub async fn find<T>(
+        &self,
+        scope: &str,
+        pick: impl Fn(&Arc<Snapshot>) -> Option<T>,
+    ) -> Result<Option<T>> {
+        self.find_loaded(scope, |(_, snapshot)| pick(&snapshot)).await
+    }
+
+    /// Like [`Directory::get`], but none for a scope that is not in memory.
+    pub async fn get_if_loaded(&self, scope: &str) -> Result<Option<Arc<Snapshot>>> {
+        match self.0.cache.get(scope) {
+            Some(_) => self.get(scope).await.map(Some),
+            None => Ok(None),
+        }
     }
 
     /// The settings that are in memory, current or not, each with its scope.
     pub fn loaded(&self) -> Vec<(Arc<str>, Arc<Snapshot>)> {
-        let scopes = self.0.scopes.read();
-        scopes.values().filter_map(|it| Some((it.name.clone(), it.snapshot.load_full()?))).collect()
-    }
-
-    /// Drops all that is in memory.
-    pub fn clear(&self) {
-        self.0.scopes.write().clear();
-    }
-
-    /// Whether the store has confirmed the settings within [`SETTINGS_MAX_AGE`].
-    pub fn is_verified(&self) -> bool {
-        let verified = self.0.verified.load(SeqCst);
-        verified > 0
-            && u128::from(self.uptime().saturating_sub(verified)) < SETTINGS_MAX_AGE.as_nanos()
-    }
-
-    /// Asks the store, unless the settings [are verified](Self::is_verified).
-    pub async fn ensure_verified(&self) -> Result<()> {
-        if self.is_verified() { Ok(()) } else { Box::pin(self.verify()).await }
-    }
-
-    /// Learns of every change that was committed before this call.
-    pub async fn verify(&self) -> Result<()> {
-        let asked = self.uptime();
-        let verifying = async {
-            let mut seen = self.0.seen.lock().await;
-            // A poll that began after we asked has already answered for us.
-            if self.0.verified.load(SeqCst) > asked {
-                return Ok(());
-            }
-            let began = self.uptime();
-            for (scope, version) in self.0.store.changed_since(*seen).await? {
-                *seen = version.max(*seen);
-                if let Some(cached) = self.0.scopes.read().get(scope.as_str()) {
-                    cached.newest.fetch_max(version, SeqCst);
-                }
-            }
-            self.0.verified.store(began, SeqCst);
-            Ok(())
-        };
-        let late = |_| StoreError::Unavailable("the settings could not be verified in time".into());
-        tokio::time::timeout(SETTINGS_MAX_AGE * 3, verifying).await.map_err(late)?
+        let scopes = self.0.cache.all();
+        scopes.iter().filter_map(|it| Some((it.name.clone(), it.snapshot.load_full()?))).collect()
     }
 
     /// Runs `step` again, on verified settings, for as long as what it read turns out stale.
@@ -183,51 +156,48 @@ impl Directory {
         }
     }
 
-    /// The scope and version at which `caller` still has its rights; none if it has lost them.
-    pub async fn standing(&self, caller: &Caller) -> Result<Option<(String, Version)>> {
-        let scope = caller.workspace().unwrap_or(ROOT);
-        let mut snapshot = self.get(scope).await?;
-        if !caller.exists_in(&snapshot) {
-            // Another replica may have given it those rights a moment ago.
-            Box::pin(self.verify()).await?;
-            snapshot = self.get(scope).await?;
+    pub(crate) async fn find_loaded<T>(
+        &self,
+        scope: &str,
+        pick: impl Fn(Loaded) -> Option<T>,
+    ) -> Result<Option<T>> {
+        if let Some(found) = self.lookup(scope).await?.and_then(&pick) {
+            return Ok(Some(found));
         }
-        Ok(caller.exists_in(&snapshot).then(|| (scope.into(), snapshot.version)))
+        // Another replica may have made it a moment ago.
+        Box::pin(self.recheck()).await?;
+        Ok(self.lookup(scope).await?.and_then(pick))
     }
 
-    pub(crate) async fn cached(&self, scope: &str) -> Result<(Arc<CachedScope>, Arc<Snapshot>)> {
-        self.ensure_verified().await?;
-        let cached = self.entry(scope);
-        match cached.current() {
-            Some(snapshot) => Ok((cached, snapshot)),
-            None => Box::pin(self.load(cached)).await,
-        }
+    /// Keeps a scope in memory for [`WORKSPACE_IDLE`] from now.
+    pub(crate) fn keep(&self, scope: &CachedScope) {
+        scope.keep_until(self.0.seconds.load(Relaxed) + WORKSPACE_IDLE.as_secs());
     }
 
-    /// The entry exists before its snapshot is read, so no later change can pass it by.
-    pub(crate) fn entry(&self, scope: &str) -> Arc<CachedScope> {
-        if let Some(cached) = self.0.scopes.read().get(scope) {
-            return cached.clone();
-        }
-        let new = || Arc::new(CachedScope { name: scope.into(), ..CachedScope::default() });
-        self.0.scopes.write().entry(scope.into()).or_insert_with(new).clone()
-    }
-
-    async fn load(&self, cached: Arc<CachedScope>) -> Result<(Arc<CachedScope>, Arc<Snapshot>)> {
+    /// The current settings of `scope`, from memory or else from the store.
+    pub(crate) async fn load(&self, scope: &str) -> Result<Loaded> {
+        let cached = self.0.cache.get_or_insert(scope);
+        // Of many requests that find it missing, one reads it.
         let loading = cached.loading.lock().await;
-        let loaded = match cached.current() {
-            Some(snapshot) => Ok(snapshot),
-            None => self.read(&cached).await,
+        let snapshot = match cached.current() {
+            Some(snapshot) => snapshot,
+            None => self.read(&cached).await?,
         };
         drop(loading);
-        if cached.snapshot.load().is_none() {
-            // Made-up names must not fill the memory.
-            let mut scopes = self.0.scopes.write();
-            if Arc::strong_count(&cached) == 2 {
-                scopes.remove(&*cached.name);
-            }
+        Ok((cached, snapshot))
+    }
+
+    async fn lookup(&self, scope: &str) -> Result<Option<Loaded>> {
+        self.ensure_verified().await?;
+        if let Some(cached) = self.0.cache.get(scope)
+            && let Some(snapshot) = cached.current()
+        {
+            return Ok(Some((cached, snapshot)));
         }
-        Ok((cached, loaded?))
+        if !self.0.polls.may_exist(scope) {
+            return Ok(None);
+        }
+        Box::pin(self.load(scope)).await.map(Some)
     }
 
     async fn read(&self, cached: &CachedScope) -> Result<Arc<Snapshot>> {
@@ -239,12 +209,14 @@ impl Directory {
             snapshot.put(row, &earlier)?;
         }
         let snapshot = Arc::new(snapshot);
-        let exists = snapshot.settings.is_some() || &*cached.name == ROOT;
-        cached.snapshot.store(exists.then(|| snapshot.clone()));
+        cached.snapshot.store(Some(snapshot.clone()));
         Ok(snapshot)
     }
 
-    fn uptime(&self) -> u64 {
-        self.0.started.elapsed().as_nanos() as u64 + 1
+    fn evict_idle(&self) {
+        let seconds = self.0.started.elapsed().as_secs();
+        self.0.seconds.store(seconds, Relaxed);
+        drop(self.0.cache.evict_idle(seconds));
+        self.0.stamped.forget_unused();
     }
 }

@@ -1,6 +1,6 @@
 //! Changing settings.
 
-use std::sync::{Arc, atomic::Ordering::SeqCst};
+use std::sync::Arc;
 
 use connector_model::{
     Error, Result,
@@ -9,7 +9,7 @@ use connector_model::{
 };
 use tokio::sync::OwnedMutexGuard;
 
-use crate::{Caller, Directory, Settings, Snapshot, directory::CachedScope};
+use crate::{Caller, Directory, Settings, Snapshot, cache::CachedScope};
 
 /// Changes to one scope, which commit only if its settings are still those in `snapshot`.
 pub struct Edit<'a> {
@@ -35,10 +35,10 @@ impl Directory {
 
     /// Like [`Directory::edit`], for a workspace that may not exist yet.
     pub async fn edit_new(&self, name: &str) -> Result<Edit<'_>> {
-        let scope = self.entry(name);
-        let turn = scope.editing.clone().lock_owned().await;
+        let waiting = self.0.cache.get_or_insert(name);
+        let turn = waiting.editing.clone().lock_owned().await;
         self.verify().await?;
-        let (scope, snapshot) = self.cached(&scope.name).await?;
+        let (scope, snapshot) = self.load(name).await?;
         let transaction = Transaction {
             requires: vec![(name.into(), snapshot.version)],
             advances: Some(name.into()),
@@ -49,6 +49,11 @@ impl Directory {
 }
 
 impl Edit<'_> {
+    /// The name of the scope that it changes.
+    pub fn scope(&self) -> &str {
+        &self.scope.name
+    }
+
     /// A copy of the workspace's own settings, to change and put back.
     pub fn settings(&self) -> Result<Settings> {
         let settings = self.snapshot.settings.as_deref().cloned();
@@ -73,16 +78,21 @@ impl Edit<'_> {
     /// Commits, with `what` in the ledger. The change holds on this replica when this returns.
     /// It fails if `by` has lost its rights on any replica.
     pub async fn commit(mut self, by: &Caller, what: String) -> Result<()> {
-        self.require_standing(by).await?;
         let entry = by.entry(self.scope.name.clone(), Outcome::Changed, self.directory.now());
         self.transaction.changes.push(Change::Record(Entry { detail: Some(what), ..entry }));
+        self.commit_unrecorded(by).await
+    }
+
+    /// Like [`Edit::commit`], with no entry in the ledger.
+    pub async fn commit_unrecorded(mut self, by: &Caller) -> Result<()> {
+        self.require_standing(by).await?;
         let next = self.next_snapshot()?;
         let version = self.directory.store().commit(self.transaction).await?.unwrap_or_default();
         if let Some(mut next) = next {
             next.version = version;
             self.scope.snapshot.store(Some(Arc::new(next)));
         }
-        self.scope.newest.fetch_max(version, SeqCst);
+        self.directory.learn(&self.scope.name, version);
         self.scope.activity.settings_changed();
         Ok(())
     }
@@ -99,7 +109,8 @@ impl Edit<'_> {
             self.transaction.requires.push((home.into(), rights.version));
             rights
         };
-        if caller.exists_in(&rights) { Ok(()) } else { Err(caller.revoked()) }
+        let has_rights = caller.exists_in(&rights) && !caller.is_barred_from(&self.snapshot);
+        if has_rights { Ok(()) } else { Err(caller.revoked()) }
     }
 
     /// The settings after this edit, which saves reading them all back. None if the scope goes.

@@ -1,6 +1,7 @@
 #![doc = include_str!("../README.md")]
 
 mod activity;
+mod cache;
 mod caller;
 mod context;
 mod directory;
@@ -8,11 +9,14 @@ mod edit;
 mod people;
 mod settings;
 mod snapshot;
+mod stamp;
+mod verify;
 
 pub use caller::{Caller, StoredCaller};
 pub use context::Context;
 pub use directory::Directory;
 pub use edit::Edit;
-pub use people::{Bearer, Key, Member};
+pub use people::{BarredKey, Bearer, Key, Member};
 pub use settings::Settings;
 pub use snapshot::{Section, Snapshot};
+pub use stamp::Stamp;

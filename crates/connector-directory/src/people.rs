@@ -1,6 +1,9 @@
 //! Keys and members, as they are stored.
 
-use std::collections::BTreeMap;
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+};
 
 use connector_model::{Role, Secret, ports::Index, records::Record};
 use jiff::Timestamp;
@@ -10,7 +13,7 @@ use serde::{Deserialize, Serialize};
 use crate::Caller;
 
 /// An API key.
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Key {
     /// Names it in routes.
@@ -29,6 +32,10 @@ pub struct Key {
     pub forwarder: bool,
     /// When it was issued.
     pub created: Timestamp,
+    /// The users on whose rights it was issued: the one who asked for it and, if they did so with a
+    /// key, that key's user and issuers. Any of them may have seen its secret.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub issuers: BTreeSet<String>,
 }
 
 impl Record for Key {
@@ -43,13 +50,33 @@ impl Record for Key {
     }
 }
 
+/// Keeps one of the operator's keys for all workspaces out of one of them, where its user has lost
+/// their rights. That workspace's admins have no say over the others, so it is not revoked.
+#[derive(Serialize, Deserialize)]
+pub struct BarredKey {
+    /// See [`Key::hash`].
+    pub hash: Digest,
+}
+
+impl Record for BarredKey {
+    const KIND: &'static str = "barred-key";
+
+    fn key(&self) -> String {
+        self.hash.to_string()
+    }
+
+    fn index(&self) -> Index {
+        Index::default()
+    }
+}
+
 /// Whoever presents a key. It is made when the key is loaded, so a request only clones it.
 #[derive(Clone)]
 pub struct Bearer {
     /// The key as a caller.
     pub caller: Caller,
-    /// See [`Key::forwarder`].
-    pub is_forwarder: bool,
+    /// Its record.
+    pub key: Arc<Key>,
 }
 
 /// A person who can log in to a workspace.

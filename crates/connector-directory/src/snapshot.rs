@@ -9,9 +9,9 @@ use connector_model::{
 };
 use dyn_clone::DynClone;
 use mcp_proto::Digest;
-use rpds::HashTrieMapSync;
+use rpds::{HashTrieMapSync, HashTrieSetSync};
 
-use crate::{Bearer, Caller, Key, Member, Settings};
+use crate::{BarredKey, Bearer, Caller, Key, Member, Settings};
 
 /// Settings that belong to another crate, such as connectors. They load and change together with
 /// the rest of a [`Snapshot`], so that a call sees all of them at one version.
@@ -24,6 +24,11 @@ pub trait Section: Any + DynClone + Send + Sync {
 
     /// Forgets a deleted record.
     fn remove(&mut self, key: &str);
+
+    /// Whether it holds something that eviction would destroy, such as a running process.
+    fn is_busy(&self) -> bool {
+        false
+    }
 }
 
 dyn_clone::clone_trait_object!(Section);
@@ -44,6 +49,8 @@ pub struct Snapshot {
     pub members: HashTrieMapSync<String, Arc<Member>>,
     /// The same members by address.
     pub members_by_email: HashTrieMapSync<String, Arc<Member>>,
+    /// See [`BarredKey`].
+    pub(crate) barred_keys: HashTrieSetSync<Digest>,
     sections: Vec<Box<dyn Section>>,
 }
 
@@ -70,10 +77,17 @@ impl Snapshot {
         member.ok_or_else(|| Error::missing("member", id_or_email))
     }
 
+    pub(crate) fn is_busy(&self) -> bool {
+        self.sections.iter().any(|section| section.is_busy())
+    }
+
     /// The kinds of record that it is made from.
     pub(crate) fn kinds(&self) -> Vec<&'static str> {
         let others = self.sections.iter().map(|section| section.kind());
-        [Settings::KIND, Key::KIND, Member::KIND].into_iter().chain(others).collect()
+        [Settings::KIND, Key::KIND, Member::KIND, BarredKey::KIND]
+            .into_iter()
+            .chain(others)
+            .collect()
     }
 
     /// Takes a row in, if it is of one of those kinds.
@@ -84,8 +98,7 @@ impl Snapshot {
             Key::KIND => {
                 let record = Arc::new(Stored::<Key>::decode(row)?.value);
                 let caller = Caller::of_key(scope, &record);
-                self.keys
-                    .insert_mut(record.hash, Bearer { caller, is_forwarder: record.forwarder });
+                self.keys.insert_mut(record.hash, Bearer { caller, key: record.clone() });
                 self.keys_by_id.insert_mut(key.clone(), record);
             }
             Member::KIND => {
@@ -93,6 +106,7 @@ impl Snapshot {
                 self.members_by_email.insert_mut(member.email.clone(), member.clone());
                 self.members.insert_mut(key.clone(), member);
             }
+            BarredKey::KIND => self.barred_keys.insert_mut(Stored::<BarredKey>::decode(row)?.hash),
             kind => self.section_of(kind).map_or(Ok(()), |section| section.put(row, earlier))?,
         }
         Ok(())

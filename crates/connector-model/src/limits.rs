@@ -6,6 +6,10 @@ use std::time::Duration;
 pub const MAX_PAGE: usize = 1_000;
 /// Keys in one workspace, and keys that the operator has issued for all.
 pub const MAX_KEYS: usize = 10_000;
+/// Users that one key can have been issued by, through keys that issued keys.
+pub const MAX_KEY_ISSUERS: usize = 16;
+/// Workspaces that one replica keeps in memory, unless more are in use at once.
+pub const MAX_CACHED_WORKSPACES: usize = 2_048;
 /// Members of one workspace.
 pub const MAX_MEMBERS: usize = 10_000;
 /// Characters that a password needs.
@@ -89,6 +93,10 @@ pub const MAX_POSTS_TO_ONE_ENDPOINT: usize = 8;
 
 /// How long settings may go unverified before nothing is served from them.
 pub const SETTINGS_MAX_AGE: Duration = Duration::from_secs(1);
+/// How often, at most, unknown keys and workspaces make a replica ask the store for news.
+pub const RECHECK_INTERVAL: Duration = Duration::from_millis(25);
+/// How long a workspace stays in memory after its last request.
+pub const WORKSPACE_IDLE: Duration = Duration::from_secs(5 * 60);
 /// How long a send, a build or a block of credits outlives the last word from its replica.
 pub const LEASE: Duration = Duration::from_secs(15);
 /// How often a lease is renewed.

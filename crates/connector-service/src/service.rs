@@ -228,7 +228,7 @@ impl Service {
         for (_, account) in self.0.accounts.all() {
             account.close(self).await;
         }
-        self.0.directory.clear();
+        self.0.directory.forget_everything();
     }
 
     pub(crate) fn store(&self) -> &(dyn Store + 'static) {

@@ -16,7 +16,7 @@ impl Service {
             (Box::pin(self.member_of_session(key)).await?, false)
         } else {
             let bearer = self.find_key(key, &hash).await?;
-            (bearer.caller, bearer.is_forwarder)
+            (bearer.caller, bearer.key.forwarder)
         };
         match forwarded {
             None => Ok(caller),

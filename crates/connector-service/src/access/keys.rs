@@ -143,14 +143,11 @@ impl Service {
             Some((workspace, _)) if is_workspace_name(workspace) => workspace,
             _ => return Err(unknown()),
         };
-        let directory = &self.0.directory;
-        let snapshot = directory.get(scope).await?;
-        if let Some(bearer) = snapshot.keys.get(hash) {
-            return Ok(bearer.clone());
-        }
-        // Another replica may have issued it a moment ago.
-        Box::pin(directory.verify()).await?;
-        directory.get(scope).await?.keys.get(hash).cloned().ok_or_else(unknown)
+        self.0
+            .directory
+            .find(scope, |snapshot| snapshot.keys.get(hash).cloned())
+            .await?
+            .ok_or_else(unknown)
     }
 
     async fn issue_key(&self, caller: &Caller, scope: &str, new: NewKey) -> Result<IssuedKey> {
@@ -160,7 +157,17 @@ impl Service {
         let secret = format!("{PREFIX}{workspace}_{}", hex::encode(rand::random::<[u8; 24]>()));
         let NewKey { name, role, user, attributes, forwarder } = new;
         let (id, hash, created) = (random_id("key_"), Digest::of([&secret]), Timestamp::now());
-        let key = Key { id, hash, name, role, user, attributes, forwarder, created };
+        let key = Key {
+            id,
+            hash,
+            name,
+            role,
+            user,
+            attributes,
+            forwarder,
+            created,
+            issuers: Default::default(),
+        };
         self.0
             .directory
             .retrying(|| async {

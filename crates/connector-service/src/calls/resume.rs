@@ -203,7 +203,7 @@ impl Workspace {
     async fn standings(&self, call: &StoredCall) -> Result<Option<Vec<(String, Version)>>> {
         let mut requires = vec![(self.name().to_owned(), self.snapshot.version)];
         for caller in call.deciders.iter().map(|decider| &decider.0).chain([&self.caller]) {
-            let Some((scope, version)) = self.directory.standing(caller).await? else {
+            let Some((scope, version)) = self.standing(caller).await? else {
                 return Ok(None);
             };
             requires.push((scope, version));
