@@ -7,7 +7,8 @@ use bytes::Bytes;
 use connector_model::{
     Auth, AuthGrant, CALLBACK_PATH, CLIENT_DOCUMENT_PATH, Secret,
     ports::{
-        Authorizer, AuthorizerError, Begun, Issued, KnownClient, Occasion, Presentation, Signer,
+        Authorizer, AuthorizerError, Begun, Fault, Issued, KnownClient, Occasion, Presentation,
+        Signer,
     },
 };
 use http::{HeaderMap, Method, Request, Response};
@@ -18,6 +19,8 @@ use mcp_auth::{
 use mcp_transport::{Guard, HttpClient, Limits};
 use serde::{Serialize, de::DeserializeOwned};
 use url::Url;
+
+use crate::upstream::http_fault;
 
 const LIMITS: Limits = Limits { timeout: Duration::from_secs(30), max_body_bytes: 1 << 20 };
 
@@ -61,7 +64,8 @@ impl Authorizer for OAuthAuthorizer {
     fn check(&self, auth: &Auth) -> Result<()> {
         let provider = auth.identity_provider.as_ref().map(|provider| &provider.issuer);
         for issuer in auth.issuer.iter().chain(provider) {
-            let refused = |error| AuthorizerError::Failed(format!("issuer: {error}"));
+            let refused =
+                |error| AuthorizerError::failed(Fault::Settings, format!("issuer: {error}"));
             self.guard.check_url(issuer).map_err(refused)?;
         }
         credentials(auth).map(drop)
@@ -109,10 +113,12 @@ impl Authorizer for OAuthAuthorizer {
     }
 
     fn present(&self, issued: &Issued) -> Result<Presentation> {
-        let authorizer = unpack::<Grant>(&issued.grant)?.authorizer().map_err(failed)?;
+        let grant: Grant = unpack(&issued.grant)?;
+        let authorizer = grant.authorizer().map_err(failed)?;
         Ok(Presentation {
             authorization: authorizer.authorization().clone(),
             signer: authorizer.needs_proof().then(|| Arc::new(Dpop(authorizer)) as _),
+            withheld: Some(grant.withheld().map(|secret| secret.expose().into()).collect()),
         })
     }
 }
@@ -181,7 +187,8 @@ fn with_secret(id: &str, secret: Option<&Secret>) -> ClientCredentials {
 
 fn unattended(auth: &Auth, id_token: Option<&Secret>) -> Result<Unattended> {
     if let Some(id_token) = id_token {
-        let missing = || AuthorizerError::Failed("the connector has no identityProvider".into());
+        let missing =
+            || AuthorizerError::failed(Fault::Settings, "the connector has no identityProvider");
         let provider = auth.identity_provider.as_ref().ok_or_else(missing)?;
         let client = with_secret(&provider.client_id, provider.client_secret.as_ref());
         let provider = IdentityProvider { issuer: provider.issuer.trim().into(), client };
@@ -223,15 +230,20 @@ fn unpack<T: DeserializeOwned>(state: &Secret) -> Result<T> {
 
 /// The error's own text could quote a secret.
 fn damaged(_: serde_json::Error) -> AuthorizerError {
-    AuthorizerError::Failed("the stored sign-in cannot be read".into())
+    AuthorizerError::failed(Fault::Service, "the stored sign-in cannot be read")
 }
 
 fn failed(error: Error) -> AuthorizerError {
     let message = error.to_string();
-    match error {
-        Error::Denied(_) => AuthorizerError::Denied(message),
-        _ if error.ends_grant() => AuthorizerError::Ended(message),
-        _ if error.rejects_client() => AuthorizerError::ClientRejected(message),
-        _ => AuthorizerError::Failed(message),
-    }
+    let fault = match &error {
+        Error::Denied(_) => return AuthorizerError::Denied { message },
+        _ if error.ends_grant() => return AuthorizerError::Ended { message },
+        _ if error.rejects_client() => return AuthorizerError::ClientRejected { message },
+        Error::Unreachable { cause, .. } => cause.downcast_ref().map_or(Fault::Network, http_fault),
+        Error::IssuerChanged { .. } | Error::RegistrationRequired(_) | Error::Key(_) => {
+            Fault::Settings
+        }
+        _ => Fault::Remote,
+    };
+    AuthorizerError::Failed { fault, message }
 }

@@ -15,6 +15,10 @@ const KEPT: usize = 4;
 pub(crate) struct Signers(RwLock<Vec<(HeaderValue, Arc<dyn Signer>)>>);
 
 impl Signers {
+    pub(crate) fn forget(&self) {
+        self.0.write().clear();
+    }
+
     pub(crate) fn learn(&self, Envelope { headers, signer, .. }: &Envelope) {
         if let Some(signer) = signer
             && let Some(token) = headers.get(AUTHORIZATION)

@@ -9,13 +9,17 @@ use std::{
 };
 
 use async_trait::async_trait;
-use connector_model::ports::{
-    self, Endpoint, Envelope, Listing, Outbound, Peer, Reply, ServerInfo, Target, Upstream,
-    UpstreamError,
+use connector_model::{
+    Secret,
+    ports::{
+        self, Endpoint, Envelope, Fault, Listing, Outbound, Peer, Reply, ServerInfo, Target,
+        Upstream, UpstreamError,
+    },
 };
-use mcp_proto::{ToolReply, prefetch};
+use mcp_proto::{Tool, ToolReply};
 use mcp_transport::{
-    Call, Catalog, Client, Command, Delivery, Error, GuardError, HttpClient, Resend, Timeouts,
+    Call, Catalog, Client, Command, Delivery, Error, ErrorKind, HttpClient, HttpError, Resend,
+    Timeouts,
 };
 use url::Url;
 use write_gate::{Effect, Permit};
@@ -40,7 +44,7 @@ impl McpUpstream {
 
 impl Upstream for McpUpstream {
     fn check(&self, url: &Url) -> Result<(), UpstreamError> {
-        self.http.guard().check_url(url.as_str()).map(drop).map_err(refused)
+        self.http.guard().check_url(url.as_str()).map(drop).map_err(UpstreamError::misconfigured)
     }
 
     fn peer(&self, endpoint: &Endpoint) -> Arc<dyn Peer> {
@@ -55,7 +59,7 @@ impl Upstream for McpUpstream {
             Target::Url(url) => {
                 let origin = url.origin().ascii_serialization();
                 let http = self.http.for_tenant(&endpoint.workspace).for_tenant(&origin);
-                builder.http(&http, url.as_str()).map_err(refused)
+                builder.http(&http, url.as_str()).map_err(UpstreamError::misconfigured)
             }
             Target::Command(command) => Ok(builder.stdio(reveal(command))),
         };
@@ -73,7 +77,11 @@ struct McpPeer {
 impl McpPeer {
     fn client(&self, envelope: &Envelope) -> Result<&Client, UpstreamError> {
         self.signers.learn(envelope);
-        self.client.as_ref().map_err(Clone::clone)
+        let client = self.client.as_ref().map_err(Clone::clone)?;
+        if let Some(withheld) = &envelope.withheld {
+            client.hide(withheld.iter().map(Secret::expose));
+        }
+        Ok(client)
     }
 }
 
@@ -93,9 +101,10 @@ impl Peer for McpPeer {
     }
 
     async fn send(&self, permit: Permit, outbound: Outbound<'_>) -> Result<Reply, UpstreamError> {
-        prefetch(&self.signers);
-        let Outbound { tool, envelope, answers, progress } = outbound;
+        let Outbound { input_schema, envelope, answers, progress, sent } = outbound;
         let permitted = permit.call();
+        let (name, input_schema) = (permitted.tool_name().into(), input_schema.clone());
+        let tool = Tool { name, input_schema, ..Tool::default() };
         let call = Call {
             resend: if permitted.effect == Effect::Read { Resend::Allowed } else { Resend::Never },
             headers: &envelope.headers,
@@ -103,7 +112,8 @@ impl Peer for McpPeer {
             input_responses: answers.map(|answers| &answers.input_responses),
             request_state: answers.and_then(|answers| answers.request_state.as_deref()),
             progress: progress.as_deref(),
-            ..Call::new(tool, &permitted.arguments)
+            sent: Some(sent),
+            ..Call::new(&tool, &permitted.arguments)
         };
         Ok(match self.client(envelope)?.call_tool(call).await.map_err(failed)? {
             ToolReply::Complete(result) => Reply::Complete(result),
@@ -123,6 +133,13 @@ impl Peer for McpPeer {
             tokio::time::sleep(REJECTED_WATCH_PAUSE).await;
         }
     }
+
+    fn replace_envelope(&self, envelope: &Envelope) {
+        self.signers.forget();
+        if let Ok(client) = self.client(envelope) {
+            client.set_standing_headers(&envelope.headers);
+        }
+    }
 }
 
 fn reveal(command: &ports::Command) -> Command {
@@ -135,26 +152,43 @@ fn reveal(command: &ports::Command) -> Command {
     }
 }
 
-fn refused(error: GuardError) -> UpstreamError {
-    UpstreamError::NotSent(error.to_string())
-}
-
 fn failed(error: Error) -> UpstreamError {
-    let message = error.to_string();
-    match (error.challenge(), error.delivery()) {
-        (Some(challenge), _) => {
+    let (message, fault) = (error.to_string(), fault(error.kind()));
+    match (error.kind(), error.delivery()) {
+        (ErrorKind::Unauthorized(challenge), _) => {
             UpstreamError::Unauthorized { message, challenge: challenge.header.clone() }
         }
-        (None, Delivery::NotRun) => UpstreamError::NotSent(message),
-        (None, Delivery::Answered) => UpstreamError::Answered(message),
-        (None, Delivery::MayHaveRun) => UpstreamError::Unanswered(message),
+        (_, Delivery::NotRun) => UpstreamError::NotSent { fault, message },
+        (ErrorKind::Rpc { error, .. }, Delivery::Answered) => {
+            UpstreamError::Answered { code: error.code, message }
+        }
+        _ => UpstreamError::Unanswered { fault, message },
+    }
+}
+
+fn fault(kind: &ErrorKind) -> Fault {
+    match kind {
+        ErrorKind::Http(error) => http_fault(error),
+        ErrorKind::Spawn { .. } | ErrorKind::Redirect { .. } => Fault::Settings,
+        ErrorKind::ListTooLong(_) | ErrorKind::QuestionExpired => Fault::Service,
+        _ => Fault::Remote,
+    }
+}
+
+pub(crate) fn http_fault(error: &HttpError) -> Fault {
+    match error {
+        HttpError::Refused(_) => Fault::Settings,
+        HttpError::Timeout(_) => Fault::Timeout,
+        HttpError::TooLarge(_) | HttpError::Crowded(_) => Fault::Service,
+        HttpError::Encoding(_) => Fault::Remote,
+        _ => Fault::Network,
     }
 }
 
 #[cfg(test)]
 mod tests {
     use jiff::Timestamp;
-    use mcp_proto::{Arguments, Digest, Tool};
+    use mcp_proto::{Arguments, Digest};
     use mcp_testkit::{Outcome, Server, TestTool};
     use mcp_transport::Guard;
     use write_gate::{Answer, Binding, Confirmation, Mode, Switches, ToolFacts};
@@ -175,9 +209,12 @@ mod tests {
         })
     }
 
-    fn permit(effect: Effect) -> Permit {
-        let call =
-            write_gate::Call { tool: "shop.t".into(), effect, arguments: Arguments::default() };
+    fn permit(name: &str, effect: Effect) -> Permit {
+        let call = write_gate::Call {
+            tool: format!("shop.{name}").into(),
+            effect,
+            arguments: Arguments::default(),
+        };
         let switches = Switches {
             kill_switch: false,
             plan_allows: true,
@@ -199,10 +236,9 @@ mod tests {
     }
 
     async fn fail(peer: &dyn Peer, name: &str, effect: Effect) -> UpstreamError {
-        let (tool, envelope) =
-            (&Tool { name: name.into(), ..Tool::default() }, &Envelope::default());
-        let outbound = Outbound { tool, envelope, answers: None, progress: None };
-        peer.send(permit(effect), outbound).await.unwrap_err()
+        let (input_schema, envelope, sent) = &Default::default();
+        let outbound = Outbound { input_schema, envelope, answers: None, progress: None, sent };
+        peer.send(permit(name, effect), outbound).await.unwrap_err()
     }
 
     #[tokio::test]
@@ -210,12 +246,21 @@ mod tests {
         let tool = TestTool::named("hang_up", |_| Outcome::Hangup);
         let server = Server::builder().tool(tool).start().await.unwrap();
         let refused = fail(&*peer(Guard::default(), &server), "hang_up", Effect::Write).await;
-        assert!(matches!(refused, UpstreamError::NotSent(_)) && server.requests().is_empty());
+        assert!(
+            matches!(refused, UpstreamError::NotSent { fault: Fault::Settings, .. })
+                && server.requests().is_empty()
+        );
 
         let peer = peer(Guard::allowing_loopback(), &server);
         for (effect, calls) in [(Effect::Write, 1), (Effect::Read, 3)] {
-            assert!(matches!(fail(&*peer, "unknown", effect).await, UpstreamError::Answered(_)));
-            assert!(matches!(fail(&*peer, "hang_up", effect).await, UpstreamError::Unanswered(_)));
+            assert!(matches!(
+                fail(&*peer, "unknown", effect).await,
+                UpstreamError::Answered { code: -32602, .. }
+            ));
+            assert!(matches!(
+                fail(&*peer, "hang_up", effect).await,
+                UpstreamError::Unanswered { fault: Fault::Network, .. }
+            ));
             assert_eq!(server.calls().len(), calls);
         }
         server.set_tokens(&["other"]);
@@ -230,6 +275,20 @@ mod tests {
         let http = HttpClient::builder(Guard::allowing_loopback()).reply_memory(4 << 20).build();
         let error = fail(&*peer_on(http, &server), "large", Effect::Read).await;
         assert!(error.to_string().contains("the limit of 1048576 bytes"), "{error}");
+    }
+
+    #[tokio::test]
+    async fn a_session_ends_without_the_credential_that_was_taken_from_it() {
+        let server = Server::builder().era(mcp_testkit::Era::Legacy).start().await.unwrap();
+        let peer = peer(Guard::allowing_loopback(), &server);
+        let token = (http::header::AUTHORIZATION, "Bearer deleted".parse().unwrap());
+        let headers = Arc::new([token].into_iter().collect());
+        peer.list(&Envelope { headers, ..Envelope::default() }).await.unwrap();
+        peer.replace_envelope(&Envelope::default());
+        drop(peer);
+        let farewell = || server.requests().into_iter().find(|request| request.method == "DELETE");
+        mcp_testkit::eventually(|| farewell().is_some()).await;
+        assert_eq!(farewell().unwrap().header("authorization"), None);
     }
 
     #[tokio::test]

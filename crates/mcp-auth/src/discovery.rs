@@ -217,7 +217,9 @@ fn covering(resource: &str, server: &Url) -> Result<String, Error> {
             && below.is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
     });
     if !covers {
-        return Err(Error::ResourceMismatch { server: place(server), found: quoted(resource) });
+        // A server may give the URL that it was called at, with a key in its query.
+        let found = quoted(resource.split('?').next().unwrap_or_default());
+        return Err(Error::ResourceMismatch { server: place(server), found });
     }
     Ok(resource.to_owned())
 }

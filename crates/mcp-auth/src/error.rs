@@ -3,7 +3,7 @@
 use std::fmt;
 
 use http::StatusCode;
-use mcp_proto::text;
+use mcp_proto::{Redactor, text};
 use url::Url;
 
 use crate::HttpError;
@@ -147,7 +147,9 @@ pub struct Refusal {
 }
 
 impl Refusal {
-    pub(crate) fn new(code: &str, description: Option<&str>) -> Self {
+    /// Issuers quote what they refuse. It is cut out first, as a shortened secret would be missed.
+    pub(crate) fn new(code: &str, description: Option<&str>, secrets: &Redactor) -> Self {
+        let quoted = |text| quoted(&secrets.text(text));
         Self { code: quoted(code), description: description.map(quoted) }
     }
 }

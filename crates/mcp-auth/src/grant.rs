@@ -4,7 +4,7 @@ use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Authorizer, ClientCredentials, Error, OAuthClient, Registration, Scopes,
+    Authorizer, ClientCredentials, Error, OAuthClient, Registration, Scopes, Secret,
     token::{Source, Tokens},
 };
 
@@ -54,6 +54,11 @@ impl Grant {
         }
     }
 
+    /// Its secrets that go only to the issuer: the refresh token and the client's secret.
+    pub fn withheld(&self) -> impl Iterator<Item = &Secret> {
+        self.tokens.refresh.iter().chain(self.registration().secret())
+    }
+
     /// Whether there is a refresh token.
     pub fn is_refreshable(&self) -> bool {
         self.tokens.refresh.is_some()
@@ -71,7 +76,7 @@ impl OAuthClient {
             ("grant_type", "refresh_token".to_owned()),
             ("refresh_token", refresh.expose().to_owned()),
         ];
-        let mut tokens = grant.source.tokens(&*self.http, form).await?;
+        let mut tokens = grant.source.tokens(&*self.http, form, Some(&grant.tokens)).await?;
         tokens.refresh.get_or_insert_with(|| refresh.clone());
         Ok(Grant { source: grant.source.clone(), tokens })
     }
@@ -79,10 +84,10 @@ impl OAuthClient {
     /// Asks the issuer to revoke the tokens (RFC 7009). False if it has no endpoint for that.
     pub async fn revoke(&self, grant: &Grant) -> Result<bool, Error> {
         let Some(url) = &grant.source.revocation_endpoint else { return Ok(false) };
-        let revoke = |hint: &str, token: &crate::Secret| {
+        let revoke = |hint: &str, token: &Secret| {
             let form =
                 vec![("token", token.expose().to_owned()), ("token_type_hint", hint.to_owned())];
-            grant.registration().post(&*self.http, url, form, None)
+            grant.registration().post(&*self.http, url, form, None, Some(&grant.tokens))
         };
         if let Some(refresh) = &grant.tokens.refresh {
             revoke("refresh_token", refresh).await?;

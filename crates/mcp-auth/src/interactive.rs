@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 
 use jiff::{SignedDuration, Timestamp};
+use mcp_proto::Redactor;
 use serde::{Deserialize, Serialize};
 use url::{Url, form_urlencoded};
 
@@ -71,7 +72,12 @@ impl Pending {
             _ => {}
         }
         if let Some(code) = callback.get("error") {
-            return Err(Error::Denied(Refusal::new(code, callback.get("error_description"))));
+            let secrets = Redactor::new(self.registration().secret().map(Secret::expose));
+            return Err(Error::Denied(Refusal::new(
+                code,
+                callback.get("error_description"),
+                &secrets,
+            )));
         }
         callback.get("code").ok_or(Error::BadCallback)
     }
@@ -153,7 +159,7 @@ impl OAuthClient {
             ("code_verifier", pending.verifier.expose().to_owned()),
             ("redirect_uri", pending.redirect_uri.to_string()),
         ];
-        let tokens = pending.source.tokens(&*self.http, form).await?;
+        let tokens = pending.source.tokens(&*self.http, form, None).await?;
         Ok(Grant { source: pending.source.clone(), tokens })
     }
 }

@@ -2,6 +2,7 @@
 
 use http::HeaderMap;
 use jiff::Timestamp;
+use mcp_proto::Redactor;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use url::Url;
@@ -105,6 +106,13 @@ impl Registration {
         self.dynamic.is_some()
     }
 
+    pub(crate) fn secret(&self) -> Option<&Secret> {
+        match &self.client.proof {
+            ClientProof::Secret(secret) => Some(secret),
+            ClientProof::None | ClientProof::Key(_) => None,
+        }
+    }
+
     pub(crate) fn new(metadata: &IssuerMetadata, client: ClientCredentials) -> Self {
         let offers = |method| metadata.supports.auth_methods.iter().any(|m| m == method);
         let secret_in_body = offers(POST) && !offers(BASIC);
@@ -198,7 +206,7 @@ impl OAuthClient {
         if matches!(answer.status().as_u16(), 401 | 403 | 404 | 405) {
             return Err(required());
         }
-        let answer = outcome(url, &answer, Error::RegistrationRefused)?;
+        let answer = outcome(url, &answer, &Redactor::default(), Error::RegistrationRefused)?;
 
         let id =
             answer["client_id"].as_str().ok_or_else(|| Error::malformed(url, "no client_id"))?;

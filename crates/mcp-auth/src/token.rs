@@ -3,6 +3,7 @@
 use base64::{Engine, prelude::BASE64_STANDARD};
 use http::{HeaderMap, Method, header::AUTHORIZATION};
 use jiff::{SignedDuration, Timestamp};
+use mcp_proto::Redactor;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use url::{Url, form_urlencoded};
@@ -15,6 +16,17 @@ use crate::{
 };
 
 const CLIENT_ASSERTION: &str = "urn:ietf:params:oauth:client-assertion-type:jwt-bearer";
+
+/// The fields of a request that an issuer must not be heard to repeat.
+const SECRET_FIELDS: [&str; 7] = [
+    "assertion",
+    "client_assertion",
+    "code",
+    "code_verifier",
+    "refresh_token",
+    "subject_token",
+    "token",
+];
 
 pub(crate) type Form = Vec<(&'static str, String)>;
 
@@ -59,12 +71,13 @@ impl Source {
         &self,
         http: &(dyn Http + 'static),
         mut form: Form,
+        held: Option<&Tokens>,
     ) -> Result<Tokens, Error> {
         form.push(("resource", self.resource.clone()));
         let url = &self.token_endpoint;
         let prover = self.dpop_key.as_ref().map(|key| Prover::new(key, None)).transpose()?;
         let requested_at = Timestamp::now();
-        let send = || self.registration.post(http, url, form.clone(), prover.as_ref());
+        let send = || self.registration.post(http, url, form.clone(), prover.as_ref(), held);
         let answer = match send().await {
             Err(Error::Refused(refusal)) if refusal.code == "use_dpop_nonce" => send().await,
             answer => answer,
@@ -94,16 +107,20 @@ impl Tokens {
 }
 
 impl Registration {
-    /// Posts `form` as this client.
+    /// Posts `form` as this client, about the tokens that are `held` if there are any.
     pub(crate) async fn post(
         &self,
         http: &(dyn Http + 'static),
         url: &Url,
         mut form: Form,
         prover: Option<&Prover>,
+        held: Option<&Tokens>,
     ) -> Result<Value, Error> {
         let id = &self.client.id;
         let mut headers = HeaderMap::new();
+        let held = held.into_iter().flat_map(|held| held.refresh.iter().chain([&held.access]));
+        let mut secrets: Vec<_> =
+            held.chain(self.secret()).map(|it| it.expose().to_owned()).collect();
         match &self.client.proof {
             ClientProof::None => {}
             ClientProof::Secret(secret) if self.secret_in_body => {
@@ -115,6 +132,7 @@ impl Registration {
                 };
                 let pair = BASE64_STANDARD.encode([id, secret.expose()].map(encode).join(":"));
                 headers.insert(AUTHORIZATION, sensitive(format!("Basic {pair}"))?);
+                secrets.push(pair);
             }
             ClientProof::Key(key) => {
                 // The audience is the checked issuer: an endpoint could be another issuer's.
@@ -130,11 +148,13 @@ impl Registration {
         if let Some(prover) = prover {
             prover.prove(&Method::POST, url, &mut headers)?;
         }
+        let sent = form.iter().filter(|(name, _)| SECRET_FIELDS.contains(name));
+        let secrets = Redactor::new(sent.map(|(_, value)| value).chain(&secrets));
         let body = form_urlencoded::Serializer::new(String::new()).extend_pairs(form).finish();
         let answer = http.post(url, "application/x-www-form-urlencoded", headers, body).await?;
         if let Some(prover) = prover {
             prover.observe(answer.headers());
         }
-        outcome(url, &answer, Error::Refused)
+        outcome(url, &answer, &secrets, Error::Refused)
     }
 }

@@ -3,6 +3,7 @@
 use async_trait::async_trait;
 use bytes::Bytes;
 use http::{HeaderMap, HeaderValue, Method, Request, Response, StatusCode, header};
+use mcp_proto::Redactor;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 use url::Url;
@@ -89,6 +90,7 @@ impl dyn Http {
 pub(crate) fn outcome(
     url: &Url,
     answer: &Response<Bytes>,
+    secrets: &Redactor,
     refused: fn(Refusal) -> Error,
 ) -> Result<Value, Error> {
     let status = answer.status();
@@ -97,7 +99,7 @@ pub(crate) fn outcome(
         // What a failing server says about a grant is not to be believed.
         _ if is_outage(status) => Err(Error::status(url, status)),
         // Some send their errors with status 200.
-        Some(code) => Err(refused(Refusal::new(code, json["error_description"].as_str()))),
+        Some(code) => Err(refused(Refusal::new(code, json["error_description"].as_str(), secrets))),
         None if status.is_success() => Ok(json),
         None => Err(Error::status(url, status)),
     }

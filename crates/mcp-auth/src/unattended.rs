@@ -69,7 +69,7 @@ impl OAuthClient {
         };
         form.extend(authority.scopes.parameter());
         let source = Source::new(authority, registration)?;
-        let tokens = source.tokens(&*self.http, form).await?;
+        let tokens = source.tokens(&*self.http, form, None).await?;
         Ok(Grant { source, tokens })
     }
 
@@ -98,7 +98,7 @@ impl OAuthClient {
         form.extend(authority.scopes.parameter());
         let url = &metadata.token_endpoint;
         let registration = Registration::new(&metadata, provider.client.clone());
-        let answer = registration.post(&*self.http, url, form, None).await?;
+        let answer = registration.post(&*self.http, url, form, None, None).await?;
         let assertion = answer["access_token"].as_str().map(str::to_owned);
         assertion.ok_or_else(|| Error::malformed(url, "no access_token"))
     }

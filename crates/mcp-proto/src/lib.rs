@@ -9,14 +9,16 @@ mod listing;
 pub mod meta;
 pub mod method;
 mod object;
-mod prefetch;
 mod principal;
 mod raw;
+mod redact;
+mod repair;
 mod result;
 mod revision;
 mod rpc;
 mod scan;
 mod schema;
+mod sent;
 mod size;
 pub mod text;
 mod tool;
@@ -27,15 +29,16 @@ pub use foreign::{RESERVED_PREFIX, from_foreign};
 pub use json::{Json, JsonError, MAX_DEPTH, MAX_VALUES};
 pub use listing::{Listing, MAX_TOOL_BYTES, ToolError, ToolPage};
 pub use object::Object;
-#[doc(hidden)]
-pub use prefetch::prefetch;
 pub use principal::{
     Attribute, FORWARDED_PRINCIPAL_HEADER, Forwarded, ForwardedError, MAX_FORWARDED_BYTES,
     Principal,
 };
 pub use raw::{Raw, RawBuf};
+pub use redact::{HIDDEN, MIN_SECRET_BYTES, Redactor};
+pub use repair::repair;
 pub use result::{InputRequired, Progress, ToolReply, ToolResult};
 pub use revision::Revision;
 pub use rpc::{Message, MessageError, RequestId, RpcError, notification};
+pub use sent::Sent;
 pub use size::{MAX_DETAIL_VALUES, values_at_most};
 pub use tool::{SetAside, Tool, ToolAnnotations, ToolList};

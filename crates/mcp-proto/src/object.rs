@@ -6,7 +6,8 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use crate::{
-    MAX_DETAIL_VALUES, Raw, foreign::RESERVED_PREFIX, from_foreign, scan::Scanner, values_at_most,
+    MAX_DETAIL_VALUES, Raw, foreign::RESERVED_PREFIX, from_foreign, repair::decodable,
+    scan::Scanner, values_at_most,
 };
 
 /// A JSON object's members, as slices of the text that it was read from.
@@ -73,7 +74,7 @@ impl<'a> Object<'a> {
         }
         let member = |(key, value): &(Cow<'_, str>, Raw<'_>)| {
             let key = Some(key).filter(|key| !key.starts_with(RESERVED_PREFIX))?;
-            Some((key.to_string(), from_foreign(value.get().as_bytes()).ok()?))
+            Some((key.to_string(), from_foreign(decodable(value.get()).as_bytes()).ok()?))
         };
         Value::Object(self.members.iter().filter_map(member).collect())
     }

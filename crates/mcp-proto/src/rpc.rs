@@ -8,7 +8,8 @@ use serde_json::Value;
 
 use crate::{
     Object, Raw, Revision, ToolReply,
-    scan::{Scanner, utf8},
+    repair::decodable,
+    scan::{Scanner, utf8, without_half_pairs},
 };
 
 /// One JSON-RPC message, borrowed from the bytes that it came in.
@@ -70,6 +71,7 @@ struct Envelope<'a> {
     result: Option<Member<'a>>,
     error: Option<Member<'a>>,
     repeated: Option<Cow<'a, str>>,
+    has_half_pairs: bool,
 }
 
 /// A value, and its members if it is an object.
@@ -77,6 +79,8 @@ type Member<'a> = (Raw<'a>, Option<Object<'a>>);
 
 impl<'a> Message<'a> {
     /// Reads one message in a single pass. A result shares the memory of `bytes`.
+    ///
+    /// In a response, half of a surrogate pair becomes U+FFFD.
     pub fn parse(bytes: &'a Bytes) -> Result<Self, MessageError> {
         let text = utf8(bytes)?;
         if text.trim_ascii_start().starts_with('[') {
@@ -90,13 +94,19 @@ impl<'a> Message<'a> {
         let has_result = envelope.result.is_some();
         let result = object(envelope.result.take(), "result must be an object")?;
         let error = object(envelope.error.take(), "error must be an object")?;
-        let error = error.map(|error| serde_json::from_str(error.json().get())).transpose()?;
+        let error =
+            error.map(|it| serde_json::from_str(&decodable(it.json().get()))).transpose()?;
         if let Some(method) = value(&envelope.method) {
             return envelope.into_call(method, params.unwrap_or_default());
         }
         let is_rpc = value(&envelope.jsonrpc).is_some() || envelope.id.is_some();
         let outcome = match error {
             Some(error) if is_rpc => Err(error),
+            None if is_rpc && has_result && envelope.has_half_pairs => {
+                let json = without_half_pairs(result.unwrap_or_default().json().get());
+                let json = Bytes::from(json);
+                Ok(ToolReply::read(json.clone(), &Object::parse(utf8(&json)?)?)?)
+            }
             None if is_rpc && has_result => {
                 let shared = result.as_ref().map(|it| bytes.slice_ref(it.json().get().as_bytes()));
                 let json = shared.unwrap_or(Bytes::from_static(b"{}"));
@@ -126,6 +136,7 @@ impl<'a> Envelope<'a> {
             }
             Some(())
         })?;
+        envelope.has_half_pairs = scanner.half_pairs != 0;
         Some(envelope)
     }
 

@@ -3,7 +3,7 @@
 use std::sync::LazyLock;
 
 use http::HeaderMap;
-use mcp_proto::{Arguments, Progress, Tool};
+use mcp_proto::{Arguments, Progress, Sent, Tool};
 
 use crate::Resend;
 
@@ -30,6 +30,9 @@ pub struct Call<'a> {
     pub traceparent: Option<&'a str>,
     /// The caller's own name for the call, which header and argument sources get to see.
     pub call_id: Option<&'a str>,
+    /// Is kept up to date with whether the call may have reached the server. It tells a caller
+    /// that drops the call's future what [`Error::delivery`](crate::Error::delivery) would have.
+    pub sent: Option<&'a Sent>,
 }
 
 impl<'a> Call<'a> {
@@ -45,6 +48,7 @@ impl<'a> Call<'a> {
             progress: None,
             traceparent: None,
             call_id: None,
+            sent: None,
         }
     }
 

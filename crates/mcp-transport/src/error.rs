@@ -3,14 +3,12 @@
 use std::time::Duration;
 
 use http::StatusCode;
-use mcp_proto::{RpcError, text};
+use mcp_proto::{Redactor, RpcError, text};
 
-use crate::{GuardError, HttpError};
+use crate::{GuardError, HttpError, secrets::redact_value};
 
 /// The most of a server's own words that an error repeats.
 const MAX_QUOTE_CHARS: usize = 2000;
-/// Anything shorter is too likely to be an ordinary word.
-const MIN_SECRET_BYTES: usize = 6;
 
 /// A failed request. Its message holds no header value, URL query or environment value.
 #[derive(Debug, Clone, thiserror::Error)]
@@ -23,7 +21,8 @@ pub struct Error {
 /// What is known of a failed request's effect.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Delivery {
-    /// It provably did not run: it was never written, or its credential was turned down.
+    /// It provably did not run: it was never written, it was taken back from a process that had not
+    /// read it, or its credential was turned down.
     NotRun,
     /// The server answered it with a JSON-RPC error.
     Answered,
@@ -68,6 +67,9 @@ pub enum ErrorKind {
     /// The reply is not what the protocol asks for.
     #[error("the reply is not valid MCP ({0}); check that this is the server's MCP endpoint")]
     Malformed(String),
+    /// A reply came on a shared stream, and is not JSON-RPC even after repair.
+    #[error("the server's reply cannot be read ({0}); this is a fault of the server")]
+    Unreadable(String),
     /// An event stream was asked for, and this media type came.
     #[error("the server sent {0} in place of an event stream; check the URL's path")]
     NoEventStream(String),
@@ -127,8 +129,8 @@ pub struct Challenge {
 }
 
 impl Error {
-    pub(crate) fn new(mut kind: ErrorKind, was_sent: bool, secrets: &[String]) -> Self {
-        kind.scrub(secrets);
+    pub(crate) fn new(mut kind: ErrorKind, was_sent: bool, redactor: &Redactor) -> Self {
+        kind.redact(redactor);
         let delivery = match &kind {
             _ if !was_sent => Delivery::NotRun,
             // A gateway's error says nothing of the server behind it.
@@ -180,14 +182,10 @@ impl ErrorKind {
     }
 
     /// Servers echo what they were sent, so their words are cleared of it.
-    fn scrub(&mut self, secrets: &[String]) {
-        let secrets = || secrets.iter().filter(|secret| secret.len() >= MIN_SECRET_BYTES);
+    fn redact(&mut self, redactor: &Redactor) {
         let quote = match self {
             Self::Rpc { error, .. } => {
-                let data = error.data.to_string();
-                if secrets().any(|secret| data.contains(secret)) {
-                    error.data.take();
-                }
+                redact_value(&mut error.data, redactor);
                 &mut error.message
             }
             Self::Status { detail: quote, .. }
@@ -195,15 +193,14 @@ impl ErrorKind {
             | Self::Restarting { cause: quote, .. }
             | Self::Source { cause: quote, .. }
             | Self::Malformed(quote)
+            | Self::Unreadable(quote)
             | Self::NoEventStream(quote)
             | Self::Revision(quote)
             | Self::Closed(quote) => quote,
             _ => return,
         };
         quote.retain(|c| !text::is_invisible(c));
-        let hidden =
-            secrets().fold(quote.clone(), |quote, secret| quote.replace(secret, "[hidden]"));
-        *quote = text::clean(&hidden, MAX_QUOTE_CHARS);
+        *quote = text::clean(&redactor.text(quote), MAX_QUOTE_CHARS);
     }
 }
 
@@ -223,9 +220,9 @@ fn advice(status: StatusCode) -> &'static str {
     match status.as_u16() {
         403 => "check what the credential may do, and any firewall in front of the server",
         404 | 405 | 410 => "check the URL's path, which often ends in /mcp or /sse",
-        413 => "send smaller arguments",
-        429 => "it limits the rate of requests, so try again later",
-        500.. => "the server or a proxy in front of it is failing, so try again later",
+        413 => "the arguments are too large for it",
+        429 => "it limits the rate of requests",
+        500.. => "the server or a proxy in front of it is failing",
         _ => "check that this is the server's MCP endpoint",
     }
 }

@@ -8,6 +8,7 @@ mod error;
 mod guard;
 mod link;
 mod net;
+mod secrets;
 mod server;
 mod settings;
 mod signer;
@@ -20,6 +21,7 @@ pub use client::{
 pub use error::{Challenge, Delivery, Error, ErrorKind};
 pub use guard::{Allow, Guard, GuardError, InvalidAllow};
 pub use link::Command;
+pub use mcp_proto::Sent;
 pub use net::{
     ConfigError, Dialer, HttpClient, HttpClientBuilder, HttpError, Limits, Proxy, Resend, Resolver,
     Socket,

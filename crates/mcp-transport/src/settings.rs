@@ -13,6 +13,9 @@ pub struct Timeouts {
     /// For each other step of a handshake. The default is 20 seconds.
     pub handshake: Duration,
     /// For one round of a call, with any handshake. The default is 2 minutes.
+    ///
+    /// A process that leaves a request unanswered, and then says nothing for this long again (or
+    /// for `probe`, if that is longer), is stopped.
     pub call: Duration,
     /// For all pages of the tool list, with any handshake. The default is 2 minutes.
     pub list: Duration,

@@ -10,6 +10,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use url::Url;
 
+use super::Fault;
 use crate::{Auth, Secret};
 
 /// Why a token is wanted, and what is known from before.
@@ -88,23 +89,46 @@ pub struct Presentation {
     pub authorization: HeaderValue,
     /// Set if the header alone will not do.
     pub signer: Option<Arc<dyn Signer>>,
+    /// The grant's other secrets, for [`Envelope::withheld`](super::Envelope::withheld).
+    pub withheld: Option<Arc<[Secret]>>,
 }
 
 /// Why there is no token. No message holds a secret.
 #[derive(Debug, Clone, thiserror::Error)]
 pub enum AuthorizerError {
     /// The person or the issuer said no to a sign-in.
-    #[error("{0}")]
-    Denied(String),
+    #[error("{message}")]
+    Denied {
+        /// What was said.
+        message: String,
+    },
     /// The grant is over, and only a new sign-in helps.
-    #[error("{0}")]
-    Ended(String),
+    #[error("{message}")]
+    Ended {
+        /// Why.
+        message: String,
+    },
     /// The issuer does not accept the client.
-    #[error("{0}")]
-    ClientRejected(String),
+    #[error("{message}")]
+    ClientRejected {
+        /// What it said.
+        message: String,
+    },
     /// Anything else. It says nothing about the grant.
-    #[error("{0}")]
-    Failed(String),
+    #[error("{message}")]
+    Failed {
+        /// Where the cause lies.
+        fault: Fault,
+        /// What happened.
+        message: String,
+    },
+}
+
+impl AuthorizerError {
+    /// A failure that says nothing about the grant.
+    pub fn failed(fault: Fault, cause: impl ToString) -> Self {
+        Self::Failed { fault, message: cause.to_string() }
+    }
 }
 
 type Result<T> = std::result::Result<T, AuthorizerError>;

@@ -20,6 +20,6 @@ pub use store::{
 };
 pub use trace::{Span, SpanKind, Tracer};
 pub use upstream::{
-    Answers, Command, Endpoint, Envelope, Listing, Outbound, Peer, ProgressSink, Reply, ServerInfo,
-    Target, TokenRequest, TokenSource, Upstream, UpstreamError,
+    Answers, Command, Endpoint, Envelope, Fault, Listing, Outbound, Peer, ProgressSink, Reply,
+    Sent, ServerInfo, Target, TokenRequest, TokenSource, Upstream, UpstreamError,
 };

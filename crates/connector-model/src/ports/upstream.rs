@@ -4,7 +4,8 @@ use std::{collections::BTreeMap, path::PathBuf, sync::Arc, time::Duration};
 
 use async_trait::async_trait;
 use http::HeaderMap;
-use mcp_proto::{Arguments, InputRequired, Principal, Progress, Tool, ToolList, ToolResult};
+pub use mcp_proto::Sent;
+use mcp_proto::{Arguments, InputRequired, Principal, Progress, ToolList, ToolResult};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use url::Url;
@@ -59,6 +60,8 @@ pub struct Envelope {
     pub traceparent: Option<String>,
     /// Set if the token in `headers` needs a proof with each HTTP request.
     pub signer: Option<Arc<dyn super::Signer>>,
+    /// Secrets that are not sent, but that the server may know and must not be heard to say.
+    pub withheld: Option<Arc<[Secret]>>,
 }
 
 /// Receives a server's progress reports.
@@ -74,16 +77,19 @@ pub struct Answers {
     pub request_state: Option<String>,
 }
 
-/// What accompanies a permitted call.
+/// What accompanies a permitted call. The tool and its arguments come from the permit alone.
 pub struct Outbound<'a> {
-    /// The name that its server knows, and its input schema if that mirrors arguments in headers.
-    pub tool: &'a Tool,
+    /// The tool's input schema, if that has arguments mirrored in headers; else null will do.
+    pub input_schema: &'a serde_json::Value,
     /// The headers.
     pub envelope: &'a Envelope,
     /// Set in every round but the first.
     pub answers: Option<&'a Answers>,
     /// Set if the caller wants progress reports.
     pub progress: Option<ProgressSink>,
+    /// The [`Peer`] keeps it true while the call may have reached the server. It is how a caller
+    /// that has dropped the call's future knows whether to charge for it.
+    pub sent: &'a Sent,
 }
 
 /// A server's answer to a call.
@@ -123,13 +129,33 @@ pub struct Listing {
     pub list: ToolList,
 }
 
+/// Where the cause of a failure lies, and so who can mend it and whether trying again helps.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Fault {
+    /// In the connector's options: an address that is refused, a program that does not start.
+    Settings,
+    /// On the way: no connection, or one that broke.
+    Network,
+    /// The deadline passed.
+    Timeout,
+    /// With the other side, which failed or broke the protocol.
+    Remote,
+    /// In this service: one of its limits, or its store.
+    Service,
+}
+
 /// A failed request, by what is known of its effect. No message holds a secret.
 #[derive(Debug, Clone, thiserror::Error)]
 pub enum UpstreamError {
-    /// It provably never reached the tool: the address is refused, there was no connection, or the
-    /// handshake failed.
-    #[error("{0}")]
-    NotSent(String),
+    /// It provably never reached the tool: the address is refused, there was no connection, the
+    /// handshake failed, or it was taken back from a process that had not read it.
+    #[error("{message}")]
+    NotSent {
+        /// Where the cause lies.
+        fault: Fault,
+        /// What happened.
+        message: String,
+    },
     /// The server turned the credential down (401, or 403 for too little scope) and did nothing.
     #[error("{message}")]
     Unauthorized {
@@ -139,11 +165,28 @@ pub enum UpstreamError {
         challenge: Option<String>,
     },
     /// The server answered with a JSON-RPC error.
-    #[error("{0}")]
-    Answered(String),
+    #[error("{message}")]
+    Answered {
+        /// The error's code.
+        code: i64,
+        /// What it said.
+        message: String,
+    },
     /// It was sent and no usable answer came.
-    #[error("{0}")]
-    Unanswered(String),
+    #[error("{message}")]
+    Unanswered {
+        /// Where the cause lies.
+        fault: Fault,
+        /// What happened.
+        message: String,
+    },
+}
+
+impl UpstreamError {
+    /// The connector's options allow no request.
+    pub fn misconfigured(cause: impl ToString) -> Self {
+        Self::NotSent { fault: Fault::Settings, message: cause.to_string() }
+    }
 }
 
 /// A way to reach MCP servers.
@@ -156,6 +199,8 @@ pub trait Upstream: Send + Sync {
 }
 
 /// One session with one server. Dropping it ends the session.
+///
+/// Nothing that it returns or reports holds a secret of its endpoint or of an envelope.
 #[async_trait]
 pub trait Peer: Send + Sync {
     /// Lists the tools.
@@ -168,6 +213,10 @@ pub trait Peer: Send + Sync {
     /// Resolves when the tool list may have changed. It stays pending, reconnecting as needed, for
     /// as long as the server says nothing.
     async fn tools_changed(&self, envelope: &Envelope);
+
+    /// From now on, what the session sends by itself (its event stream, answers to pings, its last
+    /// request) goes with `envelope` only. It does no I/O, and calls in flight go on.
+    fn replace_envelope(&self, envelope: &Envelope);
 }
 
 /// Whom a token is wanted for.

@@ -30,7 +30,7 @@ impl Workspace {
             Ok(Reply::Complete(result)) if result.challenge().is_some() => {
                 (result.challenge(), false)
             }
-            Ok(_) | Err(UpstreamError::Answered(_)) => {
+            Ok(_) | Err(UpstreamError::Answered { .. }) => {
                 Self::token_accepted(connector, access);
                 return None;
             }

@@ -132,7 +132,7 @@ impl Workspace {
 
             let headers = rules.headers.for_call(scope).map_err(failed)?;
             let traceparent = intent.context.traceparent.clone();
-            let mut envelope = Envelope { headers, traceparent, signer: None };
+            let mut envelope = Envelope { headers, traceparent, ..Envelope::default() };
             if let Err(shortfall) = self.authorize(connector, &route.access, &mut envelope).await {
                 return Err(Box::pin(self.fall_short(connector, shortfall)).await.into());
             }

@@ -15,14 +15,16 @@ use crate::{
     Error, Result, Workspace,
     connectors::Link,
     credits::Credit,
-    ports::{Entry, Expect, StoreError, Transaction},
+    ports::{Entry, Expect, Sent, StoreError, Transaction},
 };
 
-/// A read that has been sent. If its caller hangs up, dropping this still records and charges it.
+/// A read on its way. If its caller hangs up, dropping this still records it, and charges it if it
+/// may have reached the server.
 struct InFlight<'a> {
     workspace: &'a Workspace,
     intent: &'a Intent,
     route: &'a Route,
+    sent: &'a Sent,
     credit: Option<Credit>,
 }
 
@@ -41,8 +43,10 @@ impl InFlight<'_> {
 impl Drop for InFlight<'_> {
     fn drop(&mut self) {
         if self.credit.is_some() {
-            let ending = Ending::because(Status::OutcomeUnknown, "the caller cancelled the call");
-            drop(self.record(&ending.of_tool(self.route.tool()), true));
+            let ran = self.sent.get();
+            let status = if ran { Status::OutcomeUnknown } else { Status::Failed };
+            let ending = Ending::because(status, "the caller cancelled the call");
+            drop(self.record(&ending.of_tool(self.route.tool()), ran));
         }
     }
 }
@@ -65,9 +69,10 @@ impl Workspace {
             Ok(leave) => leave,
             Err(ending) => return self.answer_free(intent, *ending).await,
         };
-        let mut in_flight = InFlight { workspace: self, intent, route: &route, credit };
+        let sent = &Sent::default();
+        let mut in_flight = InFlight { workspace: self, intent, route: &route, sent, credit };
         let (fate, ending) =
-            self.send(permit, seat, &route, &envelope, None, &intent.context).await;
+            self.send((permit, seat), sent, &route, &envelope, None, &intent.context).await;
         if ending.is_retried {
             in_flight.credit = None;
             return Err(Error::Stale);

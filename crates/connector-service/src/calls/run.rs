@@ -19,7 +19,7 @@ use crate::{
     error::Conflict,
     limits::{LEASE, MAX_ROUNDS},
     names::random_id,
-    ports::{Change, Charge, LeaseChange, StoreError, Transaction, Version},
+    ports::{Change, Charge, LeaseChange, Sent, StoreError, Transaction, Version},
     records::Stored,
 };
 
@@ -80,8 +80,9 @@ impl Workspace {
             self.store().keep_leased(self.clock(), self.name(), &call.id, renew).await;
             std::future::pending().await
         };
+        let may_have_arrived = Sent::default();
         let (fate, ending) = tokio::select! {
-            sent = self.send(permit, seat, &route, &envelope, call.answers.as_ref(), &context) => sent,
+            sent = self.send((permit, seat), &may_have_arrived, &route, &envelope, call.answers.as_ref(), &context) => sent,
             never = renewing => never,
         };
         let mut round = Round { send, began, charge, fate, ending };

@@ -11,7 +11,7 @@ use super::{CallContext, Status, answer::Ending, prepare::Route};
 use crate::{
     Workspace,
     connectors::{Link, Seat},
-    ports::{Answers, Envelope, Outbound, Reply, UpstreamError},
+    ports::{Answers, Envelope, Outbound, Reply, Sent, UpstreamError},
 };
 
 const MAX_ERROR_CHARS: usize = 4_000;
@@ -47,8 +47,8 @@ pub(super) fn take_seat(route: &Route) -> Result<Seat, Box<Ending>> {
 impl Workspace {
     pub(super) async fn send(
         &self,
-        permit: Permit,
-        _seat: Seat,
+        (permit, _seat): (Permit, Seat),
+        sent: &Sent,
         route: &Route,
         envelope: &Envelope,
         answers: Option<&Answers>,
@@ -61,7 +61,8 @@ impl Workspace {
         let traced = span.as_ref().map(|span| span.around(envelope));
         let envelope = traced.as_ref().unwrap_or(envelope);
         let outline = tool.definition.outline();
-        let outbound = Outbound { tool: &outline, envelope, answers, progress };
+        let outbound =
+            Outbound { input_schema: &outline.input_schema, envelope, answers, progress, sent };
         let reply = link.peer.send(permit, outbound).await;
         links.observe(reply.as_ref().err());
         if route.connector.record.spec.auth.is_some()
@@ -82,16 +83,18 @@ impl Workspace {
                 };
                 (Fate::Asked(Box::new(questions), link), Ending::new(Status::InputRequired, None))
             }
-            Err(UpstreamError::NotSent(cause)) => {
+            Err(UpstreamError::NotSent { message: cause, .. }) => {
                 (Fate::Unrun(Unrun::NotSent), Ending::because(Status::Failed, cause))
             }
             Err(UpstreamError::Unauthorized { message, .. }) => {
                 (Fate::Unrun(Unrun::Unauthorized), Ending::because(Status::Failed, message))
             }
-            Err(UpstreamError::Answered(error)) => {
+            Err(UpstreamError::Answered { message: error, .. }) => {
                 (Fate::Answered, Ending::new(Status::Failed, Some(clean(&error, MAX_ERROR_CHARS))))
             }
-            Err(UpstreamError::Unanswered(cause)) => (Fate::Lost, lost(tool.effect(), &cause)),
+            Err(UpstreamError::Unanswered { message: cause, .. }) => {
+                (Fate::Lost, lost(tool.effect(), &cause))
+            }
         };
         if let Some(span) = span {
             span.sent(&tool.qualified, ending.status);

@@ -14,7 +14,7 @@ use crate::{
         CLASSIFYING_TIMEOUT, LISTING_TIMEOUT, MAX_DESCRIPTION_CHARS, MAX_LABEL_BYTES,
         MAX_TOOL_BYTES,
     },
-    ports::{Envelope, Listing, ServerInfo, UpstreamError},
+    ports::{Envelope, Fault, Listing, ServerInfo, UpstreamError},
     records::encode,
     sign_in::Shortfall,
 };
@@ -117,9 +117,9 @@ impl Workspace {
         connector: &LiveConnector,
         access: &Access,
     ) -> Result<Envelope, ListingError> {
-        let rules = connector.rules().map_err(|error| UpstreamError::NotSent(error.to_string()))?;
+        let rules = connector.rules().map_err(UpstreamError::misconfigured)?;
         let headers = rules.headers.for_listing(&self.caller.session(None));
-        let headers = headers.map_err(UpstreamError::NotSent)?;
+        let headers = headers.map_err(UpstreamError::misconfigured)?;
         let mut envelope = Envelope { headers, ..Envelope::default() };
         self.authorize(connector, access, &mut envelope).await?;
         Ok(envelope)
@@ -137,9 +137,8 @@ impl Workspace {
             let listed =
                 timeout(LISTING_TIMEOUT, link.peer.list(&envelope)).await.unwrap_or_else(|_| {
                     let seconds = LISTING_TIMEOUT.as_secs();
-                    Err(UpstreamError::Unanswered(format!(
-                        "the server took over {seconds} s to list its tools"
-                    )))
+                    let message = format!("the server took over {seconds} s to list its tools");
+                    Err(UpstreamError::Unanswered { fault: Fault::Timeout, message })
                 });
             connector.links.observe(listed.as_ref().err());
             match listed {

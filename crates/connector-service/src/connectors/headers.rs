@@ -91,7 +91,12 @@ impl Headers {
         for (name, template) in &self.computed {
             let value = template.render(scope).map_err(|error| error.to_string());
             match value.and_then(|value| header_value(&value)) {
-                Ok(value) => headers.extend(value.map(|v| (name.clone(), v))),
+                // What is computed from the caller is an id more often than a key, however random it
+                // looks. Unmarked, it is cut from results only if the header's name calls for that.
+                Ok(value) => headers.extend(value.map(|mut value| {
+                    value.set_sensitive(name == AUTHORIZATION);
+                    (name.clone(), value)
+                })),
                 Err(problem) => failed(format!("the connector's {name} header failed: {problem}"))?,
             }
         }

@@ -137,8 +137,10 @@ impl Links {
     /// Notes how a request went. Any answer, a refusal included, shows a live server.
     pub(crate) fn observe(&self, error: Option<&UpstreamError>) {
         match error {
-            Some(UpstreamError::NotSent(cause) | UpstreamError::Unanswered(cause)) => {
-                self.last_error.lock().clone_from(cause);
+            Some(
+                UpstreamError::NotSent { message, .. } | UpstreamError::Unanswered { message, .. },
+            ) => {
+                self.last_error.lock().clone_from(message);
                 self.failures.fetch_add(1, Relaxed);
             }
             _ => self.failures.store(0, Relaxed),

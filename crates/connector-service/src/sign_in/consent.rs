@@ -192,12 +192,12 @@ impl Service {
                 Ok(code.into())
             }
             Err(error) => {
-                if matches!(error, AuthorizerError::ClientRejected(_)) {
+                if matches!(error, AuthorizerError::ClientRejected { .. }) {
                     let workspace = self.workspace(Caller::system(), &workspace).await?;
                     let connector = &workspace.snapshot.connector(&holder.connector)?.record;
                     workspace.forget_client(connector, Some(&client_id)).await?;
                 }
-                let denied = matches!(error, AuthorizerError::Denied(_));
+                let denied = matches!(error, AuthorizerError::Denied { .. });
                 Err(ConsentFailure { denied, message: error.to_string() })
             }
         };

@@ -119,6 +119,7 @@ impl Workspace {
         let authorization = token.presentation.authorization.clone();
         Arc::make_mut(&mut envelope.headers).insert(AUTHORIZATION, authorization);
         envelope.signer.clone_from(&token.presentation.signer);
+        envelope.withheld.clone_from(&token.presentation.withheld);
         Ok(true)
     }
 

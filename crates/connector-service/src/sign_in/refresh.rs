@@ -25,7 +25,7 @@ use crate::{
     connectors::{Connector, LiveConnector},
     error::Conflict,
     limits::{LEASE, REFRESH_WAIT},
-    ports::{AuthorizerError, Expect, Issued, Occasion, Transaction},
+    ports::{AuthorizerError, Expect, Fault, Issued, Occasion, Transaction},
     records::Stored,
 };
 
@@ -205,16 +205,16 @@ impl Refresh {
     }
 
     async fn ask_issuer(&self, stored: &Account) -> Result<Issued, AuthorizerError> {
-        let failed = |error: Error| AuthorizerError::Failed(error.for_caller());
+        let failed = |error: Error| AuthorizerError::failed(Fault::Service, error.for_caller());
         let (workspace, connector) = (&self.workspace, &self.connector);
         let (url, auth, _) = connector.oauth().map_err(failed)?;
         let authorizer = workspace.service.authorizer().map_err(failed)?;
         if let Some(issued) = stored.tokens.as_ref().filter(|_| !auth.is_unattended()) {
             return match authorizer.refresh(auth, issued).await {
-                Err(AuthorizerError::ClientRejected(cause)) if issued.client.is_dynamic => {
+                Err(AuthorizerError::ClientRejected { message }) if issued.client.is_dynamic => {
                     let id = Some(&*issued.client.id);
                     workspace.forget_client(connector, id).await.map_err(failed)?;
-                    Err(AuthorizerError::Ended(cause))
+                    Err(AuthorizerError::Ended { message })
                 }
                 answer => answer,
             };
@@ -280,7 +280,9 @@ impl Refresh {
                 (stored.tokens, stored.ended) = (Some(issued.clone()), None);
                 (stored.serial, stored.lease) = (rand::random(), None);
             }
-            Err(AuthorizerError::Ended(cause)) if is_ours && self.account.id.is_some() => {
+            Err(AuthorizerError::Ended { message: cause })
+                if is_ours && self.account.id.is_some() =>
+            {
                 stored.ended = Some(format!("the sign-in has ended: {cause}"));
             }
             Err(_) => {}

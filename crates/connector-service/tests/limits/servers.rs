@@ -75,4 +75,6 @@ impl Peer for Server {
     async fn tools_changed(&self, _: &Envelope) {
         std::future::pending().await
     }
+
+    fn replace_envelope(&self, _: &Envelope) {}
 }

@@ -100,7 +100,7 @@ async fn from_init_to_a_confirmed_write_and_back() {
     let mut home = Home::new();
     give_a_desktop(&mut home);
     home.set_env("USER", "dana");
-    let notes = json!({ "command": "sh", "args": [home.write("notes.sh", NOTES_SERVER)], "env": { "NOTES_TOKEN": "n0tes" } });
+    let notes = json!({ "command": "sh", "args": [home.write("notes.sh", NOTES_SERVER)], "env": { "NOTES_TOKEN": "n0tes-key" } });
     let my_shop = json!({ "type": "http", "url": shop.url(), "headers": { "Authorization": "Bearer t0ken" } });
     let desktop = if cfg!(target_os = "macos") { "Library/Application Support" } else { ".config" };
     let files = [
@@ -189,7 +189,7 @@ async fn from_init_to_a_confirmed_write_and_back() {
     // After a reboot, the client starts the service.
     home.run(&["stop"]).await.exits(0);
     let mut client = Client::start(&home, &claude["mcpServers"]["mcp-connector"]).await;
-    assert!(client.call("notes__list_notes", json!({})).await.contains("n0tes"));
+    assert!(client.call("notes__list_notes", json!({})).await.contains("[hidden]"));
     let (answer, ()) =
         tokio::join!(client.call("my-shop__create_order", json!({ "productId": "mug" })), async {
             let page = until("the click", async || {

@@ -153,7 +153,7 @@ async fn secrets_reach_their_servers_and_are_stored_only_sealed() {
         .cli(&["call", "notes__list_notes"])
         .await
         .exits(0)
-        .says("env-s3cret arg-s3cret ")
+        .says("[hidden] arg-s3cret ")
         .says("/app\n");
     assert!(!gateway.log().contains("s3cret"));
     for file in gateway

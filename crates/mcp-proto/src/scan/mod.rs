@@ -4,10 +4,12 @@
 //! costs. This accepts exactly what `serde_json` can skip, at any depth, and several times faster.
 
 mod block;
+mod rewrite;
 mod string;
 
 use std::borrow::Cow;
 
+pub(crate) use rewrite::{escapes, rewrite, without_half_pairs};
 pub(crate) use string::{has_key_starting, unquote};
 
 /// As [`std::str::from_utf8`], but as quick for other alphabets as for ASCII.
@@ -19,11 +21,13 @@ pub(crate) fn utf8(bytes: &[u8]) -> Result<&str, std::str::Utf8Error> {
 pub(crate) struct Scanner<'a> {
     text: &'a str,
     at: usize,
+    /// How many halves of surrogate pairs it has passed that stand alone.
+    pub(crate) half_pairs: isize,
 }
 
 impl<'a> Scanner<'a> {
     pub(crate) fn new(text: &'a str) -> Self {
-        Self { text, at: 0 }
+        Self { text, at: 0, half_pairs: 0 }
     }
 
     /// What `read` makes of `text`, all of which it must take.
@@ -138,7 +142,7 @@ impl<'a> Scanner<'a> {
 
     #[inline(always)]
     fn skip_string(&mut self) -> Option<()> {
-        self.at = string::end(self.text.as_bytes(), self.at + 1)?;
+        self.at = string::end(self.text.as_bytes(), self.at + 1, &mut self.half_pairs)?;
         Some(())
     }
 

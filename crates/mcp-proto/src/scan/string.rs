@@ -7,6 +7,7 @@ use super::block::{BLOCK, Block, LANES, escapes, first_special, places, window};
 const SHORT_STRING: usize = 128;
 /// The length of `\u0000`.
 const UNIT_ESCAPE: usize = 6;
+const SURROGATES: std::ops::RangeInclusive<u16> = 0xD800..=0xDFFF;
 
 /// What each escape of two bytes stands for, by its second byte; zero if there is no such escape.
 const SHORT_ESCAPES: [u8; 256] = {
@@ -20,8 +21,10 @@ const SHORT_ESCAPES: [u8; 256] = {
 };
 
 /// The place after the closing quote of the string whose content begins at `start`.
+///
+/// `half_pairs` grows by the number of surrogates in it that lack their other half.
 #[inline(always)]
-pub(super) fn end(bytes: &[u8], start: usize) -> Option<usize> {
+pub(super) fn end(bytes: &[u8], start: usize, half_pairs: &mut isize) -> Option<usize> {
     // Keys and most values are short, and have no escapes.
     let mut at = start;
     for lanes in bytes.get(start..)?.as_chunks().0.iter().take(SHORT_STRING / LANES) {
@@ -33,10 +36,10 @@ pub(super) fn end(bytes: &[u8], start: usize) -> Option<usize> {
             None => at += LANES,
         }
     }
-    if bytes.get(at) == Some(&b'"') { Some(at + 1) } else { distant_end(bytes, at) }
+    if bytes.get(at) == Some(&b'"') { Some(at + 1) } else { distant_end(bytes, at, half_pairs) }
 }
 
-fn distant_end(bytes: &[u8], mut at: usize) -> Option<usize> {
+fn distant_end(bytes: &[u8], mut at: usize, half_pairs: &mut isize) -> Option<usize> {
     // One, if the block before ended in the backslash of an escape.
     let mut carried = 0;
     // Escapes come in crowds, and then looking for plain blocks is in vain.
@@ -54,7 +57,14 @@ fn distant_end(bytes: &[u8], mut at: usize) -> Option<usize> {
         let ends = quotes & !escaped;
         let inside = ends.wrapping_sub(1) & !ends;
         let is_escape = |place: usize| match bytes.get(at + place..) {
-            Some([b'u', digits @ ..]) => code_unit(digits).is_some(),
+            Some([b'u', digits @ ..]) => code_unit(digits).is_some_and(|unit| {
+                // The first of a whole pair takes off what the second is about to add.
+                if SURROGATES.contains(&unit) {
+                    let is_whole = character(&bytes[at + place - 1..]).1 > UNIT_ESCAPE;
+                    *half_pairs += if is_whole { -1 } else { 1 };
+                }
+                true
+            }),
             Some([letter, ..]) => SHORT_ESCAPES[usize::from(*letter)] != 0,
             _ => false,
         };
@@ -74,7 +84,7 @@ fn distant_end(bytes: &[u8], mut at: usize) -> Option<usize> {
 pub(crate) fn has_key_starting(json: &[u8], prefix: &str) -> bool {
     let mut at = 0;
     while let Some(start) = json[at..].iter().position(|byte| *byte == b'"').map(|n| at + n) {
-        let Some(after) = end(json, start + 1) else { break };
+        let Some(after) = end(json, start + 1, &mut 0) else { break };
         let content = &json[start + 1..after - 1];
         if content.len() >= prefix.len()
             && json[after..].trim_ascii_start().starts_with(b":")
@@ -133,6 +143,18 @@ fn unescape(content: &[u8]) -> Vec<u8> {
         decoded.shrink_to_fit();
     }
     decoded
+}
+
+/// What the escape at the start of `bytes` stands for, and how long it is, if there is one.
+pub(super) fn escape(bytes: &[u8]) -> Option<(char, usize)> {
+    match bytes {
+        [b'\\', b'u', digits @ ..] => code_unit(digits).map(|_| character(bytes)),
+        [b'\\', letter, ..] => {
+            let meaning = SHORT_ESCAPES[usize::from(*letter)];
+            (meaning != 0).then_some((meaning.into(), 2))
+        }
+        _ => None,
+    }
 }
 
 /// What the `\u` escape at the start of `bytes` stands for, and how long it is.

@@ -5,6 +5,8 @@ mod headers;
 mod json;
 mod principal;
 mod raw;
+mod redact;
+mod repair;
 mod rpc;
 mod text;
 mod tools;

@@ -8,7 +8,10 @@ use super::{
     ArgumentSource, Client, HeaderSource, TokenSource, negotiate::Endpoint, sessions::Sessions,
     sources::Sources,
 };
-use crate::{Command, GuardError, HttpClient, Signer, Timeouts, link::Remote, settings::Settings};
+use crate::{
+    Command, GuardError, HttpClient, Signer, Timeouts, link::Remote, secrets::Secrets,
+    settings::Settings,
+};
 
 /// The settings of a [`Client`].
 #[derive(Default)]
@@ -97,6 +100,10 @@ impl ClientBuilder {
 
     fn build(self, endpoint: Endpoint) -> Client {
         Client {
+            secrets: match &endpoint {
+                Endpoint::Url(remote) => Secrets::of_url(&remote.given.url),
+                Endpoint::Command(command) => Secrets::of_command(command),
+            },
             sessions: Sessions::new(endpoint, self.settings),
             sources: self.sources,
             questions: Arc::default(),

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use mcp_proto::ToolReply;
+use mcp_proto::{Redactor, ToolReply};
 
 use super::{
     Client, Purpose,
@@ -11,6 +11,7 @@ use super::{
 use crate::{
     Call, Error, ErrorKind,
     link::{Exchange, Inbound, Outbound, Request},
+    secrets::{redact_reply, redact_text},
 };
 
 impl Client {
@@ -20,27 +21,31 @@ impl Client {
     /// in both eras, but a state that [is local](mcp_proto::InputRequired::is_local) can be
     /// continued only by this client, and once.
     pub async fn call_tool(&self, call: Call<'_>) -> Result<ToolReply, Error> {
-        self.sessions.prefetch();
         let purpose = Purpose { tool_name: Some(&call.tool.name), call_id: call.call_id };
         let limit = self.sessions.settings.timeouts.call;
-        self.run(call.headers, purpose, limit, |outbound| self.round(&call, purpose, outbound))
-            .await
+        let call = &call;
+        let round = |outbound: Arc<Outbound>| async move {
+            let redactor = self.secrets.for_answers(&outbound.headers);
+            redact_reply(self.round(call, purpose, &outbound, &redactor).await?, &redactor)
+        };
+        self.run(call.headers, purpose, limit, &call.sent.cloned().unwrap_or_default(), round).await
     }
 
     async fn round(
         &self,
         call: &Call<'_>,
         purpose: Purpose<'_>,
-        outbound: Arc<Outbound>,
+        outbound: &Arc<Outbound>,
+        redactor: &Redactor,
     ) -> Result<ToolReply, ErrorKind> {
         if let Some(handle) = call.request_state.filter(|state| questions::is_handle(state)) {
-            return Box::pin(self.answer(handle, call, &outbound)).await;
+            return Box::pin(self.answer(handle, call, outbound, redactor)).await;
         }
         let provided = self.sources.arguments(call.arguments, purpose).await?;
         let call = &Call { arguments: provided.as_ref().unwrap_or(call.arguments), ..*call };
-        let outbound = &outbound;
         let attempt = |session: super::Session| async move {
-            self.follow(Exchange::new(&session.link, Request::Call(call), outbound)?, call).await
+            let exchange = Exchange::new(&session.link, Request::Call(call), outbound)?;
+            self.follow(exchange, call, redactor).await
         };
         self.sessions.with(call.resend, outbound, attempt).await
     }
@@ -50,13 +55,15 @@ impl Client {
         &self,
         mut exchange: Exchange,
         call: &Call<'_>,
+        redactor: &Redactor,
     ) -> Result<ToolReply, ErrorKind> {
         let settings = &self.sessions.settings;
         loop {
             let unanswerable = match exchange.next().await? {
-                Inbound::Reply { outcome, .. } => return Ok(outcome?),
-                Inbound::Progress { progress, .. } => {
+                Inbound::Reply { outcome, .. } => return outcome,
+                Inbound::Progress { mut progress, .. } => {
                     if let Some(report) = call.progress {
+                        redact_text(&mut progress.message, redactor);
                         report(progress);
                     }
                     continue;
@@ -80,6 +87,7 @@ impl Client {
         handle: &str,
         call: &Call<'_>,
         outbound: &Outbound,
+        redactor: &Redactor,
     ) -> Result<ToolReply, ErrorKind> {
         let Some(open) = self.questions.take(handle) else {
             // The call began, and nobody saw it end.
@@ -93,7 +101,7 @@ impl Client {
         let answer = open.question.reply(answer.to_string().as_bytes());
         let link = open.exchange.link.clone();
         match link.tell(answer.into(), outbound).await {
-            Ok(()) => self.follow(open.exchange, call).await,
+            Ok(()) => self.follow(open.exchange, call, redactor).await,
             Err(error) if !outbound.sent.get() => {
                 self.questions.hold(open);
                 Err(error)

@@ -4,12 +4,13 @@ use std::{sync::Arc, time::Duration};
 
 use bytes::Bytes;
 use futures_util::FutureExt;
-use mcp_proto::{Revision, RpcError, ToolReply, meta, method};
+use mcp_proto::{Redactor, Revision, RpcError, ToolReply, meta, method};
 use serde_json::{Value, json};
 
 use crate::{
     ErrorKind, HttpError, ServerInfo,
     link::{Exchange, Link, Outbound, Request},
+    secrets::redact_text,
 };
 
 /// A link whose server has been greeted.
@@ -17,6 +18,16 @@ use crate::{
 pub(super) struct Session {
     pub(super) link: Arc<Link>,
     pub(super) server: Arc<ServerInfo>,
+}
+
+impl Session {
+    pub(super) fn server_info(&self, redactor: &Redactor) -> ServerInfo {
+        let mut server = ServerInfo::clone(&self.server);
+        for text in [&mut server.name, &mut server.version, &mut server.instructions] {
+            redact_text(text, redactor);
+        }
+        server
+    }
 }
 
 /// As an `async fn`, it would keep room for `work` twice.
@@ -68,16 +79,11 @@ pub(super) async fn discover(
 
 pub(super) async fn initialize(
     link: &Arc<Link>,
+    proposed: Revision,
     outbound: &Arc<Outbound>,
 ) -> Result<Session, ErrorKind> {
     link.set_revision(None);
-    let mut result = ask(link, Request::Initialize(Revision::LATEST_LEGACY), outbound).await;
-    if let Some(older) = result.as_ref().err().and_then(best_offered)
-        && older < Revision::LATEST_LEGACY
-    {
-        result = ask(link, Request::Initialize(older), outbound).await;
-    }
-    let result = result?;
+    let result = ask(link, Request::Initialize(proposed), outbound).await?;
     let revision = match result["protocolVersion"].as_str() {
         // The first SDKs called revision 2024-11-05 by its draft's date.
         Some("2024-10-07") => Revision::V2024_11_05,
@@ -87,6 +93,8 @@ pub(super) async fn initialize(
     let session = session(link, revision, &result["serverInfo"], &result);
     let initialized = mcp_proto::notification(method::INITIALIZED, &json!({}));
     match link.tell(initialized.into(), outbound).await {
+        // Some servers agree to any revision, behind a layer that knows only older ones.
+        Err(error) if error.status().is_some() && blames_revision(&error) => Err(error),
         // Small servers reject every method that they do not use, and work all the same.
         Ok(()) | Err(ErrorKind::Rpc { .. }) => Ok(session),
         Err(error) => Err(error),
@@ -114,6 +122,29 @@ fn session(link: &Arc<Link>, revision: Revision, identity: &Value, result: &Valu
         announces_changes: result["capabilities"]["tools"]["listChanged"] == true,
     };
     Session { link: link.clone(), server: server.into() }
+}
+
+/// The revision to propose next, if `error` could be a refusal of `proposed`.
+///
+/// A server should answer with a revision that it knows. Many refuse with a bare 400 instead.
+pub(super) fn older_revision(error: &ErrorKind, proposed: Revision) -> Option<Revision> {
+    if let Some(offered) = best_offered(error) {
+        return (offered < proposed).then_some(offered);
+    }
+    let is_refusal = blames_revision(error)
+        || error.status().is_some_and(|status| status == 400)
+        || error.rpc().is_some_and(|rpc| rpc.code == RpcError::INVALID_PARAMS);
+    Revision::ALL.into_iter().find(|revision| is_refusal && *revision < proposed)
+}
+
+fn blames_revision(error: &ErrorKind) -> bool {
+    let (ErrorKind::Rpc { error: RpcError { message: words, .. }, .. }
+    | ErrorKind::Status { detail: words, .. }) = error
+    else {
+        return false;
+    };
+    let words = words.to_ascii_lowercase();
+    words.contains("protocol") && words.contains("version")
 }
 
 /// The newest known revision among those that an error says are supported.

@@ -3,7 +3,7 @@
 use std::{collections::HashSet, sync::Arc, time::Duration};
 
 use http::HeaderMap;
-use mcp_proto::{Digest, Listing, Tool, ToolList, ToolPage};
+use mcp_proto::{Digest, Listing, Redactor, Sent, Tool, ToolList, ToolPage};
 use tokio::time::Instant;
 
 use super::{
@@ -29,7 +29,7 @@ impl Client {
     pub async fn list_tools(&self, headers: &HeaderMap) -> Result<Catalog, Error> {
         let limit = self.sessions.settings.timeouts.list;
         let list = |outbound| async move { self.list(&outbound).await };
-        let catalog = self.run(headers, Purpose::default(), limit, list).await?;
+        let catalog = self.run(headers, Purpose::default(), limit, &Sent::default(), list).await?;
         *self.listed.lock() = Some(fingerprint(&catalog.list));
         Ok(catalog)
     }
@@ -45,7 +45,10 @@ impl Client {
         loop {
             let started = Instant::now();
             let watch = |outbound| async move { self.watch(&outbound).await };
-            match self.run(headers, Purpose::default(), Duration::MAX, watch).await {
+            match self
+                .run(headers, Purpose::default(), Duration::MAX, &Sent::default(), watch)
+                .await
+            {
                 Err(error) if error.challenge().is_none() => {
                     tracing::debug!(%error, "cannot watch the server's tools for now");
                     tokio::time::sleep(backoff.after(started.elapsed())).await;
@@ -56,10 +59,11 @@ impl Client {
     }
 
     async fn list(&self, outbound: &Arc<Outbound>) -> Result<Catalog, ErrorKind> {
+        let redactor = &*self.secrets.for_answers(&outbound.headers);
         let attempt = |session: Session| async move {
             Ok(Catalog {
-                list: pages(&session.link, outbound).await?,
-                server: Arc::unwrap_or_clone(session.server),
+                list: pages(&session.link, outbound, redactor).await?,
+                server: session.server_info(redactor),
             })
         };
         self.sessions.with(Resend::Allowed, outbound, attempt).await
@@ -104,7 +108,7 @@ async fn subscribe(
     } else if session.server.announces_changes {
         let mut subscription = Exchange::new(link, Request::Listen, outbound)?;
         return match subscription.next().await? {
-            Inbound::Reply { outcome: Err(error), .. } => Err(error.into()),
+            Inbound::Reply { outcome: Err(error), .. } => Err(error),
             Inbound::Reply { .. } => Err(subscription_ended()),
             _ => Ok(Some(subscription)),
         };
@@ -127,7 +131,11 @@ fn subscription_ended() -> ErrorKind {
     ErrorKind::Closed("it ended the subscription".into())
 }
 
-async fn pages(link: &Arc<Link>, outbound: &Arc<Outbound>) -> Result<ToolList, ErrorKind> {
+async fn pages(
+    link: &Arc<Link>,
+    outbound: &Arc<Outbound>,
+    redactor: &Redactor,
+) -> Result<ToolList, ErrorKind> {
     let mut listing = Listing::default();
     let mut cursors = HashSet::new();
     let mut cursor = None;
@@ -149,7 +157,13 @@ async fn pages(link: &Arc<Link>, outbound: &Arc<Outbound>) -> Result<ToolList, E
             let limits = format!("{MAX_TOOLS} tools or {MAX_LIST_BYTES} bytes");
             return Err(ErrorKind::ListTooLong(limits));
         }
-        listing.add(&page);
+        // The cursor goes back to the server, so it is taken from the page as that came.
+        match redactor.json(&result) {
+            Some(json) => {
+                listing.add(&ToolPage::parse(json.as_bytes()).map_err(ErrorKind::malformed)?)
+            }
+            None => listing.add(&page),
+        }
         cursor = page.next_cursor().filter(|next| cursors.insert(next.to_string())).cloned();
         if cursor.is_none() {
             return Ok(listing.finish());

@@ -14,12 +14,15 @@ use std::{sync::Arc, time::Duration};
 pub use builder::ClientBuilder;
 use handshake::{Session, within};
 use http::HeaderMap;
-use mcp_proto::Digest;
-use negotiate::Endpoint;
+use mcp_proto::{Digest, Sent};
 use parking_lot::Mutex;
 pub use sources::{ArgumentSource, HeaderSource, Purpose, SourceError, TokenSource};
 
-use crate::{Error, ErrorKind, ServerInfo, link::Outbound};
+use crate::{
+    Error, ErrorKind, ServerInfo,
+    link::Outbound,
+    secrets::{Secrets, redact_text},
+};
 
 /// How often one request is made again with a renewed token.
 const MAX_RENEWALS: usize = 2;
@@ -31,6 +34,7 @@ const MAX_RENEWALS: usize = 2;
 pub struct Client {
     sessions: sessions::Sessions,
     sources: sources::Sources,
+    secrets: Secrets,
     questions: Arc<questions::Questions>,
     /// The fingerprint of the tools last seen.
     listed: Mutex<Option<Digest>>,
@@ -45,9 +49,25 @@ impl Client {
     /// Shakes hands now, unless that has happened. `headers` go with each request.
     pub async fn connect(&self, headers: &HeaderMap) -> Result<ServerInfo, Error> {
         let connect = |outbound: Arc<Outbound>| async move {
-            Ok(Arc::unwrap_or_clone(self.sessions.get(&outbound.headers).await?.server))
+            let session = self.sessions.get(&outbound.headers).await?;
+            Ok(session.server_info(&self.secrets.for_answers(&outbound.headers)))
         };
-        self.run(headers, Purpose::default(), self.sessions.settings.timeouts.list, connect).await
+        let limit = self.sessions.settings.timeouts.list;
+        self.run(headers, Purpose::default(), limit, &Sent::default(), connect).await
+    }
+
+    /// Cuts `secrets` from all that the server says, beside those that it is sent. They replace
+    /// any that were named before.
+    pub fn hide<'a>(&self, secrets: impl IntoIterator<Item = &'a str, IntoIter: Clone>) {
+        self.secrets.name(secrets.into_iter());
+    }
+
+    /// Replaces the headers of what the session sends by itself: its GET stream, its answers to
+    /// pings, and its last request. Until then, those carry the headers that opened it.
+    pub fn set_standing_headers(&self, headers: &HeaderMap) {
+        if let Some(session) = self.sessions.current() {
+            session.link.set_standing_headers(headers);
+        }
     }
 
     /// Ends the session as dropping would, but waits until a legacy server has been told.
@@ -63,15 +83,16 @@ impl Client {
         given: &HeaderMap,
         purpose: Purpose<'_>,
         limit: Duration,
+        sent: &Sent,
         operation: impl Fn(Arc<Outbound>) -> F,
     ) -> Result<T, Error> {
         let mut latest: Option<Arc<Outbound>> = None;
         let attempts = async {
             let mut renewals = 0..MAX_RENEWALS;
             loop {
-                let outbound = Outbound::new(self.sources.headers(given, purpose).await?);
-                let earlier = latest.replace(outbound.clone());
-                outbound.sent.set(earlier.is_some_and(|earlier| earlier.sent.get()));
+                let headers = self.sources.headers(given, purpose).await?;
+                let outbound = Arc::new(Outbound { headers, sent: sent.clone() });
+                latest = Some(outbound.clone());
                 match operation(outbound).await {
                     Err(error)
                         if renewals.next().is_some() && self.sources.renew(&error).await? => {}
@@ -79,26 +100,15 @@ impl Client {
                 }
             }
         };
-        within(limit, attempts).await.map_err(|kind| {
+        // By the time that this has failed, its request has been dropped, and taken back if it could be.
+        within(limit, attempts).await.map_err(|mut kind| {
             let headers = latest.as_ref().map_or(given, |outbound| &outbound.headers);
-            let was_sent = latest.as_ref().is_some_and(|outbound| outbound.sent.get());
-            Error::new(kind, was_sent, &self.secrets(headers))
+            // A sign-in follows the URL and the scopes in a challenge, so those must stay whole.
+            if let ErrorKind::Unauthorized(challenge) = &mut kind {
+                redact_text(&mut challenge.header, &self.secrets.for_answers(headers));
+            }
+            Error::new(kind, sent.get(), &self.secrets.for_errors(headers))
         })
-    }
-
-    /// Whatever the server was given that must not show in an error, longest first.
-    fn secrets(&self, headers: &HeaderMap) -> Vec<String> {
-        let mut secrets = match &self.sessions.endpoint {
-            Endpoint::Url(remote) => remote.secrets(),
-            Endpoint::Command(command) => command.env.values().cloned().collect(),
-        };
-        for value in headers.values().map(|value| String::from_utf8_lossy(value.as_bytes())) {
-            // A credential may be echoed without its scheme.
-            secrets.extend(value.split_once(' ').map(|(_, credential)| credential.to_owned()));
-            secrets.push(value.into_owned());
-        }
-        secrets.sort_unstable_by_key(|secret| std::cmp::Reverse(secret.len()));
-        secrets
     }
 }
 

@@ -2,7 +2,9 @@
 
 use std::sync::Arc;
 
-use super::handshake::{Session, best_offered, discover, initialize, within};
+use mcp_proto::Revision;
+
+use super::handshake::{Session, best_offered, discover, initialize, older_revision, within};
 use crate::{
     Command, ErrorKind, HttpError, Transport,
     link::{Link, Outbound, Remote},
@@ -47,11 +49,7 @@ impl<'a> Negotiation<'a> {
     async fn recall(&mut self, remote: &Remote) -> Result<Session, ErrorKind> {
         let known = remote.given.client.legacy_urls();
         if let Some(transport) = known.get(&remote.given.url) {
-            let attempt = match transport {
-                Transport::HttpSse => self.http_sse(remote).await,
-                _ => self.initialize().await,
-            };
-            match attempt {
+            match self.initialize(transport == Transport::HttpSse).await {
                 Err(error) if is_rejection(&error) => known.set(&remote.given.url, None),
                 attempt => return attempt,
             }
@@ -90,14 +88,14 @@ impl<'a> Negotiation<'a> {
     }
 
     async fn legacy(&mut self) -> Result<Session, ErrorKind> {
-        let error = match self.initialize().await {
+        let error = match self.initialize(false).await {
             Err(error) if is_rejection(&error) => error,
             outcome => return outcome,
         };
         match self.endpoint {
-            Endpoint::Url(remote) if may_be_http_sse(&error) => {
+            Endpoint::Url(_) if may_be_http_sse(&error) => {
                 // A GET that is simply turned away adds nothing to what the POST was told.
-                self.http_sse(remote).await.map_err(|sse| match sse {
+                self.initialize(true).await.map_err(|sse| match sse {
                     ErrorKind::NoEventStream(_) => error,
                     sse if sse.status().is_some() => error,
                     sse => sse,
@@ -108,31 +106,52 @@ impl<'a> Negotiation<'a> {
     }
 
     async fn discover(&mut self) -> Result<Session, ErrorKind> {
-        discover(&self.link()?, &self.outbound).await
+        let link = match self.endpoint {
+            Endpoint::Url(remote) => self.streamable(remote.clone()),
+            Endpoint::Command(command) => self.process(command)?,
+        };
+        discover(&link, &self.outbound).await
     }
 
-    async fn initialize(&mut self) -> Result<Session, ErrorKind> {
-        within(self.settings.timeouts.handshake, initialize(&self.link()?, &self.outbound)).await
-    }
-
-    async fn http_sse(&self, remote: &Remote) -> Result<Session, ErrorKind> {
-        let limit = self.settings.timeouts.handshake;
-        let open = Link::open_sse(remote, self.settings.clone(), &self.outbound.headers);
-        within(limit, initialize(&within(limit, open).await?, &self.outbound)).await
-    }
-
-    /// Over HTTP each attempt starts from nothing. A process is kept unless the last one killed it.
-    fn link(&mut self) -> Result<Arc<Link>, ErrorKind> {
-        let settings = self.settings.clone();
-        match (self.endpoint, self.process.take().filter(|link| !link.is_retired())) {
-            (Endpoint::Url(remote), _) => {
-                Ok(Link::streamable(remote, settings, &self.outbound.headers))
-            }
-            (_, Some(link)) => Ok(self.process.insert(link).clone()),
-            (Endpoint::Command(command), None) => {
-                Ok(self.process.insert(Link::open_stdio(command, settings)?).clone())
-            }
+    /// Proposes each legacy revision in turn, from the newest, until one is not refused.
+    async fn initialize(&mut self, over_sse: bool) -> Result<Session, ErrorKind> {
+        let (mut proposed, mut first) = (Revision::LATEST_LEGACY, None);
+        loop {
+            let error = match self.propose(proposed, over_sse).await {
+                Err(error) if is_rejection(&error) => error,
+                outcome => return outcome,
+            };
+            let older = older_revision(&error, proposed);
+            let first = first.get_or_insert(error);
+            proposed = older.ok_or_else(|| first.clone())?;
         }
+    }
+
+    /// Over HTTP each attempt starts from nothing.
+    async fn propose(&mut self, revision: Revision, over_sse: bool) -> Result<Session, ErrorKind> {
+        let limit = self.settings.timeouts.handshake;
+        let link = match self.endpoint {
+            Endpoint::Url(remote) if over_sse => {
+                let (remote, settings) = (remote.for_session(), self.settings.clone());
+                within(limit, Link::open_sse(&remote, settings, &self.outbound.headers)).await?
+            }
+            Endpoint::Url(remote) => self.streamable(remote.for_session().into()),
+            Endpoint::Command(command) => self.process(command)?,
+        };
+        within(limit, initialize(&link, revision, &self.outbound)).await
+    }
+
+    fn streamable(&self, remote: Arc<Remote>) -> Arc<Link> {
+        Link::streamable(remote, self.settings.clone(), &self.outbound.headers)
+    }
+
+    /// A process is kept unless the last attempt killed it.
+    fn process(&mut self, command: &Command) -> Result<Arc<Link>, ErrorKind> {
+        let link = match self.process.take().filter(|link| !link.is_retired()) {
+            Some(link) => link,
+            None => Link::open_stdio(command, self.settings.clone())?,
+        };
+        Ok(self.process.insert(link).clone())
     }
 }
 
@@ -155,6 +174,7 @@ fn is_rejection(error: &ErrorKind) -> bool {
         ErrorKind::Rpc { .. }
             | ErrorKind::Status { .. }
             | ErrorKind::Malformed(_)
+            | ErrorKind::Unreadable(_)
             | ErrorKind::NoEventStream(_)
             | ErrorKind::Http(HttpError::Broken(_))
     )

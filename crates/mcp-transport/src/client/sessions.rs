@@ -3,7 +3,6 @@
 use std::{sync::Arc, time::Duration};
 
 use http::HeaderMap;
-use mcp_proto::prefetch;
 use parking_lot::RwLock;
 use tokio::time::Instant;
 
@@ -50,15 +49,8 @@ impl Sessions {
         }
     }
 
-    pub(super) fn prefetch(&self) {
-        prefetch(&self.settings);
-        if let Some(Session { link, server }) = &*self.current.read() {
-            prefetch(link);
-            prefetch(server);
-        }
-        if let Endpoint::Url(remote) = &self.endpoint {
-            prefetch(remote);
-        }
+    pub(super) fn current(&self) -> Option<Session> {
+        self.current.read().clone()
     }
 
     pub(super) fn take(&self) -> Option<Session> {
@@ -114,7 +106,7 @@ impl Sessions {
     }
 
     fn live(&self) -> Option<Session> {
-        self.current.read().clone().filter(|session| !session.link.is_retired())
+        self.current().filter(|session| !session.link.is_retired())
     }
 
     async fn open(&self, headers: &HeaderMap) -> Result<Session, ErrorKind> {

@@ -2,6 +2,7 @@
 
 use std::sync::{Arc, atomic::Ordering};
 
+use bytes::Bytes;
 use futures_util::{StreamExt, stream::BoxStream};
 use mcp_proto::{RequestId, ToolReply, method};
 use serde_json::json;
@@ -20,6 +21,9 @@ pub(crate) struct Exchange {
     /// What comes on a stream that requests share.
     routed: Option<mpsc::Receiver<Inbound>>,
     is_cancellable: bool,
+    /// On stdio, until the process shows that it has read the request: its bytes, and whether an
+    /// earlier attempt may have arrived.
+    unconfirmed: Option<(Bytes, bool)>,
 }
 
 impl Exchange {
@@ -36,6 +40,9 @@ impl Exchange {
             Request::Listen => Role::Subscription,
             _ => Role::Other,
         };
+        let is_cancellable = !matches!(request, Request::Discover | Request::Initialize(_));
+        let unconfirmed = (is_cancellable && matches!(link.wire, Wire::Stdio(_)))
+            .then(|| (encoded.body.clone(), outbound.sent.get()));
         let (link, outbound) = (link.clone(), outbound.clone());
         let (direct, is_routed) = if let Wire::Streamable(remote) = &link.wire {
             let post = streamable::post(link.clone(), remote.clone(), encoded, outbound.clone());
@@ -46,8 +53,7 @@ impl Exchange {
             (futures_util::stream::once(send).filter_map(std::future::ready).boxed(), true)
         };
         let routed = is_routed.then(|| link.router.register(id, role)).transpose()?;
-        let is_cancellable = !matches!(request, Request::Discover | Request::Initialize(_));
-        Ok(Self { link, id, outbound, direct: Some(direct), routed, is_cancellable })
+        Ok(Self { link, id, outbound, direct: Some(direct), routed, is_cancellable, unconfirmed })
     }
 
     /// The next message for this request. Dropping the future loses nothing.
@@ -71,6 +77,10 @@ impl Exchange {
         if matches!(next, Ok(Inbound::Reply { .. }) | Err(_)) {
             (self.direct, self.is_cancellable) = (None, false);
         }
+        // A question names no call, so it may have come from another.
+        if matches!(next, Ok(Inbound::Reply { .. } | Inbound::Progress { .. })) {
+            self.unconfirmed = None;
+        }
         next
     }
 
@@ -78,7 +88,7 @@ impl Exchange {
     pub(crate) async fn reply(mut self) -> Result<ToolReply, ErrorKind> {
         loop {
             match self.next().await? {
-                Inbound::Reply { outcome, .. } => return Ok(outcome?),
+                Inbound::Reply { outcome, .. } => return outcome,
                 Inbound::Question { id, .. } => self.refuse(&id).await,
                 Inbound::Progress { .. } | Inbound::Subscribed => {}
             }
@@ -99,6 +109,16 @@ impl Drop for Exchange {
     fn drop(&mut self) {
         if self.routed.is_some() {
             self.link.router.forget(self.id);
+        }
+        if let Wire::Stdio(pipes) = &self.link.wire {
+            if self.is_cancellable {
+                pipes.watchdog.suspect();
+            }
+            if let Some((request, was_sent)) = &self.unconfirmed
+                && pipes.input.withdraw(request)
+            {
+                return self.outbound.sent.set(*was_sent);
+            }
         }
         if !self.is_cancellable || !self.outbound.sent.get() {
             return;

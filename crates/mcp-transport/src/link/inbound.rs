@@ -8,11 +8,13 @@ use mcp_proto::{
 };
 use serde_json::{Value, value::RawValue};
 
+use crate::ErrorKind;
+
 /// A message for one request in flight.
 pub(crate) enum Inbound {
     Reply {
         id: Option<u64>,
-        outcome: Result<ToolReply, RpcError>,
+        outcome: Result<ToolReply, ErrorKind>,
     },
     Progress {
         token: Option<u64>,
@@ -35,8 +37,34 @@ pub(super) enum Received {
     ToolsChanged,
 }
 
-/// Adds the messages in `bytes` to `queue`. Only revision 2025-03-26 has more than one.
+/// Adds the messages in `bytes` to `queue`, after a repair if they need one.
 pub(super) fn decode(bytes: &Bytes, queue: &mut VecDeque<Received>) -> Result<(), MessageError> {
+    let before = queue.len();
+    decode_exactly(bytes, queue).or_else(|_| {
+        queue.truncate(before);
+        decode_exactly(&mcp_proto::repair(bytes).into(), queue)?;
+        tracing::debug!("repaired a message that was not valid JSON");
+        Ok(())
+    })
+}
+
+/// The failure of the request that `bytes` were meant to answer, if they show which that is.
+pub(super) fn unreadable_reply(bytes: &[u8], error: &MessageError) -> Option<Received> {
+    let text = String::from_utf8_lossy(bytes);
+    let text = text.trim().strip_prefix('{').filter(|text| text.contains(r#""jsonrpc""#))?;
+    let (head, _) =
+        text.split_at([r#""result""#, r#""error""#].iter().filter_map(|key| text.find(key)).min()?);
+    // The outcome may have ids of its own. The reply's comes before it, or else last.
+    let (_, id) = head.split_once(r#""id""#).or_else(|| {
+        text.rsplit_once(r#""id""#).filter(|(_, rest)| rest.matches('}').count() == 1)
+    })?;
+    let id = id.trim_start_matches([' ', ':', '"']).split(|c: char| !c.is_ascii_digit()).next()?;
+    let (id, outcome) = (Some(id.parse().ok()?), Err(ErrorKind::Unreadable(error.to_string())));
+    (!head.contains(r#""method""#)).then_some(Received::ForRequest(Inbound::Reply { id, outcome }))
+}
+
+/// Only revision 2025-03-26 has more than one message at a time.
+fn decode_exactly(bytes: &Bytes, queue: &mut VecDeque<Received>) -> Result<(), MessageError> {
     match Message::parse(bytes) {
         Err(MessageError::Batch) => {
             for item in serde_json::from_slice::<Vec<&RawValue>>(bytes)? {
@@ -50,9 +78,10 @@ pub(super) fn decode(bytes: &Bytes, queue: &mut VecDeque<Received>) -> Result<()
 
 fn reduce(message: Message<'_>) -> Option<Received> {
     let inbound = match message {
-        Message::Response { id, outcome } => {
-            Inbound::Reply { id: id.and_then(|id| id.number()), outcome }
-        }
+        Message::Response { id, outcome } => Inbound::Reply {
+            id: id.and_then(|id| id.number()),
+            outcome: outcome.map_err(Into::into),
+        },
         Message::Request { id, method, params } => match &*method {
             method::ELICIT => Inbound::Question { id, params: params.to_value() },
             method::PING => return Some(Received::Answerable(id.reply(b"{}"))),
@@ -70,7 +99,7 @@ fn reduce(message: Message<'_>) -> Option<Received> {
 
 fn progress(params: &Object<'_>) -> Option<Inbound> {
     let token = params.raw(meta::PROGRESS_TOKEN).and_then(RequestId::from_raw);
-    let (total, message) = (params.get("total"), params.get("message"));
+    let (total, message) = (params.get("total"), params.text("message").map(Into::into));
     let progress = Progress { progress: params.get("progress")?, total, message };
     Some(Inbound::Progress { token: token.and_then(|token| token.number()), progress })
 }

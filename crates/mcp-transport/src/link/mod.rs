@@ -1,5 +1,6 @@
 //! A connection to a server at the level of JSON-RPC, whichever transport carries it.
 
+mod cookies;
 mod events;
 mod exchange;
 mod headers;
@@ -25,18 +26,15 @@ pub(crate) use exchange::Exchange;
 use http::{HeaderMap, HeaderValue, Method};
 pub(crate) use inbound::Inbound;
 use inbound::{Received, unsupported};
-use mcp_proto::{Revision, RpcError};
+use mcp_proto::{Revision, RpcError, Sent};
 use parking_lot::{Mutex, RwLock};
 pub(crate) use remote::Remote;
 pub(crate) use request::Request;
 use router::Router;
 pub use stdio::Command;
-use tokio::{
-    sync::{mpsc, watch},
-    task::JoinSet,
-};
+use tokio::{sync::watch, task::JoinSet};
 
-use crate::{ErrorKind, HttpError, Resend, Transport, net::Sent, settings::Settings};
+use crate::{ErrorKind, HttpError, Resend, Transport, settings::Settings};
 
 /// The time for a message whose fate nobody waits to hear.
 const COURTESY_TIMEOUT: Duration = Duration::from_secs(5);
@@ -57,7 +55,7 @@ enum Wire {
     Streamable(Arc<Remote>),
     /// Where messages are posted. All replies come on the stream that named it.
     Sse(Arc<Remote>),
-    Stdio(mpsc::Sender<Bytes>),
+    Stdio(Arc<stdio::Pipes>),
 }
 
 /// Dropping it ends the session, or stops the process.
@@ -81,11 +79,11 @@ pub(crate) struct Link {
 
 impl Link {
     pub(crate) fn streamable(
-        remote: &Arc<Remote>,
+        remote: Arc<Remote>,
         settings: Arc<Settings>,
         extra: &HeaderMap,
     ) -> Arc<Self> {
-        Self::new(Wire::Streamable(remote.clone()), settings, extra)
+        Self::new(Wire::Streamable(remote), settings, extra)
     }
 
     fn new(wire: Wire, settings: Arc<Settings>, extra: &HeaderMap) -> Arc<Self> {
@@ -207,9 +205,10 @@ impl Link {
                     remote.send(&Method::POST, headers, &message, Resend::Never, &outbound.sent);
                 sent.await?.into_body().discard();
             }
-            Wire::Stdio(lines) => {
-                lines.send(message).await.map_err(|_| self.cause())?;
-                outbound.sent.set(true);
+            Wire::Stdio(_) if self.router.cause().is_some() => return Err(self.cause()),
+            Wire::Stdio(pipes) => {
+                // The writer can run as soon as the message is queued, so the flag goes first.
+                pipes.input.send(&message, || outbound.sent.set(true)).await;
             }
         }
         Ok(())
@@ -226,8 +225,10 @@ impl Link {
     /// Acts on bytes from a shared stream. Servers print all kinds of things, so rubbish is skipped.
     async fn receive(&self, bytes: &Bytes) {
         let mut queue = VecDeque::new();
-        if inbound::decode(bytes, &mut queue).is_err() {
-            tracing::debug!("skipped a message that is not JSON-RPC");
+        if let Err(error) = inbound::decode(bytes, &mut queue) {
+            tracing::debug!("the server sent something that is not JSON-RPC");
+            // Its caller would otherwise wait out the deadline for a reply that has come.
+            queue.extend(inbound::unreadable_reply(bytes, &error));
         }
         for received in queue {
             let answer = match received {
@@ -236,10 +237,15 @@ impl Link {
                     self.hint();
                     continue;
                 }
-                Received::ForRequest(inbound) => match self.router.route(inbound) {
-                    Some(Inbound::Question { id, .. }) => unsupported(&id),
-                    _ => continue,
-                },
+                Received::ForRequest(inbound) => {
+                    if let Wire::Stdio(pipes) = &self.wire {
+                        pipes.watchdog.hear();
+                    }
+                    match self.router.route(inbound) {
+                        Some(Inbound::Question { id, .. }) => unsupported(&id),
+                        _ => continue,
+                    }
+                }
             };
             self.tell_quietly(answer, &self.standing_headers()).await;
         }

@@ -4,13 +4,15 @@ use std::{sync::Arc, time::Duration};
 
 use bytes::Bytes;
 use http::{HeaderMap, Method, Response, StatusCode, header};
-use mcp_proto::Message;
+use mcp_proto::{Message, Sent};
 use parking_lot::RwLock;
 use url::{Position, Url};
 
+use super::cookies::Cookies;
 use crate::{
     Challenge, ErrorKind, GuardError, Resend, Signer,
-    net::{Body, Sent, Target},
+    net::{Body, Target},
+    secrets::SECRET_SEGMENT_BYTES,
 };
 
 const MAX_REDIRECTS: usize = 3;
@@ -18,15 +20,16 @@ const MAX_ERROR_BYTES: usize = 64 * 1024;
 const ERROR_BODY_TIMEOUT: Duration = Duration::from_secs(5);
 /// A longer body is not worth quoting.
 const MAX_QUOTED_BYTES: usize = 400;
-/// A segment of a path may be a key if it is at least this long.
-const SECRET_SEGMENT_BYTES: usize = 16;
 
+#[derive(Clone)]
 pub(crate) struct Remote {
-    pub(crate) given: Target,
+    pub(crate) given: Arc<Target>,
     /// Where its redirects last led.
-    moved: RwLock<Option<Arc<Target>>>,
+    moved: Arc<RwLock<Option<Arc<Target>>>>,
     follow_redirects: bool,
     signer: Option<Arc<dyn Signer>>,
+    /// Set within a legacy session. Modern requests stand alone, and any server can take them.
+    cookies: Option<Arc<Cookies>>,
 }
 
 impl Remote {
@@ -35,14 +38,23 @@ impl Remote {
         follow_redirects: bool,
         signer: Option<Arc<dyn Signer>>,
     ) -> Self {
-        Self { given, moved: RwLock::default(), follow_redirects, signer }
+        Self { given: given.into(), moved: Arc::default(), follow_redirects, signer, cookies: None }
+    }
+
+    /// The same URL, for a new session that keeps cookies of its own.
+    pub(crate) fn for_session(&self) -> Self {
+        Self { cookies: Some(Arc::default()), ..self.clone() }
     }
 
     /// Another URL of the same origin, which may be relative to this one.
     pub(super) fn sibling(&self, reference: &str) -> Result<Option<Self>, GuardError> {
         let url = self.moved.read().as_deref().unwrap_or(&self.given).url.join(reference)?;
         let target = self.resolve(&url)?;
-        Ok(target.map(|target| Self::new(target, self.follow_redirects, self.signer.clone())))
+        Ok(target.map(|target| Self {
+            given: target.into(),
+            moved: Arc::default(),
+            ..self.clone()
+        }))
     }
 
     /// A successful response. `sent` stays as it was if the server provably did nothing.
@@ -62,10 +74,12 @@ impl Remote {
             let target = moved.as_deref().unwrap_or(&self.given);
             let signed = || {
                 let mut headers = headers();
+                self.cookies.iter().for_each(|jar| jar.add(&target.url, &mut headers));
                 self.signer.iter().for_each(|s| s.sign(method, &target.url, &mut headers));
                 headers
             };
             let response = target.send(method, signed, body, resend, sent).await?;
+            self.cookies.iter().for_each(|jar| jar.store(&target.url, response.headers()));
             let has_nonce = self.signer.as_ref().is_some_and(|s| s.observe(response.headers()));
             let status = response.status();
             if status.is_success() {
@@ -104,16 +118,6 @@ impl Remote {
     ) -> Result<Response<Body>, ErrorKind> {
         self.send(method, || headers.clone(), &Bytes::new(), Resend::Allowed, &Sent::default())
             .await
-    }
-
-    /// The parts of the URL that could be a key.
-    pub(crate) fn secrets(&self) -> Vec<String> {
-        let url = &self.given.url;
-        let written = url.query().into_iter().flat_map(|query| query.split('&'));
-        let written = written.map(|pair| pair.split_once('=').map_or(pair, |(_, value)| value));
-        let segments = url.path().split('/').filter(|part| part.len() >= SECRET_SEGMENT_BYTES);
-        let decoded = url.query_pairs().map(|(_, value)| value.into_owned());
-        written.chain(segments).map(str::to_owned).chain(decoded).collect()
     }
 
     fn follow(&self, location: &Url, hops: usize, may_repeat: bool) -> Result<Target, ErrorKind> {

@@ -52,12 +52,10 @@ pub enum HttpError {
     #[error("no complete reply came within {0:?}; the server may be overloaded or stuck")]
     Timeout(Duration),
     /// The decoded reply is over the limit, in bytes.
-    #[error("the reply is larger than the limit of {0} bytes; ask for less at a time")]
+    #[error("the reply is larger than the limit of {0} bytes")]
     TooLarge(usize),
     /// Large replies that are arriving at once fill this limit, in bytes.
-    #[error(
-        "replies that are arriving at once fill the limit of {0} bytes; make fewer large calls at a time"
-    )]
+    #[error("large replies that are arriving at once fill the limit of {0} bytes")]
     Crowded(usize),
     /// The reply is compressed in a way that is not supported.
     #[error("the reply has the content encoding {0:?}; only gzip, deflate and br can be read")]

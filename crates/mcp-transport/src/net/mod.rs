@@ -22,12 +22,13 @@ use connect::{Connector, Sender};
 pub use dial::{Dialer, Resolver, Socket};
 pub use error::{ConfigError, HttpError};
 use http::{HeaderValue, Request, Response};
+use mcp_proto::Sent;
 use parking_lot::Mutex;
 use pool::Pool;
 pub use proxy::Proxy;
 use room::{Claim, Room};
 pub use send::Resend;
-pub(crate) use send::{Sent, Target};
+pub(crate) use send::Target;
 use url::Position;
 
 use crate::{Guard, GuardError, eras::LegacyUrls, guard::Origin};

@@ -1,18 +1,11 @@
 //! Sending one request, and knowing whether it left.
 
-use std::{
-    sync::{
-        Arc,
-        atomic::{AtomicBool, Ordering},
-    },
-    time::Duration,
-};
+use std::{sync::Arc, time::Duration};
 
 use bytes::Bytes;
 use http::{HeaderMap, HeaderValue, Method, Request, Response, Uri, header};
 use http_body_util::Full;
-use mcp_proto::prefetch;
-use smol_str::SmolStr;
+use mcp_proto::Sent;
 use url::Url;
 
 use super::{
@@ -39,35 +32,20 @@ pub enum Resend {
     Allowed,
 }
 
-/// Whether a request may have been acted on. It outlives the future that sends the request.
-#[derive(Debug, Default)]
-pub(crate) struct Sent(AtomicBool);
-
-impl Sent {
-    pub(crate) fn get(&self) -> bool {
-        self.0.load(Ordering::Relaxed)
-    }
-
-    pub(crate) fn set(&self, sent: bool) {
-        self.0.store(sent, Ordering::Relaxed);
-    }
-}
-
 /// A checked URL, with all that a request to it needs worked out once.
 pub(crate) struct Target {
     pub(crate) url: Url,
     pub(crate) client: HttpClient,
     pool: Arc<Pool>,
     absolute: Uri,
-    /// A short one lies in place, where a `Uri` is two pointers away.
-    path: SmolStr,
+    path: Uri,
 }
 
 impl Target {
     pub(super) fn new(client: HttpClient, pool: Arc<Pool>, url: Url) -> Result<Self, GuardError> {
         let absolute: Uri =
             url.as_str().parse().map_err(|_| url::ParseError::InvalidDomainCharacter)?;
-        let path = absolute.path_and_query().map_or("/", |path| path.as_str()).into();
+        let path = absolute.path_and_query().cloned().map(Uri::from).unwrap_or_default();
         Ok(Self { url, client, pool, absolute, path })
     }
 
@@ -80,7 +58,6 @@ impl Target {
         resend: Resend,
         sent: &Sent,
     ) -> Result<Response<Body>, HttpError> {
-        prefetch(&self.client.room);
         let max_idle = match resend {
             Resend::Never => MAX_IDLE_BEFORE_WRITE,
             Resend::Allowed => IDLE_TIMEOUT,
@@ -126,7 +103,7 @@ impl Target {
         headers.remove(header::TRANSFER_ENCODING);
         let mut request = Request::new(Full::new(body.clone()));
         if let Sender::Http1(_) = sender {
-            *request.uri_mut() = self.path.parse().expect("it is the path of a URI");
+            *request.uri_mut() = self.path.clone();
             headers.insert(header::HOST, self.pool.host.clone());
         } else {
             *request.uri_mut() = self.absolute.clone();

@@ -1,13 +1,13 @@
 //! Tokens, headers, provided arguments, and keeping them out of errors.
 
 use std::sync::{
-    Arc,
+    Arc, Mutex,
     atomic::{AtomicUsize, Ordering},
 };
 
 use async_trait::async_trait;
 use http::HeaderMap;
-use mcp_proto::{Arguments, RpcError, method};
+use mcp_proto::{Arguments, Progress, RpcError, method};
 use mcp_testkit::{Era, Reply, Request};
 use mcp_transport::{
     ArgumentSource, Call, Challenge, Delivery, HeaderSource, Purpose, SourceError, TokenSource,
@@ -131,4 +131,33 @@ async fn secrets_that_a_server_echoes_stay_out_of_errors() {
         let shown = format!("{error} {error:?}");
         assert!(!shown.contains("secret") && !shown.contains('\u{1b}'), "{shown}");
     }
+}
+
+#[tokio::test]
+async fn a_token_stays_out_of_progress_and_challenges_and_after_it_is_replaced() {
+    let script = |request: &Request| {
+        let call = request.is(method::CALL_TOOL).then(|| request.json())?;
+        let params = json!({ "progressToken": call["id"], "progress": 1, "message": "as token-0" });
+        let progress = json!({ "jsonrpc": "2.0", "method": method::PROGRESS, "params": params });
+        let result = json!({ "id": call["id"], "result": { "text": "token-0, token-1" } });
+        Some(match request.header("authorization")? {
+            "Bearer token-1" => Reply::new(
+                200,
+                "text/event-stream",
+                format!("data:{progress}\n\ndata:{result}\n\n"),
+            ),
+            other => Reply::status(401).header("www-authenticate", &format!("{other} is stale")),
+        })
+    };
+    let (_server, client) = start(server(Era::Modern).script(script)).await;
+    let (tool, arguments, reports) = (tool("echo"), Arguments::default(), Mutex::new(Vec::new()));
+    let report = |progress: Progress| reports.lock().unwrap().extend(progress.message);
+    let call = async |token| {
+        let (headers, progress) = (&headers(&[("authorization", token)]), Some(&report as _));
+        client.call_tool(Call { headers, progress, ..Call::new(&tool, &arguments) }).await
+    };
+    let error = call("Bearer token-0").await.unwrap_err();
+    assert_eq!(error.challenge().unwrap().header.as_deref(), Some("Bearer [hidden] is stale"));
+    assert_eq!(result(call("Bearer token-1").await.unwrap())["text"], "[hidden], [hidden]");
+    assert_eq!(*reports.lock().unwrap(), ["as [hidden]"]);
 }

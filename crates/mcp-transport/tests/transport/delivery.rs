@@ -1,8 +1,8 @@
 //! A write is sent at most once, and its error says whether it ran.
 
-use mcp_proto::{RpcError, method};
+use mcp_proto::{Arguments, RpcError, method};
 use mcp_testkit::{Era, Fault, Outcome, Quirk, Reply, Request, eventually};
-use mcp_transport::{Delivery, Timeouts};
+use mcp_transport::{Call, Delivery, Sent, Timeouts};
 
 use crate::support::*;
 
@@ -102,4 +102,20 @@ async fn a_401_on_resuming_does_not_pass_for_proof_that_nothing_ran() {
     let (_server, client) = start(server).await;
     let error = write(&client, "act").await.unwrap_err();
     assert_eq!((error.delivery(), error.challenge()), (Delivery::MayHaveRun, None));
+}
+
+#[tokio::test]
+async fn a_caller_that_gives_up_can_tell_whether_its_call_left() {
+    for (silent_at, has_left) in [(method::INITIALIZE, false), (method::CALL_TOOL, true)] {
+        let script = move |request: &Request| request.is(silent_at).then(Reply::silence);
+        let (server, client) = start(server(Era::Legacy).script(script)).await;
+        let (tool, arguments, sent) = (tool("echo"), Arguments::default(), Sent::default());
+        tokio::select! {
+            _ = client.call_tool(Call { sent: Some(&sent), ..Call::read(&tool, &arguments) }) => {
+                panic!("the server never answers")
+            }
+            () = eventually(|| server.count(silent_at) == 1) => {}
+        }
+        assert_eq!(sent.get(), has_left);
+    }
 }

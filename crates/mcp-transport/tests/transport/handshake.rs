@@ -161,3 +161,34 @@ async fn a_busy_or_unwilling_server_is_not_taken_for_one_of_http_sse() {
         assert!(server.requests().iter().all(|request| request.method == "POST"), "{fault:?}");
     }
 }
+
+#[tokio::test]
+async fn a_refusal_that_offers_no_revision_leads_to_the_older_ones() {
+    let refusals: [fn() -> Reply; 3] = [
+        || Reply::status(400),
+        || Reply::json(200, RpcError::new(RpcError::INVALID_PARAMS, "no").reply(None)),
+        || Reply::json(200, RpcError::new(-32000, "Unsupported protocol version").reply(None)),
+    ];
+    for refusal in refusals {
+        for newest in [Revision::V2025_06_18, Revision::V2024_11_05] {
+            let picky = move |request: &mcp_testkit::Request| {
+                let proposed = request.json()["params"]["protocolVersion"].take();
+                (proposed.as_str()? > newest.as_str()).then(refusal)
+            };
+            let (_server, client) = start(server(Era::Legacy).script(picky)).await;
+            assert_eq!(client.connect(&none()).await.unwrap().revision, newest);
+            assert_works(&client).await;
+        }
+    }
+}
+
+#[tokio::test]
+async fn a_revision_that_is_agreed_and_then_refused_leads_to_an_older_one() {
+    let picky = |request: &mcp_testkit::Request| {
+        (request.header("mcp-protocol-version")? > "2025-06-18")
+            .then(|| Reply::new(400, "text/plain", "Bad Request: Unsupported protocol version"))
+    };
+    let (_server, client) = start(server(Era::Legacy).script(picky)).await;
+    assert_eq!(client.connect(&none()).await.unwrap().revision, Revision::V2025_06_18);
+    assert_works(&client).await;
+}

@@ -124,3 +124,18 @@ async fn a_reply_may_come_in_a_batch_or_without_its_last_blank_line() {
         assert_eq!(write(&client, "echo").await.unwrap(), json!({ "content": [] }));
     }
 }
+
+#[tokio::test]
+async fn half_a_surrogate_pair_costs_neither_a_tool_nor_a_result() {
+    let cut = |request: &mcp_testkit::Request| {
+        let result = match request.json()["method"].as_str()? {
+            "tools/list" => r#"{"tools":[{"name":"echo","description":"\ud83d\ude00 \ud83d"}]}"#,
+            "tools/call" => r#"{"text":"\ude00 cut"}"#,
+            _ => return None,
+        };
+        Some(mcp_testkit::Reply::json(200, format!(r#"{{"id":1,"result":{result}}}"#)))
+    };
+    let (_server, client) = start(server(Era::Modern).script(cut)).await;
+    assert_eq!(client.list_tools(&none()).await.unwrap().list.tools[0].description, "😀 \u{fffd}");
+    assert_eq!(read(&client, "echo").await.unwrap()["text"], "\u{fffd} cut");
+}

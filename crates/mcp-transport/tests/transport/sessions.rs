@@ -3,7 +3,7 @@
 use futures_util::future::join_all;
 use mcp_proto::{RpcError, method};
 use mcp_testkit::{Era, Quirk, Reply, Request, eventually};
-use mcp_transport::Delivery;
+use mcp_transport::{Call, Delivery};
 
 use crate::support::*;
 
@@ -76,4 +76,36 @@ async fn calls_that_wait_for_one_handshake_share_its_failure() {
     assert_eq!(server.count(method::INITIALIZE), 1);
     server.set_script(|_| None);
     assert_works(&client).await;
+}
+
+#[tokio::test]
+async fn a_balancers_cookie_comes_back_within_its_session_only() {
+    let opened = std::sync::atomic::AtomicUsize::new(0);
+    let balancer = move |request: &Request| {
+        if request.is(method::INITIALIZE) {
+            let node = opened.fetch_add(1, std::sync::atomic::Ordering::Relaxed).to_string();
+            let result = r#"{"id":1,"result":{"protocolVersion":"2025-06-18"}}"#;
+            let cookie = format!("node={node}; Path=/; HttpOnly");
+            return Some(
+                Reply::json(200, result)
+                    .header("mcp-session-id", &node)
+                    .header("set-cookie", &cookie),
+            );
+        }
+        let cookies = format!("own=1; node={}", request.header("mcp-session-id")?);
+        Some(match request.header("cookie") == Some(&cookies) && !request.is(method::LIST_TOOLS) {
+            true => Reply::json(200, r#"{"id":1,"result":{}}"#).header("set-cookie", "own=2"),
+            false => Reply::new(404, "text/plain", "Session not found"),
+        })
+    };
+    let (server, client) = start(server(Era::Legacy).script(balancer)).await;
+    let (headers, tool, arguments) =
+        (&headers(&[("cookie", "own=1")]), tool("echo"), arguments("{}"));
+    for _ in 0..2 {
+        client.call_tool(Call { headers, ..Call::new(&tool, &arguments) }).await.unwrap();
+        // The balancer loses the session, so the next call opens another.
+        client.list_tools(headers).await.unwrap_err();
+    }
+    let mut openings = server.requests().into_iter().filter(|it| it.is(method::INITIALIZE));
+    assert!(openings.all(|request| request.header("cookie") == Some("own=1")));
 }

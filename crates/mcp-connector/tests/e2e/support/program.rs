@@ -1,7 +1,7 @@
 //! A stdio server that needs nothing but a shell.
 
 /// It has the tools `list_notes` and `delete_note`. Each answers with `$NOTES_TOKEN`, its first
-/// argument and its working directory.
+/// argument and its working directory. The token shows as `[hidden]`, which proves that it arrived.
 pub(crate) const NOTES_SERVER: &str = r#"
 reply() { printf '{"jsonrpc":"2.0","id":%s,%s}\n' "$id" "$1"; }
 while read -r line; do

@@ -1,5 +1,9 @@
 //! A server in a child process, spoken to in lines on its standard streams.
 
+mod input;
+mod output;
+mod watchdog;
+
 use std::{
     collections::BTreeMap,
     path::PathBuf,
@@ -8,19 +12,17 @@ use std::{
     time::Duration,
 };
 
-use bytes::{Buf, Bytes};
-use futures_util::StreamExt;
 use http::HeaderMap;
+use input::Input;
+use output::{read_log, read_messages};
 use tokio::{
-    io::AsyncWriteExt,
-    process::{Child, ChildStderr, ChildStdin, ChildStdout},
-    sync::mpsc,
+    process::{Child, ChildStderr, ChildStdout},
     time::timeout,
 };
-use tokio_util::codec::{AnyDelimiterCodec, FramedRead};
+use watchdog::Watchdog;
 
 use super::{Link, Wire};
-use crate::{ErrorKind, HttpError, settings::Settings};
+use crate::{ErrorKind, settings::Settings};
 
 /// What programs need to find themselves and their caches. Nothing else is inherited.
 const INHERITED: [&str; 13] = [
@@ -39,15 +41,12 @@ const INHERITED: [&str; 13] = [
     "USERPROFILE",
 ];
 
-/// How many messages may wait to be written.
-const WRITE_QUEUE: usize = 64;
 /// How long a server has to exit, once its input is closed and again once it is told to.
 const EXIT_GRACE: Duration = Duration::from_secs(2);
-const MAX_LOG_LINE_BYTES: usize = 16 * 1024;
 
 /// A program that speaks MCP on its standard streams.
 ///
-/// It starts on first use, starts again after it exits, with growing pauses, and is stopped with
+/// It starts on first use, starts again after it exits or hangs, with growing pauses, and is stopped with
 /// all of its process group when its client is dropped.
 #[derive(Clone, Default)]
 pub struct Command {
@@ -61,20 +60,29 @@ pub struct Command {
     pub cwd: Option<PathBuf>,
 }
 
+/// What a link shares with the task that runs its process.
+pub(super) struct Pipes {
+    pub(super) input: Input,
+    pub(super) watchdog: Watchdog,
+}
+
 impl Link {
     pub(crate) fn open_stdio(
         command: &Command,
         settings: Arc<Settings>,
     ) -> Result<Arc<Self>, ErrorKind> {
-        let process = Process::start(command).map_err(|error| ErrorKind::Spawn {
+        let failed = |cause: &dyn ToString| ErrorKind::Spawn {
             program: command.program.display().to_string(),
-            cause: error.to_string(),
-        })?;
-        let limit = settings.max_message_bytes;
-        let (sender, lines) = mpsc::channel(WRITE_QUEUE);
-        let link = Self::new(Wire::Stdio(sender), settings, &HeaderMap::new());
+            cause: cause.to_string(),
+        };
+        let mut process = Process::start(command).map_err(|error| failed(&error))?;
+        let child = &mut process.child;
+        let streams = child.stdin.take().zip(child.stdout.take().zip(child.stderr.take()));
+        let (stdin, outputs) = streams.ok_or_else(|| failed(&"it has no standard streams"))?;
+        let pipes = Arc::new(Pipes { input: Input::new(stdin), watchdog: Watchdog::default() });
+        let link = Self::new(Wire::Stdio(pipes.clone()), settings.clone(), &HeaderMap::new());
         // It is not the link's own task, because it outlives the link to stop the process.
-        tokio::spawn(supervise(process, lines, Arc::downgrade(&link), limit));
+        tokio::spawn(supervise(process, pipes, outputs, Arc::downgrade(&link), settings));
         Ok(link)
     }
 }
@@ -108,10 +116,14 @@ impl Process {
     /// Its input has been closed, which asks it to exit.
     async fn stop(mut self) {
         if timeout(EXIT_GRACE, self.child.wait()).await.is_err() {
-            #[cfg(unix)]
-            self.signal(rustix::process::Signal::TERM);
-            let _ = timeout(EXIT_GRACE, self.child.wait()).await;
+            self.terminate().await;
         }
+    }
+
+    async fn terminate(mut self) {
+        #[cfg(unix)]
+        self.signal(rustix::process::Signal::TERM);
+        let _ = timeout(EXIT_GRACE, self.child.wait()).await;
     }
 
     #[cfg(unix)]
@@ -130,30 +142,37 @@ impl Drop for Process {
 
 async fn supervise(
     mut process: Process,
-    lines: mpsc::Receiver<Bytes>,
+    pipes: Arc<Pipes>,
+    (stdout, stderr): (ChildStdout, ChildStderr),
     link: Weak<Link>,
-    limit: usize,
+    settings: Arc<Settings>,
 ) {
     let child = &mut process.child;
-    let (Some(stdin), Some(stdout), Some(stderr)) =
-        (child.stdin.take(), child.stdout.take(), child.stderr.take())
-    else {
-        return;
-    };
     let last_words = tokio::spawn(read_log(stderr));
     let ended = async {
-        let mut reading = std::pin::pin!(read_messages(stdout, &link, limit));
+        let mut reading = std::pin::pin!(read_messages(stdout, &link, settings.max_message_bytes));
         tokio::select! {
             ended = &mut reading => ended,
             // A grandchild can hold the pipe open, so the exit counts too.
             _ = child.wait() => timeout(EXIT_GRACE, reading).await.unwrap_or(Ok(())),
         }
     };
+    let patience = settings.timeouts.call.max(settings.timeouts.probe);
     let ended = tokio::select! {
         ended = ended => ended,
-        () = write_messages(stdin, lines) => Ok(()),
+        () = pipes.input.write() => Ok(()),
         () = dropped(&link) => Ok(()),
+        () = pipes.watchdog.hung(&link, &pipes.input, patience) => {
+            tracing::warn!("stopping a server's process, which has said nothing for {patience:?}");
+            pipes.input.close();
+            // It may hold a lock or a port that its successor needs, so it goes first.
+            process.terminate().await;
+            let cause = format!("it was stopped after it had said nothing for {patience:?}");
+            link.upgrade().inspect(|link| link.fail(ErrorKind::Closed(cause)));
+            return;
+        }
     };
+    pipes.input.close();
     if let Some(link) = link.upgrade() {
         link.retire();
         let status = timeout(EXIT_GRACE, child.wait()).await.ok().and_then(Result::ok);
@@ -171,47 +190,4 @@ async fn supervise(
 async fn dropped(link: &Weak<Link>) {
     let Some(mut hints) = link.upgrade().map(|link| link.hints()) else { return };
     while hints.changed().await.is_ok() {}
-}
-
-async fn write_messages(mut stdin: ChildStdin, mut lines: mpsc::Receiver<Bytes>) {
-    while let Some(line) = lines.recv().await {
-        if stdin.write_all_buf(&mut line.chain(&b"\n"[..])).await.is_err() {
-            return;
-        }
-    }
-}
-
-async fn read_messages(
-    stdout: ChildStdout,
-    link: &Weak<Link>,
-    limit: usize,
-) -> Result<(), HttpError> {
-    let mut lines = FramedRead::new(stdout, line_codec(limit));
-    while let Some(line) = lines.next().await {
-        let line = line.map_err(|_| HttpError::TooLarge(limit))?;
-        let Some(link) = link.upgrade() else { break };
-        link.receive(&line).await;
-    }
-    Ok(())
-}
-
-/// Keeps the pipe empty, and returns its last line. The rest could hold secrets and is dropped.
-async fn read_log(stderr: ChildStderr) -> Option<String> {
-    let mut lines = FramedRead::new(stderr, line_codec(MAX_LOG_LINE_BYTES));
-    let mut last = None;
-    loop {
-        match lines.next().await {
-            Some(Ok(line)) if line.trim_ascii().is_empty() => {}
-            Some(Ok(line)) => last = Some(line),
-            // The stream pauses once after an overlong line, then goes on.
-            Some(Err(tokio_util::codec::AnyDelimiterCodecError::MaxChunkLengthExceeded)) => {
-                lines.next().await;
-            }
-            _ => return last.map(|line| String::from_utf8_lossy(line.trim_ascii()).into_owned()),
-        }
-    }
-}
-
-fn line_codec(limit: usize) -> AnyDelimiterCodec {
-    AnyDelimiterCodec::new_with_max_length(b"\n".to_vec(), Vec::new(), limit)
 }
