@@ -123,7 +123,10 @@ impl Edit<'_> {
                 }
                 Change::Delete(address, _) => next.remove(address),
                 Change::DeleteScope(_) | Change::EraseUser { .. } => return Ok(None),
-                Change::DeleteAll(_) | Change::Lease(..) | Change::Record(_) => {}
+                Change::DeleteAll(_)
+                | Change::Limit { .. }
+                | Change::Lease(..)
+                | Change::Record(_) => {}
             }
         }
         Ok(Some(next))

@@ -10,7 +10,7 @@ use connector_model::{
     Result,
     limits::{RECHECK_INTERVAL, SETTINGS_MAX_AGE},
     names::is_workspace_name,
-    ports::{StoreError, Version},
+    ports::{Changes, StoreError, Version},
     records::ROOT,
 };
 use parking_lot::RwLock;
@@ -94,7 +94,13 @@ impl Directory {
             // A poll that began after we asked has already answered for us.
             while polls.began.load(SeqCst) <= asked {
                 let began = self.uptime().max(asked + 1);
-                for (scope, version) in self.store().changed_since(*seen).await? {
+                let Changes::Since(changed) = self.store().changed_since(*seen).await? else {
+                    // The database has gone back. The next turn of the loop lists every scope again.
+                    self.forget_everything();
+                    *seen = 0;
+                    continue;
+                };
+                for (scope, version) in changed {
                     *seen = version.max(*seen);
                     self.learn(&scope, version);
                 }

@@ -4,11 +4,11 @@ use jiff::Timestamp;
 use serde::{Serialize, de::DeserializeOwned};
 
 use crate::{
-    Page, Paging, Result,
+    Error, Page, Paging, Result,
     limits::{LEASE, LEASE_RENEWAL, MAX_PAGE_BYTES},
     ports::{
-        Address, Change, Clock, Expect, Index, Position, Row, Selection, Store, StoreError,
-        Transaction,
+        Address, Change, Claim, Clock, Expect, Index, Listed, RESTORE_KIND, Row, Selection, Store,
+        StoreError, Transaction,
     },
 };
 
@@ -107,6 +107,15 @@ impl<T> std::ops::DerefMut for Stored<T> {
     }
 }
 
+/// A restore from a backup. What happened between the two is not in the database.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Restore {
+    /// When it was restored.
+    pub at: Timestamp,
+    /// When the backup was made, if it says so.
+    pub backup: Option<Timestamp>,
+}
+
 /// Why a record's body cannot be read. It quotes nothing from the body, which may hold a secret.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, thiserror::Error)]
 pub enum DecodeError {
@@ -147,15 +156,25 @@ impl dyn Store {
         if key.contains('\0') {
             return Ok(None);
         }
-        self.get(&T::address(scope, key)).await?.as_ref().map(Stored::decode).transpose()
+        self.get(&T::address(scope, key)).await?.map(|row| self.decode(&row)).transpose()
     }
 
-    /// The selected records, newest first.
+    /// The selected records, newest first, less any that are damaged.
     pub async fn page<T: Record>(
         &self,
         of: &Selection,
         paging: &Paging,
     ) -> Result<Page<Stored<T>>> {
+        let Page { mut items, next_cursor } = self.read_page(of, paging).await?;
+        items.retain(|item| !matches!(item, Err(Error::Store(StoreError::Damaged(_)))));
+        Ok(Page { items: items.into_iter().collect::<Result<_>>()?, next_cursor })
+    }
+
+    async fn read_page<T: Record>(
+        &self,
+        of: &Selection,
+        paging: &Paging,
+    ) -> Result<Page<Result<Stored<T>>>> {
         let (limit, after) = (paging.limit()?, paging.position()?);
         let sizes = if T::CAN_BE_LARGE {
             self.sizes(of, after.as_ref(), limit + 1).await?
@@ -169,22 +188,53 @@ impl dyn Store {
         });
         let limit = over.map_or(limit, |over| over.clamp(1, limit));
         let rows = self.list(of, after.as_ref(), limit + 1).await?;
-        let at = |row: &Row| Position { created: row.index.created, key: row.address.key.clone() };
-        let Page { items, next_cursor } = Page::of(rows, limit, at);
-        Ok(Page { items: items.iter().map(Stored::decode).collect::<Result<_>>()?, next_cursor })
+        let page = Page::of(rows, limit, |listed| listed.position.clone());
+        Ok(page.map(|Listed { row, .. }| self.decode(&row?)))
     }
 
-    /// Every selected record, for kinds whose number is limited.
+    /// Every selected record, for kinds whose number is limited. It fails if one is damaged.
     pub async fn every<T: Record>(&self, of: &Selection) -> Result<Vec<Stored<T>>> {
         let (mut all, mut paging) = (Vec::new(), Paging::default());
         loop {
-            let page = self.page(of, &paging).await?;
+            let page = self.read_page(of, &paging).await?;
             all.extend(page.items);
             paging.cursor = page.next_cursor;
             if paging.cursor.is_none() {
-                return Ok(all);
+                return all.into_iter().collect();
             }
         }
+    }
+
+    /// [Claims](Store::claim) due records until `until`, and gives each with its scope. One that
+    /// this replica cannot read is reported and left out, and is due again at `until`.
+    pub async fn claim_due<T: Record>(
+        &self,
+        now: Timestamp,
+        until: Timestamp,
+        limit: usize,
+        except: &[String],
+    ) -> Result<Vec<(String, Stored<T>)>> {
+        let rows = self.claim(&Claim { kind: T::KIND, now, until, limit, except }).await?;
+        let readable = |row: Row| self.decode(&row).ok().map(|stored| (row.address.scope, stored));
+        Ok(rows.into_iter().filter_map(readable).collect())
+    }
+
+    /// The latest time that this database was restored from a backup.
+    pub async fn last_restore(&self) -> Result<Option<Restore>> {
+        let all =
+            Selection { scope: ROOT.into(), kind: RESTORE_KIND.into(), ..Selection::default() };
+        let Some(latest) = self.list(&all, None, 1).await?.pop() else { return Ok(None) };
+        let backup = latest.row.ok().and_then(|row| row.index.tag?.parse().ok());
+        Ok(Some(Restore { at: latest.position.created, backup }))
+    }
+
+    /// Decodes a row, and reports it if that fails.
+    pub fn decode<T: Record>(&self, row: &Row) -> Result<Stored<T>> {
+        Stored::decode(row).inspect_err(|error| {
+            if let Error::Store(cause) = error {
+                self.report_unreadable(&row.address, cause);
+            }
+        })
     }
 
     /// Writes one record in a transaction of its own.

@@ -11,10 +11,13 @@ mod records;
 mod schema;
 mod seal;
 mod store;
+mod unreadable;
+mod vacuum;
+mod versions;
 
 pub use error::Error;
 pub use location::Location;
-pub use maintenance::{Copied, back_up, move_data, restore, rotate_key};
+pub use maintenance::{Copied, Rotated, back_up, move_data, restore, rotate_key};
 pub use seal::{Keyring, SealingKey};
 pub use store::SqlStore;
 

@@ -1,12 +1,17 @@
 //! The database's format, and the checks that come before any use of it.
 
+use connector_model::ports::StoreError;
+
 use crate::{
     Error, Keyring, Result,
+    commit::sealing_lock,
     db::{Connection, Lock, Pool, sql},
+    ledger::sequence,
 };
 
 /// Migration `n` turns format `n` into format `n + 1`. A released one is never edited.
-const MIGRATIONS: &[&str] = &[include_str!("../migrations/1.sql")];
+const MIGRATIONS: &[&str] =
+    &[include_str!("../migrations/1.sql"), include_str!("../migrations/2.sql")];
 
 pub(crate) const FORMAT: i64 = MIGRATIONS.len() as i64;
 
@@ -28,7 +33,11 @@ pub(crate) async fn prepare(pool: &Pool, keys: &Keyring) -> Result<(), Error> {
     }
     drop(connection);
     if found < FORMAT {
-        let mut transaction = pool.begin([lock()]).await?;
+        let mut transaction = pool.begin([]).await?;
+        transaction.extend_deadline().await?;
+        transaction.lock([lock()]).await?;
+        // Running replicas hold one of these while they write, and read the format after taking it.
+        transaction.lock([sealing_lock(), sequence::lock()]).await?;
         // Another replica may have come first.
         let found = check(&mut transaction, keys).await?;
         migrate(&mut transaction, found, FORMAT).await?;
@@ -79,12 +88,15 @@ pub(crate) async fn check(connection: &mut Connection<'_>, keys: &Keyring) -> Re
 }
 
 pub(crate) async fn migrate(transaction: &mut Connection<'_>, from: i64, to: i64) -> Result<()> {
-    for (_, migration) in (0..to).zip(MIGRATIONS).filter(|(format, _)| *format >= from) {
+    for (format, migration) in (1..=to).zip(MIGRATIONS).filter(|(format, _)| *format > from) {
         let script =
             SPELLINGS.iter().fold(migration.to_string(), |text, (word, lite, postgres)| {
                 text.replace(word, if transaction.is_sqlite() { lite } else { postgres })
             });
         transaction.script(&script).await?;
+        if format == 2 {
+            sequence::unpack_blocks(transaction).await?;
+        }
     }
     set_counter(transaction, "format", to).await
 }
@@ -110,6 +122,14 @@ pub(crate) async fn set_counter(
 
 pub(crate) async fn counter(connection: &mut Connection<'_>, name: &str) -> Result<i64> {
     connection.one(sql!("SELECT value FROM counters WHERE name = ?", name)).await
+}
+
+/// Stops a replica that a newer release's migration has overtaken.
+pub(crate) fn require_known(format: i64) -> Result<()> {
+    if format > FORMAT {
+        return Err(StoreError::Newer(format!("the database (format {format})")));
+    }
+    Ok(())
 }
 
 /// Adds to a counter and returns the sum. Others wait for it until the transaction ends.

@@ -13,6 +13,8 @@ use sha2::{Digest, Sha256};
 use crate::{Error, Result, error::damaged};
 
 const NONCE_BYTES: usize = 24;
+/// What sealing adds to a body: the nonce and the tag.
+pub(crate) const SEAL_BYTES: usize = NONCE_BYTES + 16;
 
 /// A 256-bit key, written as 64 hexadecimal digits.
 pub struct SealingKey {

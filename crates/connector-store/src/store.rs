@@ -4,27 +4,38 @@ use std::{fs::File, sync::Arc};
 
 use async_trait::async_trait;
 use connector_model::ports::{
-    Address, Charge, Entry, EntryFilter, Grain, NumberedEntry, Position, Row, Selection, Store,
-    Transaction, Usage, Version,
+    Address, Change, Changes, Charge, Claim, Entry, EntryFilter, Grain, Listed, NumberedEntry,
+    Position, Revision, Row, Selection, Store, StoreError, Transaction, Usage, Version,
 };
 use futures_util::future::BoxFuture;
 use jiff::Timestamp;
 use metering::{Lease, Period};
-use tokio::task::JoinSet;
+use tokio::{sync::OwnedSemaphorePermit, task::JoinSet};
 
 use crate::{
-    Error, Keyring, Location, Result, commit,
-    db::{Connection, Database, Sql, sql},
+    Error, Keyring, Location, Result,
+    commit::{Committer, sealing_lock},
+    db::{Connection, Database, Lanes, Sql, sql},
     leases,
-    ledger::{self, Intake},
-    records, schema,
+    ledger::{self, Intake, sequence},
+    records::{self, Found},
+    schema,
+    unreadable::Unreadable,
+    vacuum::Vacuum,
+    versions::{self, History},
 };
 
 /// A [`Store`] on SQLite or PostgreSQL.
 pub struct SqlStore {
     database: Database,
-    keys: Keyring,
+    keys: Arc<Keyring>,
+    reads: Lanes,
+    committer: Committer,
     intake: Arc<Intake>,
+    history: History,
+    unreadable: Unreadable,
+    /// Only on SQLite.
+    vacuum: Option<Vacuum>,
     _tasks: JoinSet<()>,
 }
 
@@ -43,15 +54,33 @@ impl SqlStore {
             Some(path) => Intake::recover(&database.writers, path).await?,
             None => Intake::shared(),
         });
-        let mut tasks = JoinSet::new();
-        tasks.spawn(Arc::clone(&intake).keep_filing(Arc::clone(&database.writers)));
+        let (keys, mut tasks) = (Arc::new(keys), JoinSet::new());
+        let vacuum = location.path().map(|_| Vacuum::new(Arc::clone(&database.writers)));
+        if let Some(vacuum) = vacuum.clone()
+            && let Err(error) = vacuum.run_if_requested().await
+        {
+            tracing::warn!(%error, "an erased user's name may still be in the database's free space");
+        }
+        tasks
+            .spawn(sequence::keep_up(Arc::clone(&database.readers), Arc::clone(&database.writers)));
         let posting = Arc::clone(&intake).keep_posting(Arc::clone(&database.intake));
         tasks.spawn(async move {
             // Held until the last task that touches the journal has stopped.
             let _lock = lock;
             posting.await;
         });
-        Ok(Self { database, keys, intake, _tasks: tasks })
+        Ok(Self {
+            // One lane cannot take every connection.
+            reads: Lanes::new(database.readers.size() - 1),
+            committer: Committer::new(&database, Arc::clone(&keys), &mut tasks),
+            database,
+            keys,
+            intake,
+            history: History::default(),
+            unreadable: Unreadable::default(),
+            vacuum,
+            _tasks: tasks,
+        })
     }
 
     /// Syncs what was appended and closes idle connections, as a process should before it exits.
@@ -61,23 +90,59 @@ impl SqlStore {
         flushed
     }
 
-    async fn rows(&self, condition: Sql) -> Result<Vec<Row>> {
-        let rows = self.database.readers.get().await?.fetch(records::select(condition)).await?;
+    /// A connection for reading one scope and kind, and its place in their lane.
+    async fn reader(
+        &self,
+        scope: &str,
+        kind: &str,
+    ) -> Result<(Connection<'_>, OwnedSemaphorePermit)> {
+        let permit = self.reads.enter(scope, kind).await?;
+        Ok((self.database.readers.get().await?, permit))
+    }
+
+    async fn find(&self, scope: &str, kind: &str, condition: Sql) -> Result<Vec<Found>> {
+        let (mut reader, _permit) = self.reader(scope, kind).await?;
+        let rows = reader.fetch(records::select(condition)).await?;
+        drop(reader);
         rows.into_iter().map(|fields| records::unseal(&self.keys, fields)).collect()
     }
 
-    /// A connection that sees every entry so far in its block.
-    async fn filed(&self) -> Result<Connection<'_>> {
+    /// The record, or why it does not open, which is also reported.
+    fn checked(&self, found: Found) -> Result<Row> {
+        found.row.inspect_err(|cause| self.unreadable.report(&found.address, cause))
+    }
+
+    /// A snapshot in which every entry so far has its number, and its place in the ledger's lane.
+    async fn ledger(&self) -> Result<(Connection<'_>, OwnedSemaphorePermit)> {
+        let permit = self.reads.enter("", "ledger").await?;
         self.intake.flush().await?;
-        ledger::file_all(&self.database.readers, &self.database.writers).await?;
-        self.database.readers.get().await
+        sequence::catch_up(&self.database.readers, &self.database.writers).await?;
+        Ok((self.database.readers.snapshot().await?, permit))
+    }
+
+    /// A transaction for background work, unless this replica may no longer use the database.
+    async fn writer(&self) -> Result<Connection<'_>> {
+        let mut transaction = self.database.writers.begin([sealing_lock().shared()]).await?;
+        versions::read(&mut transaction, &self.keys, sql!("FALSE")).await?;
+        Ok(transaction)
     }
 }
 
 #[async_trait]
 impl Store for SqlStore {
     async fn get(&self, address: &Address) -> Result<Option<Row>> {
-        Ok(self.rows(records::at(address)).await?.pop())
+        let mut found = self.find(&address.scope, &address.kind, records::at(address)).await?;
+        found.pop().map(|found| self.checked(found)).transpose()
+    }
+
+    async fn revisions(
+        &self,
+        scope: &str,
+        kind: &str,
+        keys: &[&str],
+    ) -> Result<Vec<Option<Revision>>> {
+        let (mut reader, _permit) = self.reader(scope, kind).await?;
+        records::revisions(&mut reader, scope, kind, keys).await
     }
 
     async fn list(
@@ -85,8 +150,13 @@ impl Store for SqlStore {
         of: &Selection,
         after: Option<&Position>,
         limit: usize,
-    ) -> Result<Vec<Row>> {
-        self.rows(records::page(of, after, limit)).await
+    ) -> Result<Vec<Listed>> {
+        let found = self.find(&of.scope, &of.kind, records::page(of, after, limit)).await?;
+        let listed = |found: Found| Listed {
+            position: Position { created: found.created, key: found.address.key.clone() },
+            row: self.checked(found),
+        };
+        Ok(found.into_iter().map(listed).collect())
     }
 
     async fn sizes(
@@ -95,58 +165,87 @@ impl Store for SqlStore {
         after: Option<&Position>,
         limit: usize,
     ) -> Result<Vec<u64>> {
-        let query = sql!("SELECT CAST(LENGTH(body) AS BIGINT) FROM records");
-        self.database.readers.get().await?.column(query.then(records::page(of, after, limit))).await
+        let (mut reader, _permit) = self.reader(&of.scope, &of.kind).await?;
+        let query = sql!(format!("SELECT {} FROM records", records::body_bytes()));
+        reader.column(query.then(records::page(of, after, limit))).await
     }
 
     async fn count(&self, of: &Selection) -> Result<u64> {
-        let query = sql!("SELECT COUNT(*) FROM records").then(records::among(of));
-        self.database.readers.get().await?.one(query).await
+        let (mut reader, _permit) = self.reader(&of.scope, &of.kind).await?;
+        reader.one(sql!("SELECT COUNT(*) FROM records").then(records::among(of))).await
+    }
+
+    async fn claim(&self, claim: &Claim<'_>) -> Result<Vec<Row>> {
+        // Workers ask often and mostly find nothing, which need not take a writer.
+        let any = sql!("SELECT due FROM records").then(records::due(&Claim { limit: 1, ..*claim }));
+        if self.database.readers.get().await?.fetch(any).await?.is_empty() {
+            return Ok(Vec::new());
+        }
+        let mut transaction = self.writer().await?;
+        let claimed = records::claim(&mut transaction, &self.keys, claim).await;
+        let claimed = transaction.finish(claimed).await?;
+        Ok(claimed.into_iter().filter_map(|found| self.checked(found).ok()).collect())
     }
 
     async fn due_outside(
         &self,
-        scopes: &[String],
+        except: &[String],
         kind: &str,
         now: Timestamp,
         limit: usize,
     ) -> Result<Vec<Row>> {
-        let mut due = sql!("WHERE kind = ? AND due <= ?", kind, now);
-        if !scopes.is_empty() {
-            due = due.then(sql!("AND scope NOT IN")).then(Sql::list(scopes));
-        }
-        self.rows(due.then(sql!("ORDER BY due LIMIT ?", limit))).await
+        let due = records::due(&Claim { kind, now, until: now, limit, except });
+        let found = self.find("", kind, due).await?;
+        Ok(found.into_iter().filter_map(|found| self.checked(found).ok()).collect())
+    }
+
+    fn report_unreadable(&self, address: &Address, cause: &StoreError) {
+        self.unreadable.report(address, cause);
+    }
+
+    fn unreadable(&self) -> u64 {
+        self.unreadable.count()
     }
 
     async fn settings(&self, scope: &str, kinds: &[&str]) -> Result<(Version, Vec<Row>)> {
-        records::settings(&mut self.database.readers.get().await?, &self.keys, scope, kinds).await
+        let (mut reader, _permit) = self.reader(scope, "").await?;
+        let (version, found) = records::settings(&mut reader, &self.keys, scope, kinds).await?;
+        self.history.observe(version);
+        Ok((version, found.into_iter().map(|found| self.checked(found)).collect::<Result<_>>()?))
     }
 
-    async fn changed_since(&self, since: Version) -> Result<Vec<(String, Version)>> {
+    async fn changed_since(&self, since: Version) -> Result<Changes> {
         self.intake.health()?;
-        let query = "SELECT scope, version FROM scopes WHERE version > ? ORDER BY version";
-        let query = sql!(query, i64::try_from(since).unwrap_or(i64::MAX));
-        let rows = self.database.probe.get().await?.fetch(query).await?;
-        rows.into_iter().map(|mut fields| Ok((fields.take()?, fields.take()?))).collect()
+        self.history.changed_since(&mut self.database.probe.get().await?, &self.keys, since).await
     }
 
     async fn commit(&self, transaction: Transaction) -> Result<Option<Version>> {
-        if transaction.changes.iter().any(commit::follows_appends) {
+        let changes = &transaction.changes;
+        let erases = changes.iter().any(|change| matches!(change, Change::EraseUser { .. }));
+        if changes.iter().any(follows_appends) {
             self.intake.flush().await?;
         }
-        commit::commit(&self.database.writers, &self.keys, &transaction).await
+        let version = self.committer.commit(transaction).await?;
+        version.into_iter().for_each(|version| self.history.observe(version));
+        if let Some(vacuum) = self.vacuum.clone().filter(|_| erases) {
+            // In a task of its own, so that it ends even if the caller hangs up.
+            let vacuumed = tokio::spawn(vacuum.run_if_requested()).await;
+            vacuumed.map_err(|error| StoreError::Unavailable(error.to_string()))??;
+        }
+        Ok(version)
     }
 
     async fn purge(&self, now: Timestamp) -> Result<u64> {
-        ledger::Filer::default().file_if_large(&self.database.writers).await?;
-        let mut connection = self.database.writers.get().await?;
-        ledger::forget_old_writers(&mut connection).await?;
-        records::purge(&mut connection, now).await
+        let mut transaction = self.writer().await?;
+        ledger::forget_old_writers(&mut transaction).await?;
+        let purged = records::purge(&mut transaction, now).await;
+        transaction.finish(purged).await
     }
 
     async fn leases(&self, workspace: &str, period: Period) -> Result<Vec<Lease>> {
         self.intake.flush().await?;
-        leases::list(&mut self.database.readers.get().await?, workspace, period).await
+        let (mut reader, _permit) = self.reader(workspace, "lease").await?;
+        leases::list(&mut reader, workspace, period).await
     }
 
     fn append(&self, entry: Entry, charge: Option<Charge>) -> BoxFuture<'static, Result<()>> {
@@ -159,10 +258,22 @@ impl Store for SqlStore {
         before: Option<i64>,
         limit: usize,
     ) -> Result<Vec<NumberedEntry>> {
-        ledger::entries(&mut self.filed().await?, filter, before, limit).await
+        let (mut snapshot, _permit) = self.ledger().await?;
+        let entries = ledger::entries(&mut snapshot, filter, before, limit).await;
+        snapshot.finish(entries).await
     }
 
     async fn usage(&self, filter: &EntryFilter, grain: Grain) -> Result<Vec<Usage>> {
-        ledger::usage(&mut self.filed().await?, filter, grain).await
+        let (mut snapshot, _permit) = self.ledger().await?;
+        let usage = ledger::usage(&mut snapshot, filter, grain).await;
+        snapshot.finish(usage).await
     }
+}
+
+/// Whether earlier appends must be in the database before `change` is made.
+fn follows_appends(change: &Change) -> bool {
+    !matches!(
+        change,
+        Change::Put(..) | Change::Delete(..) | Change::DeleteAll(_) | Change::Limit { .. }
+    )
 }

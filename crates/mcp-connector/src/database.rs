@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result, ensure};
 use connector_cli::{Connection, DataDir, files, terminal};
-use connector_store::{Copied, Keyring, Location, SealingKey};
+use connector_store::{Copied, Keyring, Location, Rotated, SealingKey};
 use serde_json::json;
 
 use crate::{
@@ -89,7 +89,7 @@ async fn rotate(
     data: &DataDir,
     location: &Location,
 ) -> Result<()> {
-    let (resealed, message) = match &config.sealing_key {
+    let (Rotated { resealed, damaged, .. }, mut message) = match &config.sealing_key {
         Some(keys) => {
             let keys: Keyring = keys.expose().parse()?;
             ensure!(
@@ -101,12 +101,17 @@ async fn rotate(
         }
         None => rotate_stored(data, location).await?,
     };
-    let summary = json!({ "resealed": resealed });
+    let damaged: Vec<_> =
+        damaged.iter().map(|it| format!("{} {:?} of {}", it.kind, it.key, it.scope)).collect();
+    for record in &damaged {
+        message += &format!("\nThe {record} is damaged, and was left as it was.");
+    }
+    let summary = json!({ "resealed": resealed, "damaged": damaged });
     connection.output().show(&summary, |_| format!("Resealed {resealed} records. {message}"))
 }
 
 /// Both keys are on disk before either is relied on, so this can be stopped and run again.
-async fn rotate_stored(data: &DataDir, location: &Location) -> Result<(u64, String)> {
+async fn rotate_stored(data: &DataDir, location: &Location) -> Result<(Rotated, String)> {
     let file = data.sealing_key_file();
     let mut text = files::read_text(&file)?;
     if text.parse::<Keyring>()?.others().is_empty() {
@@ -115,7 +120,7 @@ async fn rotate_stored(data: &DataDir, location: &Location) -> Result<(u64, Stri
     }
     let keys: Keyring = text.parse()?;
     let rotated = connector_store::rotate_key(location, &keys).await;
-    let resealed = rotated.with_context(|| {
+    let rotated = rotated.with_context(|| {
         format!("the new key is first in {}, and not yet in use", file.display())
     })?;
     let mut message = format!("The new key is in {}.", file.display());
@@ -125,5 +130,5 @@ async fn rotate_stored(data: &DataDir, location: &Location) -> Result<(u64, Stri
         message += &format!("\nEarlier backups need {}; keep it with them.", retired.display());
     }
     files::write_private(&file, keys.first().expose() + "\n")?;
-    Ok((resealed, message))
+    Ok((rotated, message))
 }

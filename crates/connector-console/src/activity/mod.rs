@@ -22,16 +22,19 @@ use crate::{
 
 const PAGE: usize = 50;
 
-const OUTCOMES: [Outcome; 10] = [
+const OUTCOMES: [Outcome; 13] = [
     Outcome::Completed,
     Outcome::Failed,
     Outcome::Refused,
+    Outcome::Held,
     Outcome::OutcomeUnknown,
     Outcome::InputRequired,
     Outcome::SignInRequired,
     Outcome::Replayed,
     Outcome::Approved,
     Outcome::Denied,
+    Outcome::Expired,
+    Outcome::Voided,
     Outcome::Changed,
 ];
 const PERIODS: [(&str, &str); 5] = [
@@ -53,6 +56,9 @@ fn wording(outcome: Outcome) -> (Tone, &'static str) {
         Outcome::Replayed => (Tone::Neutral, "Replayed"),
         Outcome::Approved => (Tone::Busy, "Approved"),
         Outcome::Denied => (Tone::Neutral, "Denied"),
+        Outcome::Held => (Tone::Busy, "Held"),
+        Outcome::Expired => (Tone::Neutral, "Expired"),
+        Outcome::Voided => (Tone::Neutral, "Voided"),
         Outcome::Changed => (Tone::Neutral, "Settings"),
     }
 }

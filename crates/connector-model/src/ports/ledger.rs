@@ -18,6 +18,8 @@ pub enum Outcome {
     Failed,
     /// A gate stopped a call.
     Refused,
+    /// A call is waiting for a person.
+    Held,
     /// The server asked a question.
     InputRequired,
     /// The server asked for a sign-in.
@@ -30,6 +32,10 @@ pub enum Outcome {
     Approved,
     /// A person denied a call.
     Denied,
+    /// A call waited too long, and never ran.
+    Expired,
+    /// A call can no longer run, since what it was held under has changed.
+    Voided,
     /// Settings changed.
     Changed,
 }
@@ -41,19 +47,25 @@ impl Outcome {
             Self::Completed => "completed",
             Self::Failed => "failed",
             Self::Refused => "refused",
+            Self::Held => "held",
             Self::InputRequired => "inputRequired",
             Self::SignInRequired => "signInRequired",
             Self::OutcomeUnknown => "outcomeUnknown",
             Self::Replayed => "replayed",
             Self::Approved => "approved",
             Self::Denied => "denied",
+            Self::Expired => "expired",
+            Self::Voided => "voided",
             Self::Changed => "changed",
         }
     }
 
-    /// Whether it is the answer to a call, as opposed to something that a person did.
+    /// Whether it is the answer to a call, as opposed to something that a person or time did.
     pub fn is_call(self) -> bool {
-        !matches!(self, Self::Approved | Self::Denied | Self::Changed)
+        !matches!(
+            self,
+            Self::Approved | Self::Denied | Self::Expired | Self::Voided | Self::Changed
+        )
     }
 }
 
@@ -93,7 +105,7 @@ pub struct Entry {
 /// An [`Entry`] with its place in the ledger.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, JsonSchema)]
 pub struct NumberedEntry {
-    /// Unique, and grows with each entry of a workspace.
+    /// Grows by one with each entry of any workspace. Entries become visible in its order.
     pub id: i64,
     /// The entry.
     #[serde(flatten)]

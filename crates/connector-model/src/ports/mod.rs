@@ -6,6 +6,7 @@ mod ledger;
 mod notify;
 mod store;
 mod trace;
+mod transaction;
 mod upstream;
 
 pub use authorizer::{
@@ -15,10 +16,11 @@ pub use clock::{Clock, SystemClock};
 pub use ledger::{Entry, EntryFilter, Grain, NumberedEntry, Outcome, Usage};
 pub use notify::{Channel, DeliveryError, Mail, Mailer, Notifier, WebhookRequest, WebhookSender};
 pub use store::{
-    Address, Change, Charge, Expect, Index, LeaseChange, Position, Row, SPENDABLE, Selection,
-    Store, StoreError, Transaction, Version,
+    Address, Changes, Claim, Excess, Index, Listed, Position, RESTORE_KIND, Revision, Row,
+    SPENDABLE, Selection, Store, StoreError, Version,
 };
 pub use trace::{Span, SpanKind, Tracer};
+pub use transaction::{Change, Charge, Expect, LeaseChange, Transaction};
 pub use upstream::{
     Answers, Command, Endpoint, Envelope, Fault, Listing, Outbound, Peer, ProgressSink, Reply,
     Sent, ServerInfo, Target, TokenRequest, TokenSource, Upstream, UpstreamError,

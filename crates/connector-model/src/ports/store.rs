@@ -9,14 +9,19 @@ use jiff::Timestamp;
 use metering::{Lease, Period};
 use serde::{Deserialize, Serialize};
 
-use super::{Entry, EntryFilter, Grain, NumberedEntry, Usage};
+use super::{Charge, Entry, EntryFilter, Grain, NumberedEntry, Transaction, Usage};
 
-/// Counts changes of settings across all scopes. A scope that was never changed has version 0.
+/// Names one state of a scope's settings, and never another, even after a failover. Versions rise
+/// across all scopes, in uneven steps. A scope that was never changed has version 0.
 pub type Version = u64;
 
 /// The kind and tag of records that allow something once: calls that are approved and have not run.
 /// They may have run since a backup was made, so a restore must leave them out.
 pub const SPENDABLE: (&str, &str) = ("call", "approved");
+
+/// The kind of the records that restores leave in the operator's scope. Each has no body. It was
+/// `created` at the restore, and its tag is the time of the backup, if that is known.
+pub const RESTORE_KIND: &str = "restore";
 
 /// Names a record.
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
@@ -79,82 +84,47 @@ pub struct Position {
     pub key: String,
 }
 
-/// What must be true of a record for a write to go through.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Expect {
-    /// Nothing.
-    Anything,
-    /// It does not exist.
-    Absent,
-    /// It exists with this revision.
-    Revision(i64),
-}
-
-/// The lease that a credit is posted to.
-#[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub struct Charge {
-    /// Whose credit it is.
-    pub workspace: std::sync::Arc<str>,
-    /// When it was reserved.
-    pub period: Period,
-    /// See [`Lease::holder`].
-    pub holder: std::sync::Arc<str>,
-}
-
-/// A change to one [`Lease`].
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub enum LeaseChange {
-    /// Adds to `granted` (or, if negative, takes from it) and sets `expires`. Makes the lease if
-    /// there is none. A conflict if it is closed.
-    Grant {
-        /// How many.
-        credits: i64,
-        /// The new end of the lease.
-        expires: Timestamp,
-    },
-    /// Adds one to `spent`. Makes the lease if there is none. A conflict if it is closed.
-    Spend,
-    /// Takes one from `spent` and, unless that is zero, from `granted`, closed or not.
-    Refund,
-    /// Closes it if it expired at or before this time; otherwise does nothing.
-    CloseIfExpired(Timestamp),
-}
-
-/// One step of a [`Transaction`].
+/// One record of a listing.
 #[derive(Debug, Clone)]
-pub enum Change {
-    /// Writes a record.
-    Put(Row, Expect),
-    /// Deletes a record.
-    Delete(Address, Expect),
-    /// Deletes every selected record.
-    DeleteAll(Selection),
-    /// Deletes a scope's records and leases. Its version and its ledger stay.
-    DeleteScope(String),
-    /// Deletes a user's records of every kind, and blanks their name in the ledger's `user` and
-    /// `confirmed_by`. In their own entries, a `caller` of `KIND:NAME` becomes `KIND`.
-    EraseUser {
-        /// Where.
-        scope: String,
-        /// Whom.
-        user: String,
-    },
-    /// Changes a lease.
-    Lease(Charge, LeaseChange),
-    /// Adds to the ledger. It charges nothing.
-    Record(Entry),
+pub struct Listed {
+    /// Where it is in the listing.
+    pub position: Position,
+    /// The record, or why it does not open.
+    pub row: Result<Row>,
 }
 
-/// Changes that are applied together or not at all, and synced to disk.
-#[derive(Debug, Clone, Default)]
-pub struct Transaction {
-    /// Scopes that must have these versions until the commit.
-    pub requires: Vec<(String, Version)>,
-    /// A scope whose settings this changes. It gets a version above every earlier one, and
-    /// versions become visible in order.
-    pub advances: Option<String>,
-    /// The changes, in order.
-    pub changes: Vec<Change>,
+/// What can be learnt of a record without loading it.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Revision {
+    /// See [`Row::revision`].
+    pub revision: i64,
+    /// The size of its body.
+    pub bytes: u64,
+}
+
+/// The background work that a worker asks for.
+#[derive(Debug, Clone, Copy)]
+pub struct Claim<'a> {
+    /// The kind of its records, in any scope.
+    pub kind: &'a str,
+    /// Only those that are due by this time.
+    pub now: Timestamp,
+    /// When they are due again, should the worker not finish.
+    pub until: Timestamp,
+    /// The most to take.
+    pub limit: usize,
+    /// Scopes to leave out.
+    pub except: &'a [String],
+}
+
+/// What has become of settings since some version.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Changes {
+    /// The scopes that have changed, each with its version, the lowest first.
+    Since(Vec<(String, Version)>),
+    /// The database has lost that version, or another that this store gave out, as when it fails
+    /// over to a standby that lagged. Nothing read before now can be trusted.
+    Rewound,
 }
 
 /// Why the store did not do something.
@@ -164,6 +134,9 @@ pub enum StoreError {
     /// A precondition did not hold. Nothing was changed.
     #[error("another change came first")]
     Conflict,
+    /// A [limit](super::Change::Limit) would have been passed. Nothing was changed.
+    #[error(transparent)]
+    OverLimit(Excess),
     /// The database failed or could not be reached. A commit may or may not have happened.
     #[error("the database is unavailable: {0}")]
     Unavailable(String),
@@ -175,6 +148,17 @@ pub enum StoreError {
     Newer(String),
 }
 
+/// The bound of a [limit](super::Change::Limit) that would have been passed.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, thiserror::Error)]
+pub enum Excess {
+    /// Its `records`.
+    #[error("there can be at most {0} such records")]
+    Records(u64),
+    /// Its `bytes`.
+    #[error("such records can take at most {0} bytes")]
+    Bytes(u64),
+}
+
 type Result<T> = std::result::Result<T, StoreError>;
 
 /// A database. Every read sees all that was committed or appended before it began.
@@ -183,15 +167,28 @@ pub trait Store: Send + Sync {
     /// One record.
     async fn get(&self, address: &Address) -> Result<Option<Row>>;
 
+    /// The revision of each of `keys`, in their order; none where there is no such record.
+    async fn revisions(
+        &self,
+        scope: &str,
+        kind: &str,
+        keys: &[&str],
+    ) -> Result<Vec<Option<Revision>>>;
+
+    /// The same for one record.
+    async fn revision(&self, address: &Address) -> Result<Option<Revision>> {
+        Ok(self.revisions(&address.scope, &address.kind, &[&address.key]).await?.pop().flatten())
+    }
+
     /// Selected records that come after `after`, newest first: by `created`, then `key`.
     async fn list(
         &self,
         of: &Selection,
         after: Option<&Position>,
         limit: usize,
-    ) -> Result<Vec<Row>>;
+    ) -> Result<Vec<Listed>>;
 
-    /// About how many bytes each record that [`Store::list`] would give has. None is loaded.
+    /// How many bytes each record that [`Store::list`] would give has. None is loaded.
     async fn sizes(
         &self,
         of: &Selection,
@@ -201,6 +198,17 @@ pub trait Store: Send + Sync {
 
     /// How many records are selected.
     async fn count(&self, of: &Selection) -> Result<u64>;
+
+    /// Takes the records that have been due longest, so that no other worker does: each gets a new
+    /// revision and is postponed, with its body unchanged. Those that do not open are postponed too,
+    /// and are reported and left out.
+    async fn claim(&self, claim: &Claim<'_>) -> Result<Vec<Row>>;
+
+    /// Reports a record that opened and could not be decoded, as the store does one that does not open.
+    fn report_unreadable(&self, address: &Address, cause: &StoreError);
+
+    /// How many different records this process has found unreadable.
+    fn unreadable(&self) -> u64;
 
     /// Records of one kind, in any scope, that are due at `now`; the longest due first.
     async fn due(&self, kind: &str, now: Timestamp, limit: usize) -> Result<Vec<Row>> {
@@ -216,13 +224,14 @@ pub trait Store: Send + Sync {
         limit: usize,
     ) -> Result<Vec<Row>>;
 
-    /// A scope's version and all its records of these kinds, as they were at one moment.
+    /// A scope's version and all its records of these kinds, as they were at one moment. It fails
+    /// if one of them does not open.
     async fn settings(&self, scope: &str, kinds: &[&str]) -> Result<(Version, Vec<Row>)>;
 
-    /// The scopes whose version is above `since`, each with that version. The service calls this
-    /// several times a second and serves nothing while it fails, so it also fails while the ledger
-    /// cannot be written.
-    async fn changed_since(&self, since: Version) -> Result<Vec<(String, Version)>>;
+    /// The changes after `since`. The service calls this several times a second and serves nothing
+    /// while it fails, so it also fails while the ledger cannot be written, and once a newer
+    /// release has migrated the database. A store has one such poller.
+    async fn changed_since(&self, since: Version) -> Result<Changes>;
 
     /// Applies a transaction. Returns the new version of the scope that it advances.
     async fn commit(&self, transaction: Transaction) -> Result<Option<Version>>;

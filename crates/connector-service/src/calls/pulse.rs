@@ -31,7 +31,8 @@ impl Workspace {
             let open = Selection { tag: Some(state.as_str().into()), ..all.clone() };
             counts.push(store.count(&open).await?);
         }
-        let newest = store.list(&all, None, 1).await?.first().map(|row| row.revision);
+        let newest =
+            store.list(&all, None, 1).await?.pop().and_then(|it| Some(it.row.ok()?.revision));
         let stamp = Digest::of([encode(&(&counts, newest, self.snapshot.version))]);
         Ok(Pulse { waiting: counts[..2].iter().sum(), stamp })
     }

@@ -12,10 +12,11 @@ use crate::{
     ports::{Channel, DeliveryError, Entry, Outcome},
 };
 
-const OUTCOMES: [Outcome; 7] = [
+const OUTCOMES: [Outcome; 8] = [
     Outcome::Completed,
     Outcome::Failed,
     Outcome::Refused,
+    Outcome::Held,
     Outcome::InputRequired,
     Outcome::SignInRequired,
     Outcome::OutcomeUnknown,

@@ -12,8 +12,9 @@ use tokio::sync::Notify;
 use super::{Counters, log::log};
 use crate::{
     ports::{
-        Address, Change, Charge, Entry, EntryFilter, Expect, Grain, Notifier, NumberedEntry,
-        Position, Row, Selection, Store, StoreError, Transaction, Usage, Version,
+        Address, Change, Changes, Charge, Claim, Entry, EntryFilter, Expect, Grain, Listed,
+        Notifier, NumberedEntry, Position, Revision, Row, Selection, Store, StoreError,
+        Transaction, Usage, Version,
     },
     records::{Record, Stored},
 };
@@ -81,7 +82,7 @@ impl Store for ObservedStore {
         of: &Selection,
         after: Option<&Position>,
         limit: usize,
-    ) -> Result<Vec<Row>> {
+    ) -> Result<Vec<Listed>> {
         self.store.list(of, after, limit).await
     }
 
@@ -108,11 +109,32 @@ impl Store for ObservedStore {
         self.store.due_outside(scopes, kind, now, limit).await
     }
 
+    async fn revisions(
+        &self,
+        scope: &str,
+        kind: &str,
+        keys: &[&str],
+    ) -> Result<Vec<Option<Revision>>> {
+        self.store.revisions(scope, kind, keys).await
+    }
+
+    async fn claim(&self, claim: &Claim<'_>) -> Result<Vec<Row>> {
+        self.store.claim(claim).await
+    }
+
+    fn report_unreadable(&self, address: &Address, cause: &StoreError) {
+        self.store.report_unreadable(address, cause);
+    }
+
+    fn unreadable(&self) -> u64 {
+        self.store.unreadable()
+    }
+
     async fn settings(&self, scope: &str, kinds: &[&str]) -> Result<(Version, Vec<Row>)> {
         self.store.settings(scope, kinds).await
     }
 
-    async fn changed_since(&self, since: Version) -> Result<Vec<(String, Version)>> {
+    async fn changed_since(&self, since: Version) -> Result<Changes> {
         self.store.changed_since(since).await
     }
 

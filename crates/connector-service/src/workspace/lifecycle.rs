@@ -116,7 +116,11 @@ impl Workspace {
             .retrying(|| async {
                 let mut edit = self.edit().await?;
                 self.revoke_erased(&mut edit, Some(user)).await?;
-                let erase = Change::EraseUser { scope: self.name().into(), user: user.into() };
+                let erase = Change::EraseUser {
+                    scope: self.name().into(),
+                    user: user.into(),
+                    keys: Vec::new(),
+                };
                 edit.transaction.changes.push(erase);
                 // A new revision drops the credentials that replicas have in memory.
                 for connector in edit.snapshot.clone().connectors().values() {

@@ -34,7 +34,8 @@ impl Rig {
         let mut changes = Vec::new();
         for scope in [WORKSPACE, "*"] {
             let all = Selection { scope: scope.into(), kind: kind.into(), ..Selection::default() };
-            for mut row in self.store.list(&all, None, usize::MAX).await.unwrap() {
+            for listed in self.store.list(&all, None, usize::MAX).await.unwrap() {
+                let mut row = listed.row.unwrap();
                 let mut body = serde_json::from_slice(&row.body).unwrap();
                 backdate(&mut body, span);
                 row.body = body.to_string().into();

@@ -55,7 +55,7 @@ async fn unreadable_calls_of_one_workspace_do_not_keep_anothers_from_expiring() 
     rig.connect(json!({ "url": server(""), "approval": "always" })).await;
     call(&rig.workspace().await).await;
     let all = Selection { scope: WORKSPACE.into(), kind: "call".into(), ..Selection::default() };
-    let held = async || rig.store.list(&all, None, 1).await.unwrap().remove(0);
+    let held = async || rig.store.list(&all, None, 1).await.unwrap().remove(0).row.unwrap();
     let mut damaged = held().await;
     rig.add_workspace("other").await;
     (damaged.address.scope, damaged.body) = ("other".into(), "{}".into());

@@ -119,7 +119,8 @@ fn sqlite_field(row: &SqliteRow, column: usize) -> sqlx::Result<Value> {
     let raw = row.try_get_raw(column)?;
     Ok(match raw.type_info().name() {
         _ if raw.is_null() => Value::Null,
-        "TEXT" => Value::Text(row.try_get_unchecked(column)?),
+        // One damaged text must not fail a query for all the other rows.
+        "TEXT" => Value::Text(String::from_utf8_lossy(row.try_get_unchecked(column)?).into()),
         "BLOB" => Value::Bytes(row.try_get_unchecked(column)?),
         _ => Value::Integer(row.try_get_unchecked(column)?),
     })

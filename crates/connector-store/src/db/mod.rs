@@ -1,13 +1,15 @@
 //! One way to run SQL on both databases, with a deadline on every wait.
 
 mod driver;
+mod lanes;
 mod pool;
 mod statement;
 
 use std::sync::Arc;
 
+pub(crate) use lanes::Lanes;
 pub(crate) use pool::{Connection, Lock, Pool};
-pub(crate) use statement::{Fields, Sql, Value, sql, values};
+pub(crate) use statement::{Fields, Sql, Value, sql, time, values};
 
 use crate::Location;
 
@@ -15,6 +17,8 @@ use crate::Location;
 pub(crate) struct Database {
     pub(crate) readers: Arc<Pool>,
     pub(crate) writers: Arc<Pool>,
+    /// For changes of settings.
+    pub(crate) settings: Arc<Pool>,
     /// For the check that keeps a replica serving.
     pub(crate) probe: Arc<Pool>,
     /// For the entries that calls are waiting on.
@@ -28,15 +32,17 @@ impl Database {
         if location.path().is_some() {
             // SQLite has one writer at a time, and a queue is fairer than its busy wait.
             let writers = pool(1);
-            Self { readers: pool(3), probe: pool(1), intake: Arc::clone(&writers), writers }
+            let (settings, intake) = (Arc::clone(&writers), Arc::clone(&writers));
+            Self { readers: pool(3), writers, settings, probe: pool(1), intake }
         } else {
-            Self { readers: pool(6), writers: pool(8), probe: pool(1), intake: pool(1) }
+            let (readers, writers) = (pool(6), pool(6));
+            Self { readers, writers, settings: pool(2), probe: pool(1), intake: pool(1) }
         }
     }
 
     /// Closes the connections that are not in use.
     pub(crate) async fn close(&self) {
-        for pool in [&self.readers, &self.probe, &self.intake, &self.writers] {
+        for pool in [&self.readers, &self.probe, &self.intake, &self.settings, &self.writers] {
             pool.close().await;
         }
     }

@@ -6,7 +6,7 @@ use std::time::Duration;
 use connector_model::ports::StoreError;
 use parking_lot::Mutex;
 use tokio::{
-    sync::{Semaphore, SemaphorePermit},
+    sync::{AcquireError, Semaphore, SemaphorePermit},
     time::{Instant, timeout},
 };
 
@@ -23,6 +23,8 @@ const QUEUE_WAIT: Duration = Duration::from_secs(15);
 const POSTGRES_WAIT: Duration = Duration::from_secs(6);
 /// The same for SQLite, which cannot be cut off but may be on a slow disk.
 const SQLITE_WAIT: Duration = Duration::from_secs(30);
+/// The same for work on a whole database, such as a migration.
+const MAINTENANCE_WAIT: Duration = Duration::from_hours(6);
 /// Firewalls forget quiet connections without telling either end.
 const IDLE_LIMIT: Duration = Duration::from_secs(60);
 /// The rows in one `INSERT`. Few sizes keep the prepared statements few.
@@ -30,38 +32,45 @@ const INSERT_SIZES: [usize; 4] = [128, 16, 4, 1];
 
 pub(crate) struct Pool {
     location: Location,
+    size: usize,
     turns: Semaphore,
     idle: Mutex<Vec<(Driver, Instant)>>,
 }
 
 impl Pool {
     pub(crate) fn new(location: Location, size: usize) -> Self {
-        Self { location, turns: Semaphore::new(size), idle: Mutex::default() }
+        Self { location, size, turns: Semaphore::new(size), idle: Mutex::default() }
+    }
+
+    pub(crate) fn size(&self) -> usize {
+        self.size
     }
 
     pub(crate) async fn get(&self) -> Result<Connection<'_>> {
-        let turn = timeout(QUEUE_WAIT, self.turns.acquire()).await.ok().and_then(Result::ok);
-        let turn = turn.ok_or_else(|| unavailable("too much work is waiting for it"))?;
+        let turn = queue(self.turns.acquire()).await?;
         let idle = {
             let mut idle = self.idle.lock();
             idle.retain(|(_, since)| self.is_sqlite() || since.elapsed() < IDLE_LIMIT);
             idle.pop()
         };
+        let deadline = if self.is_sqlite() { SQLITE_WAIT } else { POSTGRES_WAIT };
         let driver = match idle {
             Some((driver, _)) => driver,
-            None => self.within_deadline(Driver::connect(&self.location.0, SQLITE_WAIT)).await?,
+            None => self.within(deadline, Driver::connect(&self.location.0, SQLITE_WAIT)).await?,
         };
-        Ok(Connection { pool: self, driver: Some(driver), in_transaction: false, _turn: turn })
+        Ok(Connection {
+            pool: self,
+            driver: Some(driver),
+            deadline,
+            in_transaction: false,
+            _turn: turn,
+        })
     }
 
     /// A connection in a transaction that holds `locks`. SQLite locks everything.
     pub(crate) async fn begin(&self, locks: impl Into<Vec<Lock>>) -> Result<Connection<'_>> {
-        let mut locks = locks.into();
-        // One order everywhere rules out deadlocks among them.
-        locks.sort_unstable();
-        locks.dedup_by_key(|lock| lock.id);
-        let statements: String = locks.iter().map(Lock::statement).collect();
-        self.begin_with("BEGIN IMMEDIATE", &format!("BEGIN{statements}")).await
+        let statements = Lock::statements(locks.into());
+        self.begin_with("BEGIN IMMEDIATE", &format!("BEGIN; {statements}")).await
     }
 
     /// A connection that sees the database as it was at its first read, and blocks no writer.
@@ -79,18 +88,21 @@ impl Pool {
     pub(crate) async fn close(&self) {
         let idle = std::mem::take(&mut *self.idle.lock());
         for (driver, _) in idle {
-            if let Err(error) = self.within_deadline(driver.close()).await {
+            if let Err(error) = self.within(SQLITE_WAIT, driver.close()).await {
                 tracing::debug!(%error, "a database connection did not close cleanly");
             }
         }
     }
 
-    fn is_sqlite(&self) -> bool {
+    pub(crate) fn is_sqlite(&self) -> bool {
         matches!(self.location.0, Place::Sqlite(_))
     }
 
-    async fn within_deadline<T>(&self, work: impl Future<Output = sqlx::Result<T>>) -> Result<T> {
-        let limit = if self.is_sqlite() { SQLITE_WAIT } else { POSTGRES_WAIT };
+    async fn within<T>(
+        &self,
+        limit: Duration,
+        work: impl Future<Output = sqlx::Result<T>>,
+    ) -> Result<T> {
         let outcome = match timeout(limit, work).await {
             Ok(outcome) => outcome.map_err(|error| classify(&error)),
             Err(_) => Err(unavailable(&format!("no answer within {} s", limit.as_secs()))),
@@ -119,9 +131,15 @@ impl Lock {
         Self { shared: true, ..self }
     }
 
-    fn statement(&self) -> String {
-        let mode = if self.shared { "_shared" } else { "" };
-        format!("; SELECT pg_advisory_xact_lock{mode}({})", self.id)
+    fn statements(mut locks: Vec<Self>) -> String {
+        // One order everywhere rules out deadlocks among them.
+        locks.sort_unstable();
+        locks.dedup_by_key(|lock| lock.id);
+        let statement = |lock: &Self| {
+            let mode = if lock.shared { "_shared" } else { "" };
+            format!("SELECT pg_advisory_xact_lock{mode}({});", lock.id)
+        };
+        locks.iter().map(statement).collect()
     }
 }
 
@@ -130,6 +148,7 @@ pub(crate) struct Connection<'a> {
     pool: &'a Pool,
     /// Absent while a statement runs, and for good if that fails.
     driver: Option<Driver>,
+    deadline: Duration,
     in_transaction: bool,
     _turn: SemaphorePermit<'a>,
 }
@@ -139,9 +158,24 @@ impl Connection<'_> {
         self.pool.is_sqlite()
     }
 
+    /// Takes more locks, until the transaction ends.
+    pub(crate) async fn lock(&mut self, locks: impl Into<Vec<Lock>>) -> Result<()> {
+        let statements = Lock::statements(locks.into());
+        if self.is_sqlite() || statements.is_empty() {
+            return Ok(());
+        }
+        self.script(&statements).await
+    }
+
+    /// Lets statements take as long as the database is large, until the transaction ends.
+    pub(crate) async fn extend_deadline(&mut self) -> Result<()> {
+        self.deadline = MAINTENANCE_WAIT;
+        if self.is_sqlite() { Ok(()) } else { self.script("SET LOCAL statement_timeout = 0").await }
+    }
+
     pub(crate) async fn script(&mut self, text: &str) -> Result<()> {
         let mut driver = self.driver()?;
-        self.pool.within_deadline(Box::pin(driver.script(text.into()))).await?;
+        self.pool.within(self.deadline, Box::pin(driver.script(text.into()))).await?;
         self.driver = Some(driver);
         Ok(())
     }
@@ -149,14 +183,14 @@ impl Connection<'_> {
     /// Returns how many rows were changed.
     pub(crate) async fn execute(&mut self, sql: Sql) -> Result<u64> {
         let mut driver = self.driver()?;
-        let changed = self.pool.within_deadline(Box::pin(driver.execute(sql))).await?;
+        let changed = self.pool.within(self.deadline, Box::pin(driver.execute(sql))).await?;
         self.driver = Some(driver);
         Ok(changed)
     }
 
     pub(crate) async fn fetch(&mut self, sql: Sql) -> Result<Vec<Fields>> {
         let mut driver = self.driver()?;
-        let rows = self.pool.within_deadline(Box::pin(driver.fetch(sql))).await?;
+        let rows = self.pool.within(self.deadline, Box::pin(driver.fetch(sql))).await?;
         self.driver = Some(driver);
         Ok(rows)
     }
@@ -208,6 +242,12 @@ impl Drop for Connection<'_> {
             self.pool.idle.lock().push((driver, Instant::now()));
         }
     }
+}
+
+/// Waits a limited time for a permit.
+pub(super) async fn queue<T>(permit: impl Future<Output = Result<T, AcquireError>>) -> Result<T> {
+    let permit = timeout(QUEUE_WAIT, permit).await.ok().and_then(Result::ok);
+    permit.ok_or_else(|| unavailable("too much work is waiting for it"))
 }
 
 fn unavailable(cause: &str) -> StoreError {

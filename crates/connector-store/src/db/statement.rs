@@ -51,6 +51,7 @@ impl<T: Into<Value>> From<Option<T>> for Value {
 }
 
 /// A statement with a `?` for each parameter. Its text never holds anyone's data.
+#[derive(Clone)]
 pub(crate) struct Sql {
     pub(crate) text: String,
     pub(crate) values: Vec<Value>,
@@ -94,6 +95,12 @@ impl Sql {
             if values.is_empty() { "NULL".into() } else { vec!["?"; values.len()].join(",") };
         Self { text: format!("({marks})"), values }
     }
+
+    /// A list for `IN`, with items repeated up to a power of two so that few statements are prepared.
+    pub(crate) fn padded_list(values: impl IntoIterator<Item: Into<Value>>) -> Self {
+        let values: Vec<Value> = values.into_iter().map(Into::into).collect();
+        Self::list(values.iter().cycle().take(values.len().next_power_of_two()).cloned())
+    }
 }
 
 /// One row of a result, read from left to right.
@@ -128,8 +135,18 @@ impl Field for u64 {
 
 impl Field for Timestamp {
     fn read(value: Value) -> Option<Self> {
-        let micros = i64::read(value)?;
-        Self::from_duration(jiff::SignedDuration::from_micros(micros)).ok()
+        time(i64::read(value)?).ok()
+    }
+}
+
+/// The time that a column holds as microseconds.
+pub(crate) fn time(micros: i64) -> Result<Timestamp> {
+    Timestamp::from_duration(jiff::SignedDuration::from_micros(micros)).map_err(damaged)
+}
+
+impl Field for std::sync::Arc<str> {
+    fn read(value: Value) -> Option<Self> {
+        String::read(value).map(Into::into)
     }
 }
 

@@ -14,7 +14,6 @@ use tokio::{
 };
 
 use super::{
-    filing::{FILING_BYTES, Filer},
     journal::{self, Journal},
     line::Line,
     post::{Batch, JOURNAL_WRITER, last_batch, post},
@@ -40,8 +39,6 @@ pub(crate) struct Intake {
     begun: Notify,
     /// The open batch is full or awaited.
     wanted: Notify,
-    /// The inbox may be large.
-    posted_much: Notify,
 }
 
 /// The batch that is filling.
@@ -87,7 +84,6 @@ impl Intake {
             progress: watch::Sender::new(Progress { posted, ..Progress::default() }),
             begun: Notify::new(),
             wanted: Notify::new(),
-            posted_much: Notify::new(),
         }
     }
 
@@ -158,7 +154,6 @@ impl Intake {
 
     /// Posts batches, one at a time, for as long as it is polled.
     pub(crate) async fn keep_posting(self: Arc<Self>, pool: Arc<Pool>) {
-        let mut unfiled = 0;
         loop {
             self.begun.notified().await;
             let _ = timeout(LINGER, self.wanted.notified()).await;
@@ -169,11 +164,6 @@ impl Intake {
                 std::mem::replace(&mut open.batch, next)
             };
             self.post_until_done(&pool, &batch).await;
-            unfiled += batch.lines.len();
-            if unfiled >= FILING_BYTES {
-                unfiled = 0;
-                self.posted_much.notify_one();
-            }
         }
     }
 
@@ -203,16 +193,5 @@ impl Intake {
         })?;
         let cleared = self.journal.as_ref().map_or(Ok(()), |journal| journal.clear(batch.number));
         cleared.map_err(|error| unavailable(format!("cannot empty the ledger's journal: {error}")))
-    }
-
-    /// Files the inbox whenever much has been posted, for as long as it is polled.
-    pub(crate) async fn keep_filing(self: Arc<Self>, pool: Arc<Pool>) {
-        let mut filer = Filer::default();
-        loop {
-            self.posted_much.notified().await;
-            if let Err(error) = filer.file_if_large(&pool).await {
-                tracing::warn!(%error, "cannot index the ledger yet");
-            }
-        }
     }
 }

@@ -10,7 +10,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use super::post::{Batch, JOURNAL_WRITER, post_in};
+use super::post::{Batch, JOURNAL_WRITER, charge, deliver};
 use crate::{
     Error, Result,
     db::Connection,
@@ -80,10 +80,12 @@ pub(crate) fn read(database: &Path) -> Result<Vec<Batch>, Error> {
     Ok(batches)
 }
 
-/// Posts those of a journal's batches that the database does not have.
+/// Posts those of a journal's batches that the database does not have. They go to the inbox, which
+/// every format has, since the backup of an older database keeps its format.
 pub(crate) async fn replay(transaction: &mut Connection<'_>, batches: &[Batch]) -> Result<()> {
     for batch in batches {
-        post_in(transaction, JOURNAL_WRITER, batch).await?;
+        let lines = charge(transaction, JOURNAL_WRITER, batch).await?;
+        deliver(transaction, &lines).await?;
     }
     Ok(())
 }

@@ -1,26 +1,38 @@
-//! The stored form of an entry.
+//! The stored forms of an entry: a line in the journal or the inbox, and a row of `ledger_entries`.
 
-use connector_model::ports::{Entry, EntryFilter};
-use jiff::{SignedDuration, Timestamp};
+use connector_model::ports::{Entry, NumberedEntry, StoreError};
 use serde::{Deserialize, Serialize, de::value::StrDeserializer};
 
-use crate::{Result, error::damaged, leases::LeaseName};
+use crate::{
+    Result,
+    db::{Fields, Value, time, values},
+    error::damaged,
+    leases::LeaseName,
+};
 
-pub(super) const DAY_MICROS: i64 = 86_400_000_000;
+/// The version that this release writes. Version 1 has the same fields, but recorded a held call
+/// as `refused` at the gate `confirmation`.
+const VERSION: u8 = 2;
 
-/// An entry, borrowed. The order of the fields is part of the database's format.
+/// Comes before a line's version. Lines of version 1 have neither: they begin with the length of
+/// their workspace's name, which is never zero.
+const VERSION_MARK: u8 = 0;
+
+/// An entry, borrowed. The order of the fields is part of the format.
 #[derive(Debug, Serialize, Deserialize)]
 pub(super) struct Line<'a> {
+    #[serde(skip)]
+    version: u8,
     pub(super) workspace: &'a str,
     pub(super) at: i64,
     pub(super) outcome: &'a str,
-    pub(super) caller: &'a str,
+    caller: &'a str,
     pub(super) user: Option<&'a str>,
-    pub(super) call_id: Option<&'a str>,
+    call_id: Option<&'a str>,
     pub(super) tool: Option<&'a str>,
     class: Option<&'a str>,
     gate: Option<&'a str>,
-    pub(super) confirmed_by: Option<&'a str>,
+    confirmed_by: Option<&'a str>,
     duration_micros: u64,
     pub(super) credits: u32,
     detail: Option<&'a str>,
@@ -32,6 +44,7 @@ pub(super) struct Line<'a> {
 impl<'a> Line<'a> {
     pub(super) fn new(entry: &'a Entry, charge: Option<LeaseName<'a>>) -> Self {
         Self {
+            version: VERSION,
             workspace: &entry.workspace,
             at: entry.at.as_microsecond(),
             outcome: entry.outcome.as_str(),
@@ -49,76 +62,78 @@ impl<'a> Line<'a> {
         }
     }
 
-    pub(super) fn to_entry(&self) -> Result<Entry> {
-        Ok(Entry {
-            workspace: self.workspace.into(),
-            at: time(self.at)?,
-            outcome: named(self.outcome)?,
-            caller: self.caller.into(),
-            user: self.user.map(Into::into),
-            call_id: self.call_id.map(Into::into),
-            tool: self.tool.map(Into::into),
-            class: self.class.map(named).transpose()?,
-            gate: self.gate.map(named).transpose()?,
-            confirmed_by: self.confirmed_by.map(Into::into),
-            duration_micros: self.duration_micros,
-            credits: self.credits,
-            detail: self.detail.map(Into::into),
-        })
-    }
-
-    /// Days since the Unix epoch.
-    pub(super) fn day(&self) -> i64 {
-        self.at.div_euclid(DAY_MICROS)
-    }
-
-    pub(super) fn matches(&self, filter: &EntryFilter) -> bool {
-        let is = |wanted: &Option<String>, found| wanted.is_none() || wanted.as_deref() == found;
-        is(&filter.workspace, Some(self.workspace))
-            && is(&filter.tool, self.tool)
-            && is(&filter.user, self.user)
-            && is(&filter.call_id, self.call_id)
-            && filter.outcome.is_none_or(|outcome| outcome.as_str() == self.outcome)
-            && span(filter).contains(&self.at)
-    }
-
     pub(super) fn write(&self, to: &mut Vec<u8>) -> Result<()> {
+        if self.version > 1 {
+            to.extend([VERSION_MARK, self.version]);
+        }
         *to = postcard::to_extend(self, std::mem::take(to)).map_err(damaged)?;
         Ok(())
     }
 
-    pub(super) fn write_all(lines: &[Self]) -> Result<Vec<u8>> {
-        let mut bytes = Vec::new();
-        lines.iter().try_for_each(|line| line.write(&mut bytes))?;
-        Ok(bytes)
-    }
-
     /// Reads the first line, and moves `bytes` past it.
     pub(super) fn read(bytes: &mut &'a [u8]) -> Result<Option<Self>> {
-        if bytes.is_empty() {
-            return Ok(None);
-        }
-        let (line, rest) = postcard::take_from_bytes(bytes).map_err(damaged)?;
+        let (version, fields) = match *bytes {
+            [] => return Ok(None),
+            [VERSION_MARK, version, fields @ ..] => (*version, fields),
+            fields => (1, fields),
+        };
+        require_known(version.into())?;
+        let (line, rest): (Self, _) = postcard::take_from_bytes(fields).map_err(damaged)?;
+        time(line.at)?;
         *bytes = rest;
-        Ok(Some(line))
+        Ok(Some(Self { version, ..line }))
     }
 
-    pub(super) fn read_all(mut bytes: &'a [u8]) -> Result<Vec<Self>> {
-        std::iter::from_fn(|| Self::read(&mut bytes).transpose()).collect()
+    pub(super) fn to_row(&self, id: i64) -> Vec<Value> {
+        values![
+            id,
+            i64::from(self.version),
+            self.workspace,
+            self.at,
+            self.outcome,
+            self.caller,
+            self.user,
+            self.call_id,
+            self.tool,
+            self.class,
+            self.gate,
+            self.confirmed_by,
+            i64::try_from(self.duration_micros).unwrap_or(i64::MAX),
+            i64::from(self.credits),
+            self.detail,
+        ]
     }
 }
 
-/// The times that a filter lets through.
-pub(super) fn span(filter: &EntryFilter) -> std::ops::Range<i64> {
-    let micros = |time: Option<Timestamp>, or: Timestamp| time.unwrap_or(or).as_microsecond();
-    micros(filter.since, Timestamp::MIN)..micros(filter.until, Timestamp::MAX)
+pub(super) fn from_row(mut row: Fields) -> Result<NumberedEntry> {
+    let id = row.take()?;
+    require_known(row.take()?)?;
+    let entry = Entry {
+        workspace: row.take()?,
+        at: row.take()?,
+        outcome: named(row.take()?)?,
+        caller: row.take()?,
+        user: row.take()?,
+        call_id: row.take()?,
+        tool: row.take()?,
+        class: row.take::<Option<_>>()?.map(named).transpose()?,
+        gate: row.take::<Option<_>>()?.map(named).transpose()?,
+        confirmed_by: row.take()?,
+        duration_micros: row.take()?,
+        credits: row.take::<i64>()?.try_into().map_err(damaged)?,
+        detail: row.take()?,
+    };
+    Ok(NumberedEntry { id, entry })
 }
 
-pub(super) fn time(micros: i64) -> Result<Timestamp> {
-    Timestamp::from_duration(SignedDuration::from_micros(micros)).map_err(damaged)
+fn require_known(version: i64) -> Result<()> {
+    if version > VERSION.into() {
+        return Err(StoreError::Newer(format!("a ledger entry (version {version})")));
+    }
+    Ok(())
 }
 
 /// The variant of an enum that has this name in JSON.
-pub(super) fn named<T: serde::de::DeserializeOwned>(name: &str) -> Result<T> {
-    T::deserialize(StrDeserializer::<serde::de::value::Error>::new(name)).map_err(damaged)
+pub(super) fn named<T: serde::de::DeserializeOwned>(name: String) -> Result<T> {
+    T::deserialize(StrDeserializer::<serde::de::value::Error>::new(&name)).map_err(damaged)
 }

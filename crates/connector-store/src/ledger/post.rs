@@ -1,11 +1,11 @@
-//! Committing entries to the inbox.
+//! Committing entries, and charging their credits.
 
 use std::collections::BTreeMap;
 
 use connector_model::ports::Entry;
 use jiff::{SignedDuration, Timestamp};
 
-use super::line::Line;
+use super::{line::Line, sequence};
 use crate::{
     Result,
     db::{Connection, Pool, sql},
@@ -30,45 +30,57 @@ pub(crate) struct Batch {
 /// became of it, the same batch is posted again.
 pub(super) async fn post(pool: &Pool, writer: i64, batch: &Batch) -> Result<()> {
     let mut transaction = pool.begin([]).await?;
-    let outcome = post_in(&mut transaction, writer, batch).await;
+    let outcome = async {
+        let lines = charge(&mut transaction, writer, batch).await?;
+        if transaction.is_sqlite() {
+            // It has one writer anyway, so the inbox would only have each entry written twice.
+            sequence::drain(&mut transaction).await?;
+            sequence::append(&mut transaction, &lines).await
+        } else {
+            deliver(&mut transaction, &lines).await
+        }
+    };
+    let outcome = outcome.await;
     transaction.finish(outcome).await
 }
 
-pub(super) async fn post_in(
+/// Charges a batch's leases and returns its lines, or none if it was posted before.
+pub(super) async fn charge<'a>(
     transaction: &mut Connection<'_>,
     writer: i64,
-    batch: &Batch,
-) -> Result<()> {
+    batch: &'a Batch,
+) -> Result<Vec<Line<'a>>> {
     let claim = "INSERT INTO writers VALUES (?, ?, ?) ON CONFLICT (id)
         DO UPDATE SET batch = excluded.batch, seen = excluded.seen
         WHERE writers.batch < excluded.batch";
     if transaction.execute(sql!(claim, writer, batch.number, Timestamp::now())).await? == 0 {
-        return Ok(());
+        return Ok(Vec::new());
     }
-    let (mut rest, mut charges) = (&batch.lines[..], BTreeMap::new());
+    let (mut rest, mut lines, mut charges) = (&batch.lines[..], Vec::new(), BTreeMap::new());
     while let Some(line) = Line::read(&mut rest)? {
         if let Some(lease) = line.charge {
             *charges.entry(lease).or_insert(0) += i64::from(line.credits);
         }
+        lines.push(line);
     }
     let closed = leases::spend(transaction, charges).await?;
-    let (mut rest, mut charged) = (&batch.lines[..], Vec::with_capacity(batch.lines.len()));
-    while let Some(mut line) = Line::read(&mut rest)? {
+    for line in &mut lines {
         if line.charge.take().is_some_and(|lease| closed.contains(&lease)) {
             line.credits = 0;
         }
-        line.write(&mut charged)?;
     }
-    deliver(transaction, charged).await
+    Ok(lines)
 }
 
 /// Adds an entry as part of a transaction.
 pub(crate) async fn record(transaction: &mut Connection<'_>, entry: &Entry) -> Result<()> {
-    deliver(transaction, Line::write_all(&[Line::new(entry, None)])?).await
+    deliver(transaction, &[Line::new(entry, None)]).await
 }
 
-async fn deliver(transaction: &mut Connection<'_>, lines: Vec<u8>) -> Result<()> {
-    transaction.execute(sql!("INSERT INTO ledger_inbox (lines) VALUES (?)", lines)).await.map(drop)
+pub(super) async fn deliver(transaction: &mut Connection<'_>, lines: &[Line<'_>]) -> Result<()> {
+    let mut bytes = Vec::new();
+    lines.iter().try_for_each(|line| line.write(&mut bytes))?;
+    transaction.execute(sql!("INSERT INTO ledger_inbox (lines) VALUES (?)", bytes)).await.map(drop)
 }
 
 pub(super) async fn last_batch(connection: &mut Connection<'_>, writer: i64) -> Result<i64> {

@@ -3,6 +3,7 @@
 use std::{fs, io, path::Path};
 
 use connector_model::ports::SPENDABLE;
+use jiff::Timestamp;
 
 use super::{
     require_file,
@@ -14,8 +15,11 @@ use crate::{
     leases,
     ledger::journal,
     location::{beside, private_file},
-    schema,
+    records, schema,
 };
+
+/// The counter in which a backup keeps its time. Those made by 0.1.0 have none.
+const BACKED_UP: &str = "backed_up";
 
 /// Copies a database, which may be in use, to a new file.
 ///
@@ -29,7 +33,13 @@ pub async fn back_up(from: &Location, file: &Path) -> Result<Copied, Error> {
     // A backup that is cut short must not pass for one.
     let partial = beside(file, &format!("partial-{:08x}", rand::random::<u32>()));
     private_file(&partial)?;
-    let copied = copy(from, &Location::file(&partial), async |_| Ok(())).await;
+    let began = Timestamp::now();
+    let copied = copy(from, &Location::file(&partial), async |target| {
+        let stamp = "INSERT INTO counters VALUES (?, ?)
+            ON CONFLICT (name) DO UPDATE SET value = excluded.value";
+        Ok(target.execute(sql!(stamp, BACKED_UP, began)).await.map(drop)?)
+    })
+    .await;
     let outcome = copied.and_then(|copied| {
         fs::rename(&partial, file).map_err(Error::file(file))?;
         Ok(copied)
@@ -40,9 +50,18 @@ pub async fn back_up(from: &Location, file: &Path) -> Result<Copied, Error> {
     outcome
 }
 
-/// Copies a backup to an empty database, less the approvals that may have been spent since.
+/// Copies a backup to an empty database, and [marks](connector_model::ports::RESTORE_KIND) it as
+/// restored, since calls that were open in it may have run since.
 pub async fn restore(file: &Path, to: &Location) -> Result<Copied, Error> {
-    take_over(&Location::file(file), to, Some(SPENDABLE)).await
+    take_over(&Location::file(file), to, async |target| {
+        let (kind, tag) = SPENDABLE;
+        target.extend_deadline().await?;
+        target.execute(sql!("DELETE FROM records WHERE kind = ? AND tag = ?", kind, tag)).await?;
+        let stamp = sql!("DELETE FROM counters WHERE name = ? RETURNING value", BACKED_UP);
+        let backed_up = target.column(stamp).await?.pop();
+        Ok(records::mark_restore(target, backed_up).await?)
+    })
+    .await
 }
 
 /// Copies a SQLite database that is not in use to an empty one, and marks the first so that it is
@@ -53,7 +72,7 @@ pub async fn move_data(from: &Location, to: &Location) -> Result<Copied, Error> 
         return Err(Error::Url("only SQLite data can be moved; use backup and restore".into()));
     }
     let _lock = from.lock().await?;
-    let copied = take_over(from, to, None).await?;
+    let copied = take_over(from, to, async |_| Ok(())).await?;
     let source = Pool::new(from.clone(), 1);
     let mark = sql!("INSERT INTO counters VALUES ('moved', 1) ON CONFLICT DO NOTHING");
     source.get().await?.execute(mark).await?;
@@ -64,20 +83,15 @@ pub async fn move_data(from: &Location, to: &Location) -> Result<Copied, Error> 
 async fn take_over(
     from: &Location,
     to: &Location,
-    stale: Option<(&str, &str)>,
+    before_commit: impl AsyncFnOnce(&mut Connection<'_>) -> Result<(), Error>,
 ) -> Result<Copied, Error> {
     require_file(from)?;
     let _lock = to.lock().await?;
     copy(from, to, async |target| {
         // A journal left by a database that was deleted does not belong to this one.
         to.path().into_iter().flat_map(journal::paths).try_for_each(|path| remove(&path))?;
-        if let Some((kind, tag)) = stale {
-            // Naming the scopes lets the index on tags serve.
-            let delete = "DELETE FROM records
-                WHERE scope IN (SELECT scope FROM scopes) AND kind = ? AND tag = ?";
-            target.execute(sql!(delete, kind, tag)).await?;
-        }
-        Ok(leases::close_all(target).await?)
+        leases::close_all(target).await?;
+        before_commit(target).await
     })
     .await
 }

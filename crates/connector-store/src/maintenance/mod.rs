@@ -5,7 +5,7 @@ mod rotate;
 mod tables;
 
 pub use copy::{back_up, move_data, restore};
-pub use rotate::rotate_key;
+pub use rotate::{Rotated, rotate_key};
 pub use tables::Copied;
 
 use crate::{Error, Location};

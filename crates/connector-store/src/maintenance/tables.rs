@@ -20,20 +20,37 @@ pub struct Copied {
 const FEW: usize = 32;
 const MANY: usize = 4_096;
 
-/// Each table's name, its first columns (which are unique and indexed) and its rows to a page.
-const TABLES: [(&str, &[&str], usize); 12] = [
+/// A table's name, its first columns (which are unique and indexed) and its rows to a page.
+type Table = (&'static str, &'static [&'static str], usize);
+
+const IN_EVERY_FORMAT: &[Table] = &[
     ("counters", &["name"], MANY),
     ("sealing_keys", &["id"], MANY),
-    ("scopes", &["scope"], MANY),
     ("records", &["scope", "kind", "name"], FEW),
     ("leases", &["workspace", "period", "holder"], MANY),
     ("writers", &["id"], MANY),
     ("ledger_inbox", &["id"], FEW),
-    ("ledger_blocks", &["id"], 8 * FEW),
-    ("ledger_parts", &["part"], MANY),
-    ("ledger_terms", &["part", "term", "workspace", "block", "outcome"], MANY),
-    ("ledger_calls", &["packed"], MANY),
-    ("ledger_days", &["day", "workspace", "outcome"], MANY),
+];
+
+/// The other tables of each format. A copy keeps its source's format, so that a backup made before
+/// an upgrade is a way back.
+const BY_FORMAT: [&[Table]; schema::FORMAT as usize] = [
+    &[
+        ("scopes", &["scope"], MANY),
+        ("ledger_blocks", &["id"], 8 * FEW),
+        ("ledger_parts", &["part"], MANY),
+        ("ledger_terms", &["part", "term", "workspace", "block", "outcome"], MANY),
+        ("ledger_calls", &["packed"], MANY),
+        ("ledger_days", &["day", "workspace", "outcome"], MANY),
+    ],
+    &[
+        ("scope_versions", &["scope"], MANY),
+        ("versions", &["version"], MANY),
+        ("ledger_entries", &["id"], MANY),
+        ("ledger_days", &["day", "workspace", "outcome"], MANY),
+        ("ledger_totals", &["day", "workspace", "outcome", "user_name", "tool"], MANY),
+        ("ledger_damaged", &["id"], FEW),
+    ],
 ];
 
 /// Fills an empty database, a page at a time.
@@ -45,7 +62,7 @@ pub(super) async fn copy(
     schema::migrate(to, 0, format).await?;
     to.execute(sql!("DELETE FROM counters")).await?;
     let mut records = 0;
-    for (table, key, page) in TABLES {
+    for &(table, key, page) in IN_EVERY_FORMAT.iter().chain(BY_FORMAT[format as usize - 1]) {
         let rows = copy_table(from, to, table, key, page).await?;
         records += if table == "records" { rows } else { 0 };
     }

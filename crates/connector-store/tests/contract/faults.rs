@@ -20,12 +20,12 @@ crate::on_both! { entries_wait_out_a_ledger_that_cannot_be_written }
 
 async fn entries_wait_out_a_ledger_that_cannot_be_written(site: &Site) {
     let store = site.open().await;
-    site.tamper("ALTER TABLE ledger_inbox RENAME TO away").await;
+    site.tamper("ALTER TABLE writers RENAME TO away").await;
     drop(store.append(entry(0), Some(charge("h"))));
     assert!(store.leases("acme", charge("h").period).await.is_err());
     assert!(store.changed_since(0).await.is_err());
     drop(store.append(entry(1), Some(charge("h"))));
-    site.tamper("ALTER TABLE away RENAME TO ledger_inbox").await;
+    site.tamper("ALTER TABLE away RENAME TO writers").await;
     eventually(async || store.changed_since(0).await.ok()).await;
     assert_eq!(ledger(&store).await, [entry(0), entry(1)]);
     assert_eq!(leases(&store).await, [(0, 2, false)]);
@@ -185,7 +185,7 @@ async fn a_requirement_holds_back_changes_of_settings_and_nothing_else_on_postgr
         tokio::join!(write("settings", Some("acme")), release).0
     };
     let (slow, settings) = tokio::join!(write("slow", None), meanwhile);
-    assert_eq!((slow.unwrap(), settings.unwrap()), (None, Some(2)));
+    assert_eq!((slow.unwrap(), settings.unwrap().is_some()), (None, true));
 }
 
 #[tokio::test]
@@ -210,7 +210,10 @@ async fn a_replica_that_goes_silent_loses_its_locks_on_postgres() {
     };
     let (lost, version) = tokio::join!(silent.commit(edit(2)), cut_in_the_middle);
     assert!(lost.is_err());
-    assert_eq!((version, other.get(&address("a")).await.unwrap()), (Some(1), Some(row("a", 3))));
+    assert_eq!(
+        other.settings("acme", &["note"]).await.unwrap(),
+        (version.unwrap(), vec![row("a", 3)])
+    );
 }
 
 #[tokio::test]

@@ -9,10 +9,10 @@ use crate::support::*;
 crate::on_both! {
     entries_come_back_whole_and_in_order,
     every_filter_agrees_with_a_plain_list,
-    searches_cross_the_parts_of_the_index,
+    searches_cross_the_spans_of_the_call_index,
     totals_cover_whole_months_and_cross_empty_ones,
-    erasing_a_user_keeps_the_bill,
-    a_user_is_found_and_erased_among_many_workspaces,
+    numbers_become_visible_in_order,
+    a_host_reads_entries_and_totals_with_sql,
 }
 
 async fn entries_come_back_whole_and_in_order(site: &Site) {
@@ -56,7 +56,7 @@ async fn every_filter_agrees_with_a_plain_list(site: &Site) {
     let rng = &mut StdRng::seed_from_u64(1);
     let mut appended = Vec::new();
     for n in 0..6_000 {
-        // Without reads between them they are filed together, and `a` is too small a part to index.
+        // Without reads between them they are numbered together, and `a` is a small part of them.
         let is_rush = (1_000..5_500).contains(&n);
         let is_a = rng.random_bool(if is_rush { 0.01 } else { 0.5 });
         let entry = Entry {
@@ -115,13 +115,13 @@ async fn every_filter_agrees_with_a_plain_list(site: &Site) {
     }
 }
 
-async fn searches_cross_the_parts_of_the_index(site: &Site) {
+async fn searches_cross_the_spans_of_the_call_index(site: &Site) {
     let store = site.open().await;
-    let count = 70_000;
+    let count = 9_000;
     try_join_all((0..count).map(|n| store.append(entry(n), Some(charge("h"))))).await.unwrap();
-    let page = store.entries(&EntryFilter::default(), Some(66_001), 1_000).await.unwrap();
-    assert!(page.into_iter().map(|found| found.entry).eq((65_000..66_000).rev().map(entry)));
-    for n in [0, 65_535, 65_536, count - 1] {
+    let page = store.entries(&EntryFilter::default(), Some(5_001), 1_000).await.unwrap();
+    assert!(page.into_iter().map(|found| found.entry).eq((4_000..5_000).rev().map(entry)));
+    for n in [0, 4_094, 4_095, count - 1] {
         let filter = EntryFilter { call_id: Some(format!("call-{n}")), ..EntryFilter::default() };
         let wanted = NumberedEntry { id: n as i64 + 1, entry: entry(n) };
         assert_eq!(store.entries(&filter, None, 9).await.unwrap(), [wanted]);
@@ -131,61 +131,36 @@ async fn searches_cross_the_parts_of_the_index(site: &Site) {
     assert_eq!(leases(&store).await, [(0, count as u64, false)]);
 }
 
-async fn erasing_a_user_keeps_the_bill(site: &Site) {
-    let store = site.open().await;
-    let by = |user: Option<&str>, confirmer: Option<&str>| Entry {
-        user: user.map(Into::into),
-        confirmed_by: confirmer.map(Into::into),
-        ..entry(0)
+/// What a forward cursor rests on: whoever sees an entry has seen all those below it.
+async fn numbers_become_visible_in_order(site: &Site) {
+    let replicas = site.replicas().await;
+    let write = async |n: usize| {
+        let store = &replicas[n % 2];
+        for n in n * 25..(n + 1) * 25 {
+            match n % 3 {
+                0 => change(store, [Change::Record(entry(n))]).await.unwrap(),
+                _ => store.append(entry(n), None).await.unwrap(),
+            }
+            let all = store.entries(&EntryFilter::default(), None, usize::MAX).await.unwrap();
+            assert!(all.iter().map(|found| found.id).eq((1..=all.len() as i64).rev()));
+        }
     };
-    let (ann, bob) = (Some("ann"), Some("bob"));
-    let elsewhere = Entry { workspace: "other".into(), ..by(ann, ann) };
-    for filed in [elsewhere.clone(), by(ann, bob), by(bob, ann)] {
-        store.append(filed, None).await.unwrap();
-        ledger(&store).await;
-    }
-    drop(store.append(by(ann, None), None));
-    let of = |user: &str| Row {
-        index: Index { user: Some(user.into()), ..Index::default() },
-        ..row(user, 1)
-    };
-    put(&store, [of("ann"), of("bob")]).await;
-
-    change(&store, [Change::EraseUser { scope: "acme".into(), user: "ann".into() }]).await.unwrap();
-    assert_eq!(store.list(&notes(), None, 9).await.unwrap(), [of("bob")]);
-    assert_eq!(ledger(&store).await, [elsewhere, by(None, bob), by(bob, None), by(None, None)]);
-    let acme = EntryFilter { workspace: Some("acme".into()), ..EntryFilter::default() };
-    assert_eq!(store.usage(&acme, Grain::Month).await.unwrap()[0].credits, 3);
-    for tool in [None, Some("crm__find".into())] {
-        let hers = EntryFilter { user: Some("ann".into()), tool, ..acme.clone() };
-        assert_eq!(store.usage(&hers, Grain::Month).await.unwrap(), []);
-    }
+    futures_util::future::join_all((0..8).map(write)).await;
+    assert_eq!(ledger(&replicas[0]).await.len(), 200);
 }
 
-async fn a_user_is_found_and_erased_among_many_workspaces(site: &Site) {
+async fn a_host_reads_entries_and_totals_with_sql(site: &Site) {
     let store = site.open().await;
-    let made = |n: usize| Entry {
-        workspace: format!("w{}", n % 100).into(),
-        user: Some(["ann", "bob", "cy"][n % 3].into()),
-        confirmed_by: n.is_multiple_of(7).then(|| "ann".into()),
-        ..entry(n)
-    };
-    try_join_all((0..3_000).map(|n| store.append(made(n), None))).await.unwrap();
-    let hers = EntryFilter { user: Some("ann".into()), ..EntryFilter::default() };
-    let calls = async || {
-        let usage = store.usage(&hers, Grain::Month).await.unwrap();
-        (usage.len(), usage.iter().map(|usage| usage.calls).sum::<u64>())
-    };
-    assert_eq!(calls().await, (100, 1_000));
-
-    let mut wanted = ledger(&store).await;
-    for entry in wanted.iter_mut().filter(|entry| &*entry.workspace == "w0") {
-        entry.user.take_if(|user| &**user == "ann");
-        entry.confirmed_by = None;
+    for (n, user) in ["ann", "ann", "bob"].into_iter().enumerate() {
+        store.append(Entry { user: Some(user.into()), ..entry(n) }, None).await.unwrap();
     }
-    change(&store, [Change::EraseUser { scope: "w0".into(), user: "ann".into() }]).await.unwrap();
-    assert_eq!(ledger(&store).await, wanted);
-    assert_eq!(calls().await, (99, 990));
+    // Nobody asks the store, so it has to number them by itself.
+    let entries =
+        "SELECT MAX(id) FROM ledger_entries WHERE workspace = 'acme' AND tool = 'crm__find'";
+    eventually(async || (site.number(entries).await == Some(3)).then_some(())).await;
+    let hers = "SELECT credits FROM ledger_totals WHERE day = '2027-01-01' AND user_name = 'ann'";
+    assert_eq!(site.number(hers).await, Some(2));
+    assert_eq!(site.number("SELECT entries FROM ledger_days").await, Some(3));
 }
 
 async fn totals_cover_whole_months_and_cross_empty_ones(site: &Site) {

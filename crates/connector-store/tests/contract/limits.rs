@@ -45,7 +45,9 @@ async fn work_waits_only_so_long_for_a_connection_or_a_statement() {
     sqlx::raw_sql("BEGIN IMMEDIATE").execute(&mut other).await.unwrap();
 
     time::pause();
-    let write = |key| change(&store, [Change::Put(row(key, 1), Expect::Absent)]);
+    let write = |key: &str| {
+        store.commit(Transaction { advances: Some(key.into()), ..Transaction::default() })
+    };
     let mut writes = [pin!(write("locked out").fuse()), pin!(write("queued").fuse())];
     let mut ends = Vec::new();
     for second in 0..60 {

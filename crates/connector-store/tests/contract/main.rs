@@ -2,6 +2,9 @@
 
 #![expect(clippy::unwrap_used, reason = "a test's helpers may fail by panicking")]
 
+mod bursts;
+mod damage;
+mod erasure;
 mod faults;
 mod leases;
 mod ledger;
@@ -10,6 +13,7 @@ mod maintenance;
 mod opening;
 mod records;
 mod support;
+mod versions;
 
 /// Makes each of a module's `async fn(&Site)` a test on both databases.
 macro_rules! on_both {

@@ -24,7 +24,11 @@ async fn fill(store: &SqlStore) {
 async fn assert_filled(store: &SqlStore) {
     let (version, mut rows) = store.settings("acme", &["note"]).await.unwrap();
     rows.sort_by_key(|row| row.revision);
-    assert_eq!((version, rows), (1, (0..100).map(|n| row(&n.to_string(), n)).collect()));
+    assert!(rows.into_iter().eq((0..100).map(|n| row(&n.to_string(), n))));
+    assert_eq!(
+        store.changed_since(0).await.unwrap(),
+        Changes::Since(vec![("acme".into(), version)])
+    );
     assert_eq!(leases(store).await[0].1, 5_001);
     store.append(entry(5_002), None).await.unwrap();
     assert!(ledger(store).await.into_iter().eq((0..5_003).map(entry)));
@@ -41,8 +45,12 @@ async fn a_backup_taken_while_serving_restores_whole(site: &Site) {
     assert_eq!((copied.records, copied.keys), (100, vec![keys(KEY).first().id()]));
     let target = Site::sqlite();
     restore(&file, &target.location()).await.unwrap();
-    assert_filled(&target.open().await).await;
+    let restored = target.open().await;
+    assert_filled(&restored).await;
     assert_filled(&store).await;
+    assert_eq!((&store as &dyn Store).last_restore().await.unwrap(), None);
+    let marked = (&restored as &dyn Store).last_restore().await.unwrap().unwrap();
+    assert!(marked.backup.is_some_and(|backup| backup < marked.at), "{marked:?}");
 }
 
 async fn moved_data_is_served_from_its_new_place_alone(site: &Site) {
@@ -69,7 +77,7 @@ async fn rotation_retires_the_old_key(site: &Site) {
         Err(Error::WrongKey(_))
     ));
     assert_eq!(rotate_when_allowed(site).await, 100);
-    assert_eq!(rotate_key(&site.location(), &both()).await.unwrap(), 0);
+    assert_eq!(rotate_key(&site.location(), &both()).await.unwrap().resealed, 0);
     assert!(matches!(SqlStore::open(&site.location(), keys(KEY)).await, Err(Error::WrongKey(_))));
     assert_filled(&SqlStore::open(&site.location(), keys(OTHER_KEY)).await.unwrap()).await;
 }
@@ -79,7 +87,7 @@ async fn rotate_when_allowed(site: &Site) -> u64 {
     eventually(async || {
         match rotate_key(&site.location(), &keys(&format!("{OTHER_KEY} {KEY}"))).await {
             Err(Error::ReplicaLacksKey) => None,
-            outcome => Some(outcome.unwrap()),
+            outcome => Some(outcome.unwrap().resealed),
         }
     })
     .await

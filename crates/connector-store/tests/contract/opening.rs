@@ -5,7 +5,7 @@ use connector_store::{Error, Keyring, Location, SqlStore};
 
 use crate::support::*;
 
-crate::on_both! { data_outlives_the_store_and_needs_its_key, a_newer_database_is_refused }
+crate::on_both! { data_outlives_the_store_and_needs_its_key, a_newer_database_is_refused, a_running_store_stops_when_the_format_moves_on, a_newer_ledger_entry_is_refused_and_never_skipped }
 
 async fn data_outlives_the_store_and_needs_its_key(site: &Site) {
     let store = site.open().await;
@@ -30,6 +30,34 @@ async fn a_newer_database_is_refused(site: &Site) {
         assert!(matches!(refused, Err(Error::Newer { found: 99, .. })));
     }
     assert_eq!(content(), before);
+}
+
+async fn a_running_store_stops_when_the_format_moves_on(site: &Site) {
+    let store = site.open().await;
+    put(&store, [due("a", 0)]).await;
+    site.tamper("UPDATE counters SET value = 99 WHERE name = 'format'").await;
+    let claim = Claim { kind: "note", now: at(0), until: at(1), limit: 1, except: &[] };
+    for outcome in [
+        store.changed_since(0).await.map(drop),
+        change(&store, [Change::DeleteAll(notes())]).await,
+        store.claim(&claim).await.map(drop),
+        store.purge(at(0)).await.map(drop),
+    ] {
+        assert!(matches!(outcome, Err(StoreError::Newer(_))), "{outcome:?}");
+    }
+}
+
+async fn a_newer_ledger_entry_is_refused_and_never_skipped(site: &Site) {
+    let store = site.open().await;
+    store.append(entry(0), None).await.unwrap();
+    ledger(&store).await;
+    let all = EntryFilter::default();
+    site.tamper("UPDATE ledger_entries SET version = 3").await;
+    assert!(matches!(store.entries(&all, None, 9).await, Err(StoreError::Newer(_))));
+    site.tamper(&format!("INSERT INTO ledger_inbox (lines) VALUES ({})", site.bytes("000301")))
+        .await;
+    assert!(matches!(store.usage(&all, Grain::Day).await, Err(StoreError::Newer(_))));
+    assert_eq!(site.number("SELECT COUNT(*) FROM ledger_inbox").await, Some(1));
 }
 
 #[tokio::test]

@@ -8,14 +8,11 @@ crate::on_both! {
     expectations_decide_and_a_conflict_changes_nothing,
     one_of_many_racing_swaps_wins,
     listings_are_filtered_ordered_and_paged,
-    due_and_expired_records_are_found_by_time,
-    versions_grow_and_guard_commits,
+    revisions_and_sizes_come_without_bodies,
+    due_records_are_claimed_and_expired_ones_purged,
+    replicas_claim_different_records,
     deletions_keep_to_their_selection,
     a_body_opens_only_at_its_own_address,
-}
-
-fn keys_of(rows: Vec<Row>) -> Vec<String> {
-    rows.into_iter().map(|row| row.address.key).collect()
 }
 
 async fn a_record_comes_back_whole(site: &Site) {
@@ -100,7 +97,27 @@ async fn listings_are_filtered_ordered_and_paged(site: &Site) {
     }
 }
 
-async fn due_and_expired_records_are_found_by_time(site: &Site) {
+async fn revisions_and_sizes_come_without_bodies(site: &Site) {
+    let store = site.open().await;
+    put(&store, (0..300).map(|n| Row { body: vec![0; n], ..row(&n.to_string(), n as i64) })).await;
+    let keys: Vec<_> = (0..400).rev().map(|n| n.to_string()).collect();
+    let keys: Vec<_> = keys.iter().map(String::as_str).collect();
+    let found = store.revisions("acme", "note", &keys).await.unwrap();
+    let wanted = |n: u64| (n < 300).then_some(Revision { revision: n as i64, bytes: n });
+    assert!(found.into_iter().eq((0..400).rev().map(wanted)));
+    assert_eq!(store.revision(&address("7")).await.unwrap(), wanted(7));
+    assert_eq!(store.revisions("other", "note", &["7"]).await.unwrap(), [None]);
+}
+
+async fn replicas_claim_different_records(site: &Site) {
+    let replicas = site.replicas().await;
+    put(&replicas[0], (0..200).map(|n| due(&n.to_string(), 0))).await;
+    let claims = join_all((0..20).map(|n| claim(&replicas[n % 2], 0, 10, &[]))).await;
+    assert!(claims.iter().all(|keys| keys.len() == 10));
+    assert_eq!(claims.iter().flatten().collect::<std::collections::HashSet<_>>().len(), 200);
+}
+
+async fn due_records_are_claimed_and_expired_ones_purged(site: &Site) {
     let store = site.open().await;
     let rows = [("late", Some(3)), ("now", Some(2)), ("past", Some(1)), ("never", None)];
     let rows = rows.map(|(key, time)| Row {
@@ -108,35 +125,15 @@ async fn due_and_expired_records_are_found_by_time(site: &Site) {
         ..row(key, 1)
     });
     put(&store, rows).await;
-    assert_eq!(keys_of(store.due("note", at(2), 9).await.unwrap()), ["past", "now"]);
-    assert_eq!(store.due("other", at(2), 9).await.unwrap(), []);
-    for (outside, found) in [("other", 2), ("acme", 0)] {
-        let scopes = ["third".to_owned(), outside.to_owned()];
-        assert_eq!(store.due_outside(&scopes, "note", at(2), 9).await.unwrap().len(), found);
-    }
+    assert_eq!(claim(&store, 2, 9, &["third".into(), "acme".into()]).await, [""; 0]);
+    assert_eq!(claim(&store, 2, 9, &["other".into()]).await, ["past", "now"]);
+    assert_eq!(claim(&store, 2, 9, &[]).await, [""; 0]);
+    // Whoever read it before the claim has lost it.
+    assert_conflict(change(&store, [Change::Delete(address("now"), Expect::Revision(1))]).await);
+    assert_eq!(claim(&store, 61, 9, &[]).await, ["late"]);
+    assert_eq!(claim(&store, 62, 9, &[]).await.len(), 2);
     assert_eq!(store.purge(at(2)).await.unwrap(), 2);
     assert_eq!(keys_of(store.list(&notes(), None, 9).await.unwrap()), ["never", "late"]);
-}
-
-async fn versions_grow_and_guard_commits(site: &Site) {
-    let store = site.open().await;
-    let advance = |scope: &str, from| {
-        store.commit(Transaction {
-            requires: vec![(scope.into(), from), ("*".into(), 0)],
-            advances: Some(scope.into()),
-            changes: vec![Change::Put(row(scope, 1), Expect::Anything)],
-        })
-    };
-    assert_eq!(store.settings("acme", &["note"]).await.unwrap(), (0, vec![]));
-    assert_eq!(advance("acme", 0).await.unwrap(), Some(1));
-    assert_eq!(store.settings("acme", &["note", "x"]).await.unwrap(), (1, vec![row("acme", 1)]));
-    assert_eq!(store.settings("acme", &[]).await.unwrap(), (1, vec![]));
-    assert_eq!(advance("other", 0).await.unwrap(), Some(2));
-    assert_conflict(advance("acme", 0).await);
-    let racing = join_all((0..10).map(|_| advance("acme", 1))).await;
-    assert_eq!(racing.iter().flatten().collect::<Vec<_>>(), [&Some(3)]);
-    assert_eq!(store.changed_since(0).await.unwrap(), [("other".into(), 2), ("acme".into(), 3)]);
-    assert_eq!(store.changed_since(3).await.unwrap(), []);
 }
 
 async fn deletions_keep_to_their_selection(site: &Site) {

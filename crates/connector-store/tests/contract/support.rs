@@ -1,3 +1,5 @@
+use std::sync::Arc;
+
 use connector_model::ports::*;
 use connector_store::{Keyring, Location, SqlStore};
 use jiff::Timestamp;
@@ -36,6 +38,29 @@ impl Site {
 
     pub(crate) async fn open(&self) -> SqlStore {
         SqlStore::open(&self.location(), keys(KEY)).await.unwrap()
+    }
+
+    /// Bytes as this database's SQL writes them.
+    pub(crate) fn bytes(&self, hex: &str) -> String {
+        if self.url.starts_with("sqlite") { format!("x'{hex}'") } else { format!("'\\x{hex}'") }
+    }
+
+    /// Two replicas on PostgreSQL. SQLite has only one, which then stands for both.
+    pub(crate) async fn replicas(&self) -> [Arc<SqlStore>; 2] {
+        let first = Arc::new(self.open().await);
+        let is_alone = self.location().path().is_some();
+        [first.clone(), if is_alone { first } else { Arc::new(self.open().await) }]
+    }
+
+    /// The one number that a query gives.
+    pub(crate) async fn number(&self, sql: &'static str) -> Option<i64> {
+        if self.url.starts_with("sqlite") {
+            let mut connection = SqliteConnection::connect(&self.url).await.unwrap();
+            sqlx::query_scalar(sql).fetch_one(&mut connection).await.unwrap()
+        } else {
+            let mut connection = PgConnection::connect(&self.url).await.unwrap();
+            sqlx::query_scalar(sql).fetch_one(&mut connection).await.unwrap()
+        }
     }
 
     /// Runs SQL behind the store's back.
@@ -110,6 +135,30 @@ pub(crate) async fn change(
 
 pub(crate) async fn put(store: &SqlStore, rows: impl IntoIterator<Item = Row>) {
     change(store, rows.into_iter().map(|row| Change::Put(row, Expect::Anything))).await.unwrap();
+}
+
+pub(crate) fn keys_of(listed: Vec<Listed>) -> Vec<String> {
+    listed.into_iter().map(|listed| listed.row.unwrap().address.key).collect()
+}
+
+pub(crate) async fn advance(store: &SqlStore, scope: &str) -> Version {
+    let transaction = Transaction { advances: Some(scope.into()), ..Transaction::default() };
+    store.commit(transaction).await.unwrap().unwrap()
+}
+
+/// Claims the notes that are due at `now` for a minute, and gives their keys.
+pub(crate) async fn claim(
+    store: &SqlStore,
+    now: i64,
+    limit: usize,
+    except: &[String],
+) -> Vec<String> {
+    let claim = Claim { kind: "note", now: at(now), until: at(now + 60), limit, except };
+    store.claim(&claim).await.unwrap().into_iter().map(|row| row.address.key).collect()
+}
+
+pub(crate) fn due(key: &str, time: i64) -> Row {
+    Row { index: Index { due: Some(at(time)), ..Index::default() }, ..row(key, 1) }
 }
 
 /// The whole ledger, oldest first.
