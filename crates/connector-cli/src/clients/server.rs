@@ -29,6 +29,7 @@ pub(crate) struct Remote {
     pub(crate) headers: BTreeMap<String, String>,
     pub(crate) client_id: Option<String>,
     pub(crate) client_secret: Option<String>,
+    pub(crate) scopes: Vec<String>,
 }
 
 #[derive(Clone, PartialEq, Eq)]
@@ -133,8 +134,20 @@ impl Strings<'_> {
             url,
             client_id: oauth("clientId", "CLIENT_ID")?,
             client_secret: oauth("clientSecret", "CLIENT_SECRET")?,
+            scopes: self.scopes(json["oauth"].get("scopes").unwrap_or(&json["auth"]["scopes"]))?,
             headers: self.map("headers", headers)?,
         })
+    }
+
+    /// Claude Code has them in one text, between spaces. Cursor and Gemini CLI have a list.
+    fn scopes(&mut self, given: &Value) -> Result<Vec<String>> {
+        let texts = one_or_many(given).iter().map(|text| self.one("scopes", text));
+        Ok(texts
+            .collect::<Result<Vec<_>>>()?
+            .join(" ")
+            .split_whitespace()
+            .map(Into::into)
+            .collect())
     }
 
     fn launch(&mut self, json: &Value) -> Result<Launch> {
@@ -163,10 +176,7 @@ impl Strings<'_> {
         }
         env.extend(self.map("env", &json["env"])?);
         let cwd = self.path("cwd", json)?.or(self.project.map(PathBuf::from));
-        let words = [&json["command"], &json["args"]].into_iter().flat_map(|words| match words {
-            Value::Array(words) => words.as_slice(),
-            word => std::slice::from_ref(word),
-        });
+        let words = [&json["command"], &json["args"]].into_iter().flat_map(one_or_many);
         let written = words.map(terminal::cell).collect::<Vec<_>>().join(" ").trim().into();
         Ok(Launch { written, command, args, env, cwd })
     }
@@ -207,6 +217,14 @@ impl Strings<'_> {
             _ => return Ok(variables::from_environment(name)),
         };
         Ok(Some(path.to_string_lossy().into_owned()))
+    }
+}
+
+fn one_or_many(json: &Value) -> &[Value] {
+    match json {
+        Value::Null => &[],
+        Value::Array(many) => many,
+        one => std::slice::from_ref(one),
     }
 }
 

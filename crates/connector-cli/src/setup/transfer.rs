@@ -58,7 +58,7 @@ pub(super) async fn carry_out(plan: &mut Plan, to: &Connection, allow: &[String]
     for (name, server) in plan.servers() {
         let mut connector = built(&workspace, &name).await?;
         // OAuth is turned on only where it is asked for, as it shuts out keys that stand for no user.
-        if could_sign_in(&server)
+        if matches!(&server, Server::Remote(remote) if could_sign_in(remote))
             && values::text(&connector["error"]).contains("HTTP 401")
             && connector["auth"].is_null()
         {
@@ -130,12 +130,15 @@ fn options(name: &str, remote: &Remote) -> Value {
     if let Some(id) = &remote.client_id {
         options["auth"] = json!({ "clientId": id, "clientSecret": remote.client_secret });
     }
+    if !remote.scopes.is_empty() && (remote.client_id.is_some() || could_sign_in(remote)) {
+        options["auth"]["scopes"] = json!(remote.scopes);
+    }
     options
 }
 
-fn could_sign_in(server: &Server) -> bool {
+fn could_sign_in(remote: &Remote) -> bool {
     let is_credential = |header: &String| {
         ["auth", "key", "token"].iter().any(|word| header.to_lowercase().contains(word))
     };
-    matches!(server, Server::Remote(remote) if !remote.headers.keys().any(is_credential))
+    !remote.headers.keys().any(is_credential)
 }

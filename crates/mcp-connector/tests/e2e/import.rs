@@ -188,3 +188,20 @@ async fn a_remote_service_takes_no_program_and_keeps_what_it_has() {
     laptop.run(&["import", "mcp.json"]).await.exits(0).says("only the operator").says("shop-2");
     assert_eq!(gateway.operator().built("shop").await["url"], first.url());
 }
+
+#[tokio::test]
+async fn the_scopes_of_an_entry_are_kept() {
+    let server = Server::builder().tools(mcp_testkit::shop()).start().await.unwrap();
+    let (gateway, url, scopes) =
+        (Gateway::start().await, server.url(), json!(["read", "user:email"]));
+    let servers = json!({
+        "claude": { "url": format!("{url}?1"), "oauth": { "scopes": "read  user:email" } },
+        "gemini": { "httpUrl": format!("{url}?2"), "oauth": { "clientId": "c", "scopes": scopes } },
+        "cursor": { "url": format!("{url}?3"), "auth": { "CLIENT_ID": "c", "scopes": scopes } },
+    });
+    gateway.home.write("mcp.json", json!({ "mcpServers": servers }).to_string());
+    gateway.cli(&["import", "mcp.json"]).await.exits(0);
+    for name in ["claude", "gemini", "cursor"] {
+        assert_eq!(gateway.operator().built(name).await["auth"]["scopes"], scopes, "{name}");
+    }
+}
