@@ -91,6 +91,7 @@ async fn measure(options: &Options, tools: u64, calls: usize) -> Result<Vec<(Str
                 .http
                 .get(&url)
                 .header("cookie", &cookie)
+                .header("console-key", console_key())
                 .send()
                 .await?
                 .error_for_status()?;
@@ -111,6 +112,11 @@ async fn measure(options: &Options, tools: u64, calls: usize) -> Result<Vec<(Str
     Ok(rows)
 }
 
+/// What a browser would keep beside the cookie.
+fn console_key() -> String {
+    "0".repeat(64)
+}
+
 /// The cookie of a new owner.
 async fn sign_in(gateway: &Gateway) -> Result<String> {
     let invited =
@@ -125,6 +131,7 @@ async fn sign_in(gateway: &Gateway) -> Result<String> {
     let form = [("email", EMAIL), ("password", PASSWORD), ("workspace", "default")];
     let signed_in = browser
         .post(format!("http://{}/console/sign-in", gateway.address))
+        .header("console-key", console_key())
         .form(&form)
         .send()
         .await?;
