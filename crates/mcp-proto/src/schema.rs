@@ -3,7 +3,10 @@
 //! A repair only ever drops a constraint that no validator could read. The server still checks
 //! its own arguments.
 
-use std::collections::HashSet;
+use std::{
+    collections::{HashMap, HashSet},
+    ptr,
+};
 
 use serde_json::{Map, Value};
 
@@ -55,16 +58,44 @@ pub(crate) fn visit(schema: &Value, each: &mut impl FnMut(&Schema)) {
 
 /// Makes `root` a schema that a validator accepts without fetching anything.
 pub(crate) fn repair(root: &mut Value) {
-    Repair { broken: broken_references(root), losses: 0 }.schema(root);
+    let mut repair =
+        Repair { broken: broken_references(root), loosened: HashSet::new(), losses: 0 };
+    repair.loosened = repair.loosened_references(root);
+    repair.schema(root);
 }
 
 struct Repair {
     broken: HashSet<String>,
+    /// The references that lead, by however many others, to a part that loses a constraint.
+    loosened: HashSet<String>,
     /// How many constraints have been dropped so far.
     losses: usize,
 }
 
 impl Repair {
+    fn loosened_references(&mut self, root: &Value) -> HashSet<String> {
+        // An anchor or an `$id` is not looked up: the whole schema stands for what it names.
+        let target = |reference: &str| local_target(root, reference).unwrap_or(root);
+        let all = references(root);
+        let targets: HashMap<_, _> =
+            all.iter().map(|it| target(it)).map(|part| (ptr::from_ref(part), part)).collect();
+        let (mut referrers, mut ahead) = (HashMap::<_, Vec<_>>::new(), Vec::new());
+        for (address, part) in targets {
+            let before = self.losses;
+            self.schema(&mut part.clone());
+            ahead.extend((self.losses > before).then_some(address));
+            for reference in references(part) {
+                referrers.entry(ptr::from_ref(target(&reference))).or_default().push(address);
+            }
+        }
+        let mut loosened = HashSet::new();
+        while let Some(address) = ahead.pop() {
+            loosened.insert(address);
+            ahead.extend(referrers.remove(&address).unwrap_or_default());
+        }
+        all.into_iter().filter(|it| loosened.contains(&ptr::from_ref(target(it)))).collect()
+    }
+
     fn schema(&mut self, schema: &mut Value) {
         let Value::Object(keywords) = schema else {
             if !schema.is_boolean() {
@@ -99,7 +130,10 @@ impl Repair {
         match (keyword, value) {
             ("const" | "default", _) => true,
             (_, Value::Null) => false,
-            ("$ref", target) => target.as_str().is_some_and(|target| !self.broken.contains(target)),
+            ("$ref", target) => target.as_str().is_some_and(|target| {
+                self.losses += usize::from(self.loosened.contains(target));
+                !self.broken.contains(target)
+            }),
             ("type", kind) => repair_type(kind),
             ("description" | "title" | "pattern" | "format", text) => text.is_string(),
             ("enum" | "examples", values) => values.is_array(),
@@ -141,20 +175,34 @@ fn repair_type(kind: &mut Value) -> bool {
     }
 }
 
+fn references(schema: &Value) -> HashSet<String> {
+    let mut targets = HashSet::new();
+    visit(schema, &mut |schema| {
+        targets.extend(schema.get("$ref").and_then(Value::as_str).map(str::to_owned));
+    });
+    targets
+}
+
+fn local_target<'a>(root: &'a Value, reference: &str) -> Option<&'a Value> {
+    let (document, pointer) = reference.split_once('#').unwrap_or((reference, ""));
+    let pointer = percent_encoding::percent_decode_str(pointer).decode_utf8_lossy();
+    root.pointer(&pointer).filter(|_| document.is_empty())
+}
+
 /// The `$ref` targets that lead outside `root`, or nowhere.
 fn broken_references(root: &Value) -> HashSet<String> {
-    let (mut targets, mut names) = (HashSet::new(), HashSet::new());
+    let mut names = HashSet::new();
     visit(root, &mut |schema| {
         let text = |keyword| schema.get(keyword).and_then(Value::as_str);
-        targets.extend(text("$ref").map(str::to_owned));
         names.extend(text("$id").map(str::to_owned));
         names.extend(text("$anchor").or(text("$dynamicAnchor")).map(|name| format!("#{name}")));
     });
+    let mut targets = references(root);
     targets.retain(|target| {
-        let (document, pointer) = target.split_once('#').unwrap_or((target, ""));
-        let pointer = percent_encoding::percent_decode_str(pointer).decode_utf8_lossy();
-        let is_local = document.is_empty() && root.pointer(&pointer).is_some();
-        !(is_local || names.contains(target) || names.contains(document))
+        let document = target.split('#').next().unwrap_or_default();
+        !(local_target(root, target).is_some()
+            || names.contains(target)
+            || names.contains(document))
     });
     targets
 }

@@ -1,85 +1,133 @@
-//! References let a small schema ask for an exponential amount of checking.
+//! What a schema can cost for one value, counted before the validator sees it.
+//!
+//! References let a small schema apply exponentially many subschemas to one value, or recurse
+//! without consuming any. Such a schema is refused here. How often the rest is applied depends on
+//! the arguments, and is left to the `meter`.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashSet;
 
+use mcp_proto::MAX_DEPTH;
 use serde_json::Value;
 
-use super::{IN_PLACE, SchemaError, pattern, referent};
-use crate::limits::{MAX_PATTERN_BYTES, MAX_PATTERN_SOURCE_BYTES, MAX_SCHEMA_BRANCHES};
+use crate::{
+    SchemaError,
+    graph::{Graph, Id, Node, ROOT},
+    limits::{
+        MAX_CHAIN, MAX_NESTING, MAX_PATTERN_BYTES, MAX_PATTERN_SOURCE_BYTES, MAX_SCHEMA_BRANCHES,
+    },
+    pattern,
+};
 
-const SINGLE: [&str; 4] = ["not", "if", "then", "else"];
-const MAX_CHAIN: usize = 128;
+/// Applicators that only pass on the faults of their subschemas.
+const TRANSPARENT: [&str; 7] = ["$ref", "allOf", "else", "if", "items", "properties", "then"];
 
-/// Refuses a schema in which any part applies too many subschemas to one value, or has a pattern
-/// too long to parse: a class such as `\p{L}` takes a thousand times its text.
-pub(super) fn check(root: &Value) -> Result<(), SchemaError> {
-    let mut counter = Counter { root, counted: HashMap::new() };
-    for part in parts(root) {
-        if counter.branches(part, 0) > MAX_SCHEMA_BRANCHES {
-            return Err(SchemaError::TooManyBranches);
-        }
-        if patterns(part).any(|pattern| pattern.len() > MAX_PATTERN_SOURCE_BYTES) {
-            return Err(SchemaError::PatternTooLong);
+/// The cost of a subschema, with all that it applies in place.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Cost {
+    branches: usize,
+    /// The most subschemas that lie one inside another. The validator recurses into each.
+    nesting: usize,
+    /// Subschemas such as `false`, which the validator decides without a look at the value.
+    pub(crate) constants: usize,
+    /// The most faults that the value itself can have.
+    pub(crate) faults: usize,
+    /// The memory of the parts of the schema that those faults copy.
+    pub(crate) fault_bytes: usize,
+}
+
+impl Cost {
+    /// The most that any part of the schema costs, in each respect, and how many levels of
+    /// arguments that allows.
+    pub(crate) fn of(graph: &Graph) -> Result<(Self, usize), SchemaError> {
+        let mut known = vec![None; graph.nodes.len()];
+        let root = count(graph, ROOT, 0, &mut known)?;
+        let most = (0..graph.nodes.len()).try_fold(root, |most, id| {
+            Ok(most.join(count(graph, id, 0, &mut known)?, usize::max))
+        })?;
+        Ok((most, ((MAX_NESTING - root.nesting) / most.nesting).min(MAX_DEPTH)))
+    }
+
+    fn join(self, other: Self, by: fn(usize, usize) -> usize) -> Self {
+        Self {
+            branches: by(self.branches, other.branches),
+            nesting: self.nesting.max(other.nesting),
+            constants: by(self.constants, other.constants),
+            faults: by(self.faults, other.faults),
+            fault_bytes: by(self.fault_bytes, other.fault_bytes),
         }
     }
-    Ok(())
+}
+
+/// A cycle needs no check of its own: it is a chain that is too long.
+fn count(
+    graph: &Graph,
+    id: Id,
+    chain: usize,
+    known: &mut [Option<Cost>],
+) -> Result<Cost, SchemaError> {
+    if let Some(cost) = known[id] {
+        return Ok(cost);
+    }
+    if chain > MAX_CHAIN {
+        return Err(SchemaError::TooManyBranches);
+    }
+    let mut cost = own_cost(graph, &graph[id]);
+    for part in graph[id].in_place() {
+        cost = cost.join(count(graph, part, chain + 1, known)?, usize::saturating_add);
+    }
+    if cost.branches > MAX_SCHEMA_BRANCHES || cost.nesting > MAX_CHAIN {
+        return Err(SchemaError::TooManyBranches);
+    }
+    cost.nesting += 1;
+    known[id] = Some(cost);
+    Ok(cost)
+}
+
+fn own_cost(graph: &Graph, node: &Node) -> Cost {
+    let faults = node.assertions.iter().map(|(keyword, value)| match keyword.as_str() {
+        "required" => node.required().len(),
+        "dependencies" | "dependentRequired" => {
+            let lists = value.as_object().into_iter().flat_map(|lists| lists.values());
+            lists.filter_map(Value::as_array).map(Vec::len).sum()
+        }
+        _ => 1,
+    });
+    let opaque = node.applicators.keys().filter(|keyword| !TRANSPARENT.contains(keyword));
+    let negated = node.under("not").map(|id| memory(&graph.write(id)));
+    Cost {
+        branches: 1,
+        nesting: 0,
+        constants: usize::from(node.assertions.is_empty() && node.applicators.is_empty()),
+        faults: faults.sum::<usize>() + opaque.count() + usize::from(node.is_false),
+        fault_bytes: node.assertions.values().map(memory).chain(negated).sum(),
+    }
+}
+
+fn memory(value: &Value) -> usize {
+    size_of::<Value>()
+        + match value {
+            Value::String(text) => text.len(),
+            Value::Array(items) => items.iter().map(memory).sum(),
+            Value::Object(members) => members.iter().map(|(key, it)| key.len() + memory(it)).sum(),
+            _ => 0,
+        }
 }
 
 /// An equal share of [`MAX_PATTERN_BYTES`]. A pattern that needs more is skipped as a faulty one is.
-pub(super) fn bytes_per_pattern(root: &Value) -> usize {
-    let distinct: HashSet<_> = parts(root).flat_map(patterns).collect();
-    MAX_PATTERN_BYTES / distinct.len().max(1)
+/// One that is too long even to parse is refused: a class such as `\p{L}` takes a thousand times its
+/// text.
+pub(crate) fn bytes_per_pattern(graph: &Graph) -> Result<usize, SchemaError> {
+    let distinct: HashSet<_> = graph.nodes.iter().flat_map(Node::patterns).collect();
+    if distinct.iter().any(|pattern| pattern.len() > MAX_PATTERN_SOURCE_BYTES) {
+        return Err(SchemaError::PatternTooLong);
+    }
+    Ok(MAX_PATTERN_BYTES / distinct.len().max(1))
 }
 
 /// The most paths that one `patternProperties` follows through a name. The validator does not say
 /// which of them it reads a name for, so every name pays this.
-pub(super) fn paths_per_name(root: &Value) -> usize {
-    let paths = |part| name_patterns(part).map(pattern::paths).fold(0, usize::saturating_add);
-    parts(root).map(paths).max().unwrap_or(0)
-}
-
-fn patterns(part: &Value) -> impl Iterator<Item = &str> {
-    name_patterns(part).chain(part["pattern"].as_str())
-}
-
-fn name_patterns(part: &Value) -> impl Iterator<Item = &str> {
-    part["patternProperties"].as_object().into_iter().flatten().map(|(pattern, _)| pattern.as_str())
-}
-
-/// `root`, and every value in it.
-fn parts(root: &Value) -> impl Iterator<Item = &Value> {
-    let mut ahead = vec![root];
-    std::iter::from_fn(move || {
-        let part = ahead.pop()?;
-        ahead.extend(part.as_array().into_iter().flatten());
-        ahead.extend(part.as_object().into_iter().flat_map(|members| members.values()));
-        Some(part)
-    })
-}
-
-struct Counter<'a> {
-    root: &'a Value,
-    /// By address. A part that is being counted reads as endless, which is what a cycle is.
-    counted: HashMap<*const Value, usize>,
-}
-
-impl Counter<'_> {
-    fn branches(&mut self, schema: &Value, chain: usize) -> usize {
-        if !schema.is_object() {
-            return 1;
-        }
-        if chain > MAX_CHAIN {
-            return usize::MAX;
-        }
-        if let Some(count) = self.counted.get(&std::ptr::from_ref(schema)) {
-            return *count;
-        }
-        self.counted.insert(schema, usize::MAX);
-        let lists = IN_PLACE.iter().filter_map(|keyword| schema.get(keyword)?.as_array()).flatten();
-        let singles = SINGLE.iter().filter_map(|keyword| schema.get(keyword));
-        let count = (lists.chain(singles).chain(referent(self.root, schema)))
-            .fold(1, |count: usize, part| count.saturating_add(self.branches(part, chain + 1)));
-        self.counted.insert(schema, count);
-        count
-    }
+pub(crate) fn paths_per_name(graph: &Graph) -> usize {
+    let paths =
+        |node: &Node| node.name_patterns().map(pattern::paths).fold(0, usize::saturating_add);
+    graph.nodes.iter().map(paths).max().unwrap_or(0)
 }

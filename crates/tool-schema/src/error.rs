@@ -8,7 +8,7 @@ use crate::limits::{MAX_PATTERN_SOURCE_BYTES, MAX_SCHEMA_BRANCHES};
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]
 pub enum SchemaError {
-    /// It applies over [`MAX_SCHEMA_BRANCHES`] subschemas to one value.
+    /// It applies over [`MAX_SCHEMA_BRANCHES`] subschemas to one value, or too long a chain of them.
     #[error(
         "its input schema refers to itself without end or has over {MAX_SCHEMA_BRANCHES} branches"
     )]
@@ -33,12 +33,18 @@ pub enum ArgumentsError {
     },
     /// Checking them would cost too much.
     #[error(
-        "checking these arguments against the input schema takes over {steps} steps or nests too \
-         deeply; send fewer, shorter or flatter ones"
+        "checking these arguments against the input schema takes over {steps} steps; send \
+         fewer, shorter or flatter ones"
     )]
     TooCostly {
         /// The steps that arguments of their size may take.
         steps: usize,
+    },
+    /// They nest more deeply than this schema can be followed.
+    #[error("the input schema can check arguments of at most {levels} levels; send flatter ones")]
+    TooDeep {
+        /// The levels that they may have.
+        levels: usize,
     },
 }
 

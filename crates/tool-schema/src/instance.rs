@@ -9,7 +9,7 @@ use jsonschema::{
 use mcp_proto::{Arguments, Json, text::clean};
 use serde_json::{Number, Value};
 
-use super::meter::{Meter, steps_to_read, steps_to_read_all, steps_to_read_value};
+use crate::meter::{Meter, Prices, steps_to_read, steps_to_read_all, steps_to_read_value};
 
 /// How much of a string a fault keeps. Only a property's name is ever shown.
 const MAX_KEPT_CHARS: usize = 100;
@@ -35,12 +35,12 @@ pub(crate) enum Part<'a> {
 }
 
 impl<'a> Seen<'a, Part<'a>> {
-    pub(super) fn root(arguments: &'a Arguments, meter: &'a Meter) -> Self {
+    pub(crate) fn root(arguments: &'a Arguments, meter: &'a Meter) -> Self {
         Self { part: Part::Root(arguments), meter }
     }
 
     /// See [`Meter::pay_to_match`].
-    pub(super) fn pay_to_match(&self, paths: usize) -> Option<bool> {
+    pub(crate) fn pay_to_match(&self, paths: usize) -> Option<bool> {
         match self.part {
             Part::Name(text) => self.meter.pay_to_match(text, paths),
             Part::Value(Json::String(text)) => self.meter.pay_to_match(text, paths),
@@ -48,19 +48,18 @@ impl<'a> Seen<'a, Part<'a>> {
         }
     }
 
+    /// The part, or `null` once the meter has run out.
     fn look(&self) -> Part<'a> {
-        self.meter.spend(1);
-        self.part
+        if self.meter.spend(1) { self.part } else { Part::Value(&Json::Null) }
     }
 
     fn copy(&self) -> Value {
-        let (steps, value) = match self.part {
+        let (steps, value) = match self.look() {
             Part::Root(arguments) => (steps_to_read_all(arguments.members()), arguments.to_value()),
             Part::Value(value) => (steps_to_read_value(value), value.to_value()),
             Part::Name(name) => (steps_to_read(name), name.into()),
         };
-        self.meter.spend(steps * STEPS_PER_COPY);
-        value
+        if self.meter.spend(steps * STEPS_PER_COPY) { value } else { Value::Null }
     }
 }
 
@@ -84,7 +83,10 @@ impl json::Json for Metered {
 
     /// The validator takes names through `try_for_each_name_node` instead, which has the meter.
     fn with_string_node<T>((): &mut (), name: &str, f: impl FnOnce(Self::Node<'_>) -> T) -> T {
-        f(Seen { part: Part::Name(name), meter: &Meter::new(usize::MAX, usize::MAX, 0) })
+        f(Seen {
+            part: Part::Name(name),
+            meter: &Meter::new(usize::MAX, usize::MAX, Prices::default()),
+        })
     }
 }
 
@@ -112,14 +114,12 @@ impl<'a> json::Node<'a, Metered> for Seen<'a, Part<'a>> {
             Part::Value(Json::String(text)) => text,
             _ => return None,
         };
-        self.meter.spend(steps_to_read(text));
-        Some(text.into())
+        self.meter.spend(steps_to_read(text)).then_some(text.into())
     }
 
     fn as_number(&self) -> Option<Number> {
         let Part::Value(number @ Json::Number(text)) = self.look() else { return None };
-        self.meter.spend(steps_to_read(text));
-        number.to_value().as_number().cloned()
+        self.meter.spend(steps_to_read(text)).then(|| number.to_value().as_number().cloned())?
     }
 
     fn as_boolean(&self) -> Option<bool> {
@@ -157,7 +157,9 @@ impl<'a> json::Node<'a, Metered> for Seen<'a, Part<'a>> {
     }
 
     fn identity(&self) -> Option<NodeIdentity> {
-        Some(match self.look() {
+        // The validator keeps results by this, so it stays true after the meter has run out.
+        let _ = self.look();
+        Some(match self.part {
             Part::Root(arguments) => NodeIdentity::tagged(std::ptr::from_ref(arguments).addr(), 0),
             Part::Value(value) => NodeIdentity::tagged(std::ptr::from_ref(value).addr(), 1),
             Part::Name(name) => NodeIdentity::tagged(name.as_ptr().addr(), 2),
@@ -175,9 +177,9 @@ impl<'a> json::Object<'a, Metered> for Seen<'a, &'a [Member]> {
     }
 
     fn get(&self, key: &String) -> Option<Self::Node> {
-        self.meter.spend(1 + self.part.len() / 8);
-        let (_, value) = self.part.iter().find(|(name, _)| name == key)?;
-        Some(self.with(Part::Value(value)))
+        let mut members = self.meter.spend(1 + self.part.len() / 8).then(|| self.part.iter())?;
+        let (_, value) = members.find(|(name, _)| name == key)?;
+        self.meter.spend_on_value(0).then(|| self.with(Part::Value(value)))
     }
 
     fn members(&self) -> Self::MembersIter {
@@ -198,8 +200,7 @@ impl<'a> Iterator for Seen<'a, slice::Iter<'a, Member>> {
 
     fn next(&mut self) -> Option<Self::Item> {
         let (name, value) = self.part.next()?;
-        self.meter.spend_on_name(name);
-        Some((name, self.with(Part::Value(value))))
+        self.meter.spend_on_member(name).then(|| (name.as_str(), self.with(Part::Value(value))))
     }
 }
 
@@ -224,7 +225,47 @@ impl<'a> Iterator for Seen<'a, slice::Iter<'a, Json>> {
     type Item = Seen<'a, Part<'a>>;
 
     fn next(&mut self) -> Option<Self::Item> {
-        self.meter.spend(1);
-        self.part.next().map(|item| self.with(Part::Value(item)))
+        let item = self.part.next()?;
+        self.meter.spend_on_value(0).then(|| self.with(Part::Value(item)))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    /// The validator sees values turn to `null` under it. It must not mind, wherever it is then.
+    #[test]
+    fn a_meter_may_run_out_at_any_step() {
+        let kind = |n| json!({ "properties": { "kind": { "const": n } }, "required": ["kind"] });
+        let schema = json!({
+            "properties": {
+                "list": { "type": "array", "minItems": 9, "items": { "$ref": "#" } },
+                "short": { "type": "array", "maxItems": 9, "items": { "type": "number" } },
+                "set": { "uniqueItems": true, "contains": { "enum": [[1], 2] }, "unevaluatedItems": false },
+            },
+            "patternProperties": { "^t": { "pattern": "^x", "minLength": 2 } },
+            "propertyNames": { "maxLength": 4 },
+            "dependentRequired": { "list": ["other"] },
+            "oneOf": [kind(1), kind(2), kind(3)],
+            "if": { "not": { "required": ["set"] } },
+            "then": { "maxProperties": 1 },
+            "unevaluatedProperties": { "multipleOf": 2 },
+        });
+        let validator = jsonschema::options_for::<Metered>().build(&schema).unwrap();
+        let inner = r#"{"kind":2,"text":"y","short":[1,2],"set":[[1],2,2],"n":3}"#;
+        let arguments =
+            Arguments::parse(&format!(r#"{{"kind":1,"list":[{inner},{inner}]}}"#)).unwrap();
+        let faults = |steps| {
+            let meter = || Meter::new(steps, usize::MAX, Prices::default());
+            let is_valid = meter().run(|meter| validator.is_valid(Seen::root(&arguments, meter)));
+            let first =
+                meter().run(|meter| validator.validate(Seen::root(&arguments, meter)).is_ok());
+            assert!(is_valid != Some(true) && first != Some(true));
+            meter().run(|meter| validator.iter_errors(Seen::root(&arguments, meter)).count())
+        };
+        assert_eq!((0..).find_map(faults), faults(usize::MAX));
     }
 }

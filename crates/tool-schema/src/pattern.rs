@@ -8,26 +8,28 @@ use parking_lot::Mutex;
 use regex_syntax::hir::{Hir, HirKind, Look};
 use serde_json::{Value, json};
 
-use super::{
+use crate::{
     Options, Validator,
     instance::{Metered, Part, Seen},
 };
 
 /// `plain`, with a `pattern` keyword that pays before it matches.
-pub(super) fn metered(plain: Options) -> Options {
-    let compiled = Mutex::new(HashMap::<Value, Pattern>::new());
+pub(crate) fn metered(plain: Options) -> Options {
+    // Failures are kept too: finding that a pattern is too large costs its whole share.
+    let compiled = Mutex::new(HashMap::<Value, Option<Pattern>>::new());
     plain.clone().with_keyword("pattern", move |_, source, _| {
-        let mut compiled = compiled.lock();
-        if !compiled.contains_key(source) {
-            let pattern = Pattern {
-                matcher: plain.build(&json!({ "pattern": source }))?.into(),
-                paths: source.as_str().map_or(1, paths),
-                fault: format!("the value does not match \"{}\"", source.as_str().unwrap_or(""))
-                    .into(),
-            };
-            compiled.insert(source.clone(), pattern);
+        let compile = || {
+            let text = source.as_str()?;
+            Some(Pattern {
+                matcher: plain.build(&json!({ "pattern": text })).ok()?.into(),
+                paths: paths(text),
+                fault: format!("the value does not match \"{text}\"").into(),
+            })
+        };
+        match compiled.lock().entry(source.clone()).or_insert_with(compile) {
+            Some(pattern) => Ok(Box::new(pattern.clone())),
+            None => Err(ValidationError::custom("the pattern does not compile")),
         }
-        Ok(Box::new(compiled[source].clone()))
     })
 }
 
@@ -49,7 +51,7 @@ impl<'a> Keyword<'a, Metered> for Pattern {
 }
 
 /// At most how many paths through `pattern` are followed at once.
-pub(super) fn paths(pattern: &str) -> usize {
+pub(crate) fn paths(pattern: &str) -> usize {
     let translated = jsonschema_regex::to_rust_regex(pattern).ok();
     let Some(tree) = translated.and_then(|text| regex_syntax::parse(&text).ok()) else {
         return pattern.len();

@@ -123,6 +123,82 @@ async fn an_object_sent_as_text_is_decoded_where_the_schema_wants_one() {
 }
 
 #[tokio::test]
+async fn a_fault_behind_a_reference_refuses_nothing_that_was_allowed() {
+    let reference = |name| json!({ "$ref": format!("#/$defs/{name}") });
+    let schema = |a, far| json!({ "properties": { "a": a }, "$defs": { "near": reference("far"), "far": far } });
+    let not = || json!({ "not": reference("near") });
+    let one_of = || json!({ "oneOf": [reference("near"), { "type": "string" }] });
+    // Listing drops a type that it does not know, and compiling drops a lookahead.
+    let (unknown, lookahead) = (|| json!({ "type": "float" }), || json!({ "pattern": "(?=x)" }));
+    let many = (0..100).map(|n| (format!("p{n}"), json!({ "minimum": "1" })));
+    let tools = [
+        ("get_not_unknown", schema(not(), unknown())),
+        ("get_not_lookahead", schema(not(), lookahead())),
+        ("get_one_of_unknown", schema(one_of(), unknown())),
+        ("get_one_of_lookahead", schema(one_of(), lookahead())),
+        ("get_many_faults", json!({ "properties": Value::from_iter(many) })),
+    ];
+    let (_gateway, agent, _server) = serve(&tools).await;
+    let mut refused = Vec::new();
+    for (name, _) in tools {
+        let call = agent.call(&format!("s__{name}"), json!({ "a": "v" })).await;
+        refused.extend((call["status"] != "completed").then_some(name));
+    }
+    assert_eq!(refused, [""; 0]);
+}
+
+#[tokio::test]
+async fn policies_people_and_servers_all_get_the_converted_arguments() {
+    let schema = json!({ "properties": {
+        "id": { "type": "integer" },
+        "verbose": { "type": "boolean" },
+        "unset": { "type": "string" },
+        "cleared": { "type": "string", "nullable": true },
+    } });
+    let (gateway, agent, _server) = serve(&[("get_record", schema)]).await;
+    let operator = gateway.operator();
+    let rule = json!([{ "when": "toolInput.id > 5000", "answer": "user-approval" }]);
+    operator.patch("connectors/s", json!({ "approval": rule })).await.ok();
+    operator.built("s").await;
+    let read = json!({ "tools": [{ "name": "get_record", "class": "read" }] });
+    operator.patch("connectors/s/tools", read).await.ok();
+
+    let given = json!({ "id": "5812", "verbose": "true", "unset": null, "cleared": null, "wait_for_previous": true });
+    let converted = json!({ "id": 5812, "verbose": true, "cleared": null });
+    let held = agent.call("s__get_record", given).await;
+    assert_eq!(held["requiresConfirmation"], true, "{held}");
+    let path = format!("calls/{}", held["callId"].as_str().unwrap());
+    assert_eq!(operator.get(&path).await.ok()["confirmation"]["arguments"], converted);
+    gateway.key("approver").await.act("approve", &held).await.ok();
+    // The approval is bound to what is sent, however the repeat spells it.
+    assert_eq!(agent.call("s__get_record", converted.clone()).await["output"], converted);
+    assert_eq!(
+        agent.call("s__get_record", json!({ "id": "7" })).await["output"],
+        json!({ "id": 7 })
+    );
+}
+
+#[tokio::test]
+async fn alternatives_at_the_top_are_listed_flat_and_checked_as_they_are() {
+    let by =
+        |name: &str| json!({ "properties": { name: { "type": "string" } }, "required": [name] });
+    let (_gateway, agent, _server) =
+        serve(&[("get_user", json!({ "oneOf": [by("id"), by("email")] }))]).await;
+    assert_eq!(
+        agent.get("tools").await.ok()["results"][0]["inputSchema"],
+        json!({
+            "type": "object",
+            "description": "Give exactly one of these: id; email.",
+            "properties": { "id": { "type": "string" }, "email": { "type": "string" } },
+        })
+    );
+    assert_eq!(agent.call("s__get_user", json!({ "id": "1" })).await["status"], "completed");
+    for wrong in [json!({}), json!({ "id": "1", "email": "a" })] {
+        assert_eq!(agent.call("s__get_user", wrong).await["gate"], "arguments");
+    }
+}
+
+#[tokio::test]
 async fn every_name_gets_an_alias_that_model_apis_accept() {
     let long = format!("get_{}", "very_".repeat(20));
     let names = ["get.user", "get/user", "get user", "get_user", "get_用户", "get_订单", &long];
