@@ -23,6 +23,8 @@ const ALLOWED: &[(&str, &[&str])] = &[
     ("write-gate", &[PROTO]),
     (MODEL, &[PROTO, "classifier", "metering", "write-gate"]),
     (DIRECTORY, &[PROTO, MODEL, "metering", "write-gate"]),
+    ("connector-identity", &[PROTO, MODEL, DIRECTORY]),
+    ("connector-outbox", &[MODEL, DIRECTORY]),
     (
         "connector-service",
         &[
@@ -30,6 +32,8 @@ const ALLOWED: &[(&str, &[&str])] = &[
             MODEL,
             DIRECTORY,
             "classifier",
+            "connector-identity",
+            "connector-outbox",
             "metering",
             "tool-schema",
             "tool-search",
@@ -54,6 +58,8 @@ const PURE: &[&str] = &[
     MODEL,
     DIRECTORY,
     "classifier",
+    "connector-identity",
+    "connector-outbox",
     "connector-service",
     "mcp-auth",
     "metering",

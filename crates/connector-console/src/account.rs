@@ -1,7 +1,7 @@
 //! A member's own page: their password, and signing out.
 
 use axum::response::{IntoResponse, Redirect};
-use connector_service::Account;
+use connector_service::Login;
 use maud::html;
 
 use crate::{
@@ -41,18 +41,18 @@ pub(crate) async fn change(visit: Visit) -> Page {
     let Visit { service, form, member, workspace, .. } = &visit;
     match form.get("action") {
         "sign-out" => {
-            service.log_out(member.token.expose()).await?;
+            service.sessions().log_out(member.token.expose()).await?;
             let to = format!("/console/sign-in?workspace={}", workspace.name());
             Ok((Cookie::session(service).remove(), Redirect::to(&to)).into_response())
         }
         "password" => {
-            let account = Account {
+            let account = Login {
                 email: visit.email().into(),
                 workspace: Some(workspace.name().into()),
                 device_token: member.device_token.clone(),
             };
             let [current, new] = ["current", "password"].map(|name| form.get(name).into());
-            let session = service.change_password(&account, &current, &new).await?;
+            let session = service.passwords().change(&account, &current, &new).await?;
             let to = Redirect::to(&visit.href("account?changed=1"));
             Ok((Cookie::begin(service, &member.key, &session), to).into_response())
         }

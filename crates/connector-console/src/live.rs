@@ -23,7 +23,7 @@ struct Watch {
 /// Sends the number of waiting calls at once, and again whenever anything has changed.
 pub(crate) async fn events(visit: Visit) -> Page {
     let service = visit.service.clone();
-    let watch = Watch { _attendance: visit.workspace.attend()?, visit, last: None };
+    let watch = Watch { _attendance: visit.workspace.presence().attend()?, visit, last: None };
     let changes = stream::unfold(watch, |mut watch| async move {
         let pulse = watch.next_change().await.ok()?;
         watch.last = Some(pulse);
@@ -44,7 +44,7 @@ impl Watch {
                 tokio::time::sleep(SHORTEST_GAP).await;
             }
             let activity = workspace.activity();
-            let caller = service.member_of_session(member.token.expose()).await?;
+            let caller = service.sessions().member(member.token.expose()).await?;
             let pulse = service.workspace(caller, workspace.name()).await?.pulse().await?;
             if self.last != Some(pulse) {
                 return Ok(pulse);

@@ -15,7 +15,7 @@ use crate::{
 const PAGE: usize = 50;
 
 pub(crate) async fn show(visit: Visit) -> Page {
-    let notices = visit.workspace.notices(&visit.paging(PAGE)).await?;
+    let notices = visit.workspace.notices().list(&visit.paging(PAGE)).await?;
     let about = if visit.service.sends_email() && visit.workspace.view().send_email {
         "Builds, changed tools and credits. Members also get these by email."
     } else {

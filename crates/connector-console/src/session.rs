@@ -36,7 +36,7 @@ impl FromRequestParts<Service> for SignedIn {
         let key = BrowserKey::of(headers).ok_or_else(|| sign_in_first(parts))?;
         let token = Cookie::session(service).open(headers, &key);
         let token = token.ok_or_else(|| sign_in_first(parts))?;
-        match service.member_of_session(token.expose()).await {
+        match service.sessions().member(token.expose()).await {
             Ok(caller) => {
                 let device_token = Cookie::device(service).open(headers, &key);
                 Ok(Self { caller, key, token, device_token })

@@ -7,7 +7,7 @@ use axum::{
     routing::get,
 };
 use connector_service::{
-    Account, DEFAULT_WORKSPACE, Error, MemberSession, Service, limits::MIN_PASSWORD_CHARS,
+    DEFAULT_WORKSPACE, Error, Login, MemberSession, Service, limits::MIN_PASSWORD_CHARS,
 };
 use http::{HeaderMap, StatusCode};
 use maud::{Markup, html};
@@ -43,8 +43,8 @@ fn workspace(fields: &Fields) -> &str {
     fields.filled("workspace").or(implied).unwrap_or(DEFAULT_WORKSPACE)
 }
 
-fn account(form: &Fields) -> Account {
-    Account {
+fn account(form: &Fields) -> Login {
+    Login {
         email: form.get("email").into(),
         workspace: Some(workspace(form).into()),
         device_token: None,
@@ -117,8 +117,8 @@ async fn sign_in(
     form: Fields,
 ) -> Page {
     let device_token = Cookie::device(&service).open(&headers, &key);
-    let account = Account { device_token, ..account(&form) };
-    let session = service.log_in(&account, &form.get("password").into()).await?;
+    let account = Login { device_token, ..account(&form) };
+    let session = service.sessions().log_in(&account, &form.get("password").into()).await?;
     Ok(begin(&service, &key, &session, next(&form)))
 }
 
@@ -142,7 +142,7 @@ async fn forgot(State(service): State<Service>, query: Fields) -> Response {
 }
 
 async fn request_link(State(service): State<Service>, form: Fields) -> Page {
-    service.request_password_link(&account(&form)).await?;
+    service.passwords().request_link(&account(&form)).await?;
     let content = html! {
         p.muted { "If that address is a member's, a link is on its way. If none comes, ask an admin." }
         a.aside href="/console/sign-in" { "Back to sign in" }
@@ -152,7 +152,7 @@ async fn request_link(State(service): State<Service>, form: Fields) -> Page {
 
 async fn show_password(State(service): State<Service>, query: Fields) -> Page {
     let token = query.get("token");
-    let (workspace, member) = match service.peek_link(token).await {
+    let (workspace, member) = match service.passwords().peek_link(token).await {
         Ok(found) => found,
         Err(error) => return dead_link(error),
     };
@@ -172,7 +172,7 @@ async fn show_password(State(service): State<Service>, query: Fields) -> Page {
 }
 
 async fn set_password(State(service): State<Service>, key: BrowserKey, form: Fields) -> Page {
-    match service.set_password(form.get("token"), &form.get("password").into()).await {
+    match service.passwords().set(form.get("token"), &form.get("password").into()).await {
         Ok(session) => Ok(begin(&service, &key, &session, "/console")),
         Err(error) => dead_link(error),
     }
@@ -192,7 +192,7 @@ async fn show_entry(query: Fields) -> Response {
 }
 
 async fn enter(State(service): State<Service>, key: BrowserKey, form: Fields) -> Page {
-    match service.enter(form.get("token")).await {
+    match service.sessions().enter(form.get("token")).await {
         Ok(session) => Ok(begin(&service, &key, &session, next(&form))),
         Err(error) => dead_link(error),
     }

@@ -71,7 +71,7 @@ impl Directory {
 
     /// Like [`Directory::verify`], for requests that anyone can make. Those that come within one
     /// [`RECHECK_INTERVAL`] share a poll, however many they are.
-    pub(crate) async fn recheck(&self) -> Result<()> {
+    pub async fn recheck(&self) -> Result<()> {
         let asked = self.uptime();
         sleep(RECHECK_INTERVAL.saturating_sub(self.age())).await;
         self.verify_since(asked).await

@@ -15,7 +15,6 @@ mod tasks;
 pub use api::*;
 pub use classifier::Class;
 pub use error::{Error, Result};
-pub use notices::{Event, Notice};
 pub use page::{Page, Paging};
 pub use role::{Right, Role};
 pub use secret::Secret;

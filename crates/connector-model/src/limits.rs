@@ -20,8 +20,8 @@ pub const MAX_PASSWORD_BYTES: usize = 1_024;
 pub const MAX_HASHING: usize = 2;
 /// Passwords that wait for their turn, or have it.
 pub const MAX_WAITING_TO_HASH: usize = 128;
-/// Failed sign-ins for one address in [`ATTEMPT_WINDOW`].
-pub const MAX_SIGN_IN_ATTEMPTS: u32 = 10;
+/// Failed log-ins for one address in [`ATTEMPT_WINDOW`].
+pub const MAX_LOG_IN_ATTEMPTS: u32 = 10;
 /// Requests for a password link for one address in [`ATTEMPT_WINDOW`].
 pub const MAX_RESET_REQUESTS: u32 = 3;
 /// Consoles open on one workspace, on one replica.
@@ -101,13 +101,13 @@ pub const WORKSPACE_IDLE: Duration = Duration::from_secs(5 * 60);
 pub const LEASE: Duration = Duration::from_secs(15);
 /// How often a lease is renewed.
 pub const LEASE_RENEWAL: Duration = Duration::from_secs(4);
-/// How long attempts to sign in are counted.
+/// How long attempts to log in are counted.
 pub const ATTEMPT_WINDOW: Duration = Duration::from_secs(15 * 60);
 /// How long a new member's link works.
 pub const INVITATION_TTL: Duration = Duration::from_secs(7 * 24 * 60 * 60);
 /// How long a link to replace a password works.
 pub const RESET_TTL: Duration = Duration::from_secs(2 * 60 * 60);
-/// How long a member stays signed in.
+/// How long a member stays logged in.
 pub const MEMBER_SESSION_TTL: Duration = Duration::from_secs(14 * 24 * 60 * 60);
 /// How long listing a server's tools may take in all.
 pub const LISTING_TIMEOUT: Duration = Duration::from_secs(120);

@@ -4,18 +4,18 @@ use std::{sync::Arc, time::Duration};
 
 use classifier::Classifier;
 use connector_directory::Directory;
+use connector_identity::{Identity, Presence};
 use connector_model::{Tasks, notices::Announcer};
-use mcp_proto::Digest;
+use connector_outbox::{Channels, Outbox};
 use metering::Plans;
 use tokio::sync::Notify;
 use write_gate::{Judge, Policy};
 
 use crate::{
     Result, Secret, WorkspacePatch,
-    access::Presence,
     catalogue::Definitions,
     connectors::LiveConnectors,
-    credits::Accounts,
+    credits::Meter,
     monitor::{Counters, ObservedStore},
     names::random_id,
     ports::{
@@ -131,7 +131,6 @@ pub struct Service(pub(crate) Arc<Shared>);
 pub(crate) struct Shared {
     pub(crate) parts: Parts,
     pub(crate) config: Config,
-    pub(crate) operator_key: Option<Digest>,
     /// Names this process among the replicas.
     pub(crate) replica: Arc<str>,
     pub(crate) directory: Directory,
@@ -140,7 +139,9 @@ pub(crate) struct Shared {
     pub(crate) limiter: Limiter,
     pub(crate) presence: Presence,
     pub(crate) announcer: Announcer,
-    pub(crate) accounts: Accounts,
+    pub(crate) identity: Identity,
+    pub(crate) outbox: Outbox,
+    pub(crate) credits: Arc<Meter>,
     pub(crate) tasks: Tasks,
     /// Work that goes on until no call is left.
     pub(crate) last_tasks: Tasks,
@@ -165,24 +166,38 @@ impl Service {
             vec![Box::new(LiveConnectors::new(parts.judge.clone()))],
             &tasks,
         );
+        let announcer = Announcer::new(parts.clock.clone(), config.retention);
+        let (last_tasks, counted) = (Tasks::default(), counters.clone());
+        let channels = Channels {
+            mailer: parts.mailer.clone(),
+            webhooks: parts.webhooks.clone(),
+            console_url: config.public_url.clone(),
+            on_attempt: Box::new(move |channel, outcome| counted.count_attempt(channel, outcome)),
+        };
         let service = Self(Arc::new(Shared {
-            operator_key: config.operator_key.as_ref().map(|key| Digest::of([key.expose()])),
+            identity: Identity::new(
+                directory.clone(),
+                announcer.clone(),
+                tasks.clone(),
+                config.operator_key.as_ref(),
+                &config.public_url,
+            ),
+            presence: Presence::start(&directory, config.desktop_notifications, &tasks),
+            outbox: Outbox::start(directory.clone(), channels, posted, &tasks),
+            credits: Meter::start(directory.clone(), announcer.clone(), &last_tasks),
             replica: random_id("").into(),
             limiter: Limiter::new(config.rate_limits),
             directory,
-            announcer: Announcer::new(parts.clock.clone(), config.retention),
-            accounts: Accounts::default(),
+            announcer,
             definitions: Definitions::default(),
-            presence: Presence::default(),
             tasks,
-            last_tasks: Tasks::default(),
+            last_tasks,
             job_waiting: Notify::new(),
             counters,
             parts,
             config,
         }));
         service.spawn_workers();
-        service.spawn_outbox(posted);
         service
     }
 
@@ -225,9 +240,7 @@ impl Service {
     pub async fn shutdown(&self) {
         self.0.tasks.finish().await;
         self.0.last_tasks.finish().await;
-        for (_, account) in self.0.accounts.all() {
-            account.close(self).await;
-        }
+        self.0.credits.close().await;
         self.0.directory.forget_everything();
     }
 

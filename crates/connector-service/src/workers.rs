@@ -2,27 +2,13 @@
 
 use std::time::Duration;
 
-use futures_util::{StreamExt, stream};
-use jiff::Timestamp;
-
-use crate::{Service, access::PRESENCE_INTERVAL, connectors::JobRoom};
+use crate::{Service, connectors::JobRoom};
 
 const TICK: Duration = Duration::from_secs(1);
 const PURGE_INTERVAL: Duration = Duration::from_secs(60);
-const ACCOUNTS_AT_ONCE: usize = 4;
 
 impl Service {
     pub(crate) fn spawn_workers(&self) {
-        // Calls that drain still hold credits, so their leases are renewed to the very end.
-        self.0.last_tasks.repeat("tending credits", TICK, self, |service| async move {
-            let service = &service;
-            stream::iter(service.0.accounts.all())
-                .for_each_concurrent(ACCOUNTS_AT_ONCE, |(workspace, account)| async move {
-                    account.tend(service, &workspace).await;
-                })
-                .await;
-            Ok(())
-        });
         self.0.tasks.repeat("closing idle sessions", TICK * 5, self, |service| async move {
             service.tend_sessions();
             Ok(())
@@ -30,14 +16,11 @@ impl Service {
         self.0.tasks.repeat("expiring calls", TICK, self, |service| async move {
             service.lapse_due().await
         });
-        self.0.tasks.repeat("sharing presence", PRESENCE_INTERVAL, self, |service| async move {
-            service.share_presence().await
-        });
         self.0.tasks.repeat("revoking tokens", TICK * 5, self, |service| async move {
             service.revoke_due().await
         });
         self.0.tasks.repeat("deleting expired data", PURGE_INTERVAL, self, |service| async move {
-            while service.store().purge(Timestamp::now()).await? > 0 {}
+            while service.store().purge(service.0.directory.now()).await? > 0 {}
             Ok(())
         });
         let room = JobRoom::default();

@@ -22,9 +22,4 @@ impl Lease {
     pub fn unspent(&self) -> u64 {
         if self.closed { 0 } else { self.granted.saturating_sub(self.spent) }
     }
-
-    /// Whether it keeps credits that its holder, presumed dead, will never give back.
-    pub fn is_abandoned(&self, now: Timestamp) -> bool {
-        self.unspent() > 0 && self.expires <= now
-    }
 }

@@ -30,7 +30,7 @@ pub(super) async fn usage(workspace: &Workspace) -> Result<Markup, Error> {
     let (most, total) =
         (days.iter().map(used).max().unwrap_or(0), days.iter().map(used).sum::<u64>());
     let date = |day: &Timestamp| day.strftime("%b %-d").to_string();
-    let credits = workspace.credits().await?;
+    let credits = workspace.credits().balance().await?;
     Ok(html! {
         section.card.usage {
             dl {

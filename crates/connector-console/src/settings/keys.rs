@@ -21,7 +21,7 @@ pub(crate) async fn show(visit: Visit) -> Page {
 }
 
 async fn with_secret(visit: Visit, issued: Option<IssuedKey>) -> Page {
-    let keys = visit.workspace.keys(&visit.paging(PAGE)).await?;
+    let keys = visit.workspace.keys().list(&visit.paging(PAGE)).await?;
     let content = html! {
         @if let Some(issued) = &issued { (secret(&visit, issued)) }
         form.card.padded.stack method="post" {
@@ -97,11 +97,11 @@ pub(crate) async fn change(visit: Visit) -> Page {
         "issue" => {
             let mut new = NewKey::new(form.get("name").trim(), choice(form.get("role"))?);
             new.user = form.filled("user").map(str::to_owned);
-            let issued = workspace.create_key(new).await?;
+            let issued = workspace.keys().create(new).await?;
             with_secret(visit, Some(issued)).await
         }
         "revoke" => {
-            workspace.revoke_key(form.get("key")).await?;
+            workspace.keys().revoke(form.get("key")).await?;
             done()
         }
         _ => Err(unknown_action().into()),

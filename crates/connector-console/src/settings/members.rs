@@ -17,7 +17,7 @@ pub(crate) async fn show(visit: Visit) -> Page {
 }
 
 async fn with_link(visit: Visit, invitation: Option<Invitation>) -> Page {
-    let members = visit.workspace.members(&visit.paging(PAGE))?;
+    let members = visit.workspace.members().list(&visit.paging(PAGE))?;
     let content = html! {
         @if let Some(invitation) = &invitation { (link(&visit, invitation)) }
         form.card.padded.stack method="post" {
@@ -82,20 +82,23 @@ pub(crate) async fn change(visit: Visit) -> Page {
     let (id, role) = (form.get("member"), choice(form.get("role")));
     let invitation = match form.get("action") {
         "add" => {
-            workspace.add_member(NewMember { email: form.get("email").into(), role: role? }).await?
+            workspace
+                .members()
+                .add(NewMember { email: form.get("email").into(), role: role? })
+                .await?
         }
-        "link" => workspace.renew_link(id).await?,
+        "link" => workspace.members().renew_link(id).await?,
         "role" => {
-            let members = workspace.members(&visit.paging(MAX_PAGE))?.items;
+            let members = workspace.members().list(&visit.paging(MAX_PAGE))?.items;
             let is_as_shown = |it: &MemberView| it.id == id && it.role.as_str() == form.get("was");
             if !members.iter().any(is_as_shown) {
                 return Err(changed_meanwhile("this member"));
             }
-            workspace.set_member_role(id, role?).await?;
+            workspace.members().set_role(id, role?).await?;
             return done();
         }
         "remove" => {
-            workspace.remove_member(id).await?;
+            workspace.members().remove(id).await?;
             return done();
         }
         _ => return Err(unknown_action().into()),

@@ -67,7 +67,7 @@ impl Conversation<'_> {
                 break;
             }
             // A host that names a wait has its own way of telling the person.
-            let is_told = client.wait.is_some() || workspace.is_attended();
+            let is_told = client.wait.is_some() || workspace.presence().is_attended();
             answer = match shown.filter(|shown| shown.round == answer.rounds) {
                 Some(shown) if shown.was_opened => self.wait(&answer, deadline).await?,
                 Some(_) => break,

@@ -71,7 +71,7 @@ async fn create_global_key(
     Authenticated(caller): Authenticated,
     Body(new): Body<NewKey>,
 ) -> Result<Created<IssuedKey>> {
-    Ok(WithStatus(service.create_key(&caller, new).await?))
+    Ok(WithStatus(service.keys(&caller).create(new).await?))
 }
 
 async fn global_keys(
@@ -79,7 +79,7 @@ async fn global_keys(
     Authenticated(caller): Authenticated,
     Query(paging): Query<Paging>,
 ) -> Result<Json<Keys>> {
-    Ok(Json(Keys::of(service.keys(&caller, &paging).await?)))
+    Ok(Json(Keys::of(service.keys(&caller).list(&paging).await?)))
 }
 
 async fn revoke_global_key(
@@ -87,7 +87,7 @@ async fn revoke_global_key(
     Authenticated(caller): Authenticated,
     Names([id]): Names<1>,
 ) -> Result<NoContent> {
-    service.revoke_key(&caller, &id).await?;
+    service.keys(&caller).revoke(&id).await?;
     Ok(NoContent)
 }
 
@@ -95,15 +95,15 @@ async fn create_key(
     Entered(workspace): Entered,
     Body(new): Body<NewKey>,
 ) -> Result<Created<IssuedKey>> {
-    Ok(WithStatus(workspace.create_key(new).await?))
+    Ok(WithStatus(workspace.keys().create(new).await?))
 }
 
 async fn keys(Entered(workspace): Entered, Query(paging): Query<Paging>) -> Result<Json<Keys>> {
-    Ok(Json(Keys::of(workspace.keys(&paging).await?)))
+    Ok(Json(Keys::of(workspace.keys().list(&paging).await?)))
 }
 
 async fn revoke_key(Entered(workspace): Entered, Names([id]): Names<1>) -> Result<NoContent> {
-    workspace.revoke_key(&id).await?;
+    workspace.keys().revoke(&id).await?;
     Ok(NoContent)
 }
 
@@ -111,14 +111,14 @@ async fn add_member(
     Entered(workspace): Entered,
     Body(new): Body<NewMember>,
 ) -> Result<Created<Invitation>> {
-    Ok(WithStatus(workspace.add_member(new).await?))
+    Ok(WithStatus(workspace.members().add(new).await?))
 }
 
 async fn members(
     Entered(workspace): Entered,
     Query(paging): Query<Paging>,
 ) -> Result<Json<Members>> {
-    Ok(Json(Members::of(workspace.members(&paging)?)))
+    Ok(Json(Members::of(workspace.members().list(&paging)?)))
 }
 
 async fn update_member(
@@ -126,13 +126,13 @@ async fn update_member(
     Names([member]): Names<1>,
     Body(patch): Body<MemberPatch>,
 ) -> Result<Json<MemberView>> {
-    Ok(Json(workspace.set_member_role(&member, patch.role).await?))
+    Ok(Json(workspace.members().set_role(&member, patch.role).await?))
 }
 
 async fn remove_member(
     Entered(workspace): Entered,
     Names([member]): Names<1>,
 ) -> Result<NoContent> {
-    workspace.remove_member(&member).await?;
+    workspace.members().remove(&member).await?;
     Ok(NoContent)
 }

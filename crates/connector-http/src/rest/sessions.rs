@@ -2,7 +2,7 @@
 
 use aide::axum::routing::{delete_with, post_with};
 use axum::{extract::State, response::NoContent};
-use connector_service::{Account, Invitation, MemberSession, Secret, Service};
+use connector_service::{Invitation, Login, MemberSession, Secret, Service};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
@@ -63,11 +63,13 @@ async fn sign_in(
     State(service): State<Service>,
     Body(NewSession { email, password, workspace, device_token }): Body<NewSession>,
 ) -> Result<Created<MemberSession>> {
-    Ok(WithStatus(service.log_in(&Account { email, workspace, device_token }, &password).await?))
+    Ok(WithStatus(
+        service.sessions().log_in(&Login { email, workspace, device_token }, &password).await?,
+    ))
 }
 
 async fn sign_out(State(service): State<Service>, Bearer(token): Bearer) -> Result<NoContent> {
-    service.log_out(token.expose()).await?;
+    service.sessions().log_out(token.expose()).await?;
     Ok(NoContent)
 }
 
@@ -75,12 +77,12 @@ async fn set_password(
     State(service): State<Service>,
     Body(new): Body<NewPassword>,
 ) -> Result<Created<MemberSession>> {
-    Ok(WithStatus(service.set_password(new.token.expose(), &new.password).await?))
+    Ok(WithStatus(service.passwords().set(new.token.expose(), &new.password).await?))
 }
 
 async fn renew_link(
     Entered(workspace): Entered,
     Names([member]): Names<1>,
 ) -> Result<Created<Invitation>> {
-    Ok(WithStatus(workspace.renew_link(&member).await?))
+    Ok(WithStatus(workspace.members().renew_link(&member).await?))
 }

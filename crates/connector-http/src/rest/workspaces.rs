@@ -79,7 +79,7 @@ async fn delete(Entered(workspace): Entered) -> Result<NoContent> {
 }
 
 async fn credits(Entered(workspace): Entered) -> Result<Json<Credits>> {
-    Ok(Json(workspace.credits().await?))
+    Ok(Json(workspace.credits().balance().await?))
 }
 
 async fn top_up(
@@ -93,14 +93,14 @@ async fn top_up(
             return Err(Problem::bad_request("Idempotency-Key and idempotencyKey differ"));
         }
     }
-    Ok(Json(workspace.top_up(top_up).await?))
+    Ok(Json(workspace.credits().top_up(top_up).await?))
 }
 
 async fn notices(
     Entered(workspace): Entered,
     Query(paging): Query<Paging>,
 ) -> Result<Json<Notices>> {
-    Ok(Json(Notices::of(workspace.notices(&paging).await?)))
+    Ok(Json(Notices::of(workspace.notices().list(&paging).await?)))
 }
 
 async fn erase(Entered(workspace): Entered, Names([user]): Names<1>) -> Result<NoContent> {

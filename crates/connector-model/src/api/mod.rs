@@ -2,10 +2,20 @@
 
 mod auth;
 mod calls;
+mod credits;
+mod keys;
+mod members;
+mod notices;
 mod tools;
+mod webhooks;
 mod workspaces;
 
 pub use auth::*;
 pub use calls::*;
+pub use credits::*;
+pub use keys::*;
+pub use members::*;
+pub use notices::*;
 pub use tools::*;
+pub use webhooks::*;
 pub use workspaces::*;

@@ -2,6 +2,7 @@
 
 use std::{collections::HashMap, time::Duration};
 
+use connector_directory::StoredCaller;
 use jiff::Timestamp;
 use mcp_proto::{Arguments, text::clean};
 use serde_json::{Map, Value};
@@ -13,7 +14,6 @@ use super::{
 };
 use crate::{
     Error, Event, Page, Paging, Result, Right, Workspace,
-    access::StoredCaller,
     error::Conflict,
     error::Forbidden,
     names::quote,

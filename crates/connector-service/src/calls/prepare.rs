@@ -127,7 +127,11 @@ impl Workspace {
 
             let judged = screened.judge(self.consult_policies(intent, &route, rules).await?)?;
             let is_paid = held.is_some_and(|held| held.is_paid);
-            let credit = if is_paid { None } else { self.reserve_credit(intent.began).await? };
+            let credit = if is_paid {
+                None
+            } else {
+                self.service.0.credits.reserve(self, intent.began).await?
+            };
             let cleared = judged.fund(is_paid || credit.is_some())?;
 
             let headers = rules.headers.for_call(scope).map_err(failed)?;

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use bytes::Bytes;
+use connector_directory::StoredCaller;
 use jiff::Timestamp;
 use mcp_proto::{Arguments, Digest, ToolResult, text::clean};
 use serde::{Deserialize, Serialize};
@@ -11,7 +12,6 @@ use write_gate::{Confirmation, Effect, Session, State};
 use super::{Earlier, Intent, Status, answer::Ending, prepare::Route, send::Questions};
 use crate::{
     Caller, Class, Error, Result, Workspace,
-    access::StoredCaller,
     catalogue::effect_of,
     error::Conflict,
     names::split_tool,

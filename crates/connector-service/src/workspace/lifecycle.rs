@@ -6,11 +6,11 @@ use serde::{Deserialize, Serialize};
 
 use super::{Settings, settings::apply};
 use crate::{
-    Caller, NewWorkspace, Page, Paging, Result, Right, Service, Workspace, WorkspaceView,
+    Caller, Error, NewWorkspace, Page, Paging, Result, Right, Service, Workspace, WorkspaceView,
     connectors::HasConnectors,
     error::Conflict,
     names::{check_label, check_workspace_name},
-    ports::{Change, Expect, Index},
+    ports::{Change, Expect, Index, StoreError},
     records::{ROOT, Record, encode},
 };
 
@@ -85,8 +85,13 @@ impl Service {
         };
         let mut items = Vec::new();
         for name in &page.items {
-            let snapshot = self.0.directory.get(name).await?;
-            items.extend(snapshot.settings.as_ref().map(|settings| settings.view(name)));
+            let snapshot = match self.0.directory.get(name).await {
+                // It has been reported, and must not hide the others.
+                Err(Error::Store(StoreError::Damaged(_) | StoreError::Newer(_))) => continue,
+                found => found?,
+            };
+            let settings = snapshot.settings.as_ref().filter(|_| !caller.is_barred_from(&snapshot));
+            items.extend(settings.map(|settings| settings.view(name)));
         }
         Ok(Page { items, next_cursor: page.next_cursor })
     }
@@ -116,17 +121,12 @@ impl Workspace {
             .retrying(|| async {
                 let mut edit = self.edit().await?;
                 self.revoke_erased(&mut edit, Some(user)).await?;
-                let erase = Change::EraseUser {
-                    scope: self.name().into(),
-                    user: user.into(),
-                    keys: Vec::new(),
-                };
-                edit.transaction.changes.push(erase);
+                let keys = connector_identity::erase_user(&self.directory, &mut edit, user).await?;
                 // A new revision drops the credentials that replicas have in memory.
                 for connector in edit.snapshot.clone().connectors().values() {
                     edit.put(&connector.record.value);
                 }
-                edit.commit(&self.caller, "erased a user".into()).await
+                edit.commit(&self.caller, format!("erased a user{keys}")).await
             })
             .await
     }

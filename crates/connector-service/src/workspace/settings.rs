@@ -53,7 +53,7 @@ impl Workspace {
                 let current = self.refreshed().await?;
                 apply(&mut settings, &patch, &self.service, Some(&current)).await?;
                 if settings.plan != before.plan {
-                    current.change_plan(&settings.plan, &mut edit.transaction).await?;
+                    current.credits().change_plan(&settings.plan, &mut edit.transaction).await?;
                 }
                 if settings != before {
                     edit.put(&settings);

@@ -100,8 +100,8 @@ async fn only_so_many_emails_are_sent_at_once_and_one_to_an_address() {
     let workspace = rig.workspace().await;
     let members = 4 * MAX_EMAILS_AT_ONCE;
     for email in (0..members).map(|n| format!("m{n}@example.com")) {
-        workspace.add_member(from(json!({ "email": email, "role": "agent" }))).await.unwrap();
-        workspace.renew_link(&email).await.unwrap();
+        workspace.members().add(from(json!({ "email": email, "role": "agent" }))).await.unwrap();
+        workspace.members().renew_link(&email).await.unwrap();
     }
     rig.release(&barrier, 2 * members, MAX_EMAILS_AT_ONCE).await;
     let tally = barrier.tally();

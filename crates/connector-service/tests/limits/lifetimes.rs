@@ -1,8 +1,8 @@
 //! What is kept or counted only for a while.
 
 use connector_service::{
-    Account, Config, Error, Paging,
-    limits::{ATTEMPT_WINDOW, MAX_RESET_REQUESTS, MAX_SIGN_IN_ATTEMPTS, OUTPUT_TTL},
+    Config, Error, Login, Paging,
+    limits::{ATTEMPT_WINDOW, MAX_LOG_IN_ATTEMPTS, MAX_RESET_REQUESTS, OUTPUT_TTL},
     ports::{Change, EntryFilter, Expect, Selection, Store, Transaction},
 };
 use jiff::Timestamp;
@@ -32,7 +32,8 @@ async fn a_stored_call_is_deleted_after_its_retention_and_its_bill_stays() {
     rig.connect(json!({ "url": server(""), "approval": "always" })).await;
     let workspace = rig.workspace().await;
     let id = call(&workspace).await.call_id;
-    let key = workspace.create_key(from(json!({ "name": "a", "role": "approver" }))).await.unwrap();
+    let key =
+        workspace.keys().create(from(json!({ "name": "a", "role": "approver" }))).await.unwrap();
     let approver = rig.service.authenticate(key.key.expose(), None).await.unwrap();
     rig.service.workspace(approver, WORKSPACE).await.unwrap().approve(&id).await.unwrap();
     workspace.resume(&id, 0, Default::default()).await.unwrap();
@@ -75,17 +76,17 @@ async fn unreadable_calls_of_one_workspace_do_not_keep_anothers_from_expiring() 
 #[tokio::test]
 async fn attempts_at_an_address_are_counted_for_one_window() {
     let rig = Rig::new().await;
-    let account: Account = from(json!({ "email": "ann@example.com", "workspace": WORKSPACE }));
+    let account: Login = from(json!({ "email": "ann@example.com", "workspace": WORKSPACE }));
     let let_through = async |tries: u32| {
         let (mut sign_ins, mut links) = (0, 0);
         for _ in 0..tries {
-            let signed_in = rig.service.log_in(&account, &"a wrong guess".into()).await;
+            let signed_in = rig.service.sessions().log_in(&account, &"a wrong guess".into()).await;
             sign_ins += u32::from(!matches!(signed_in, Err(Error::TooMany(_))));
-            links += u32::from(rig.service.request_password_link(&account).await.is_ok());
+            links += u32::from(rig.service.passwords().request_link(&account).await.is_ok());
         }
         (sign_ins, links)
     };
-    assert_eq!(let_through(100).await, (MAX_SIGN_IN_ATTEMPTS, MAX_RESET_REQUESTS));
+    assert_eq!(let_through(100).await, (MAX_LOG_IN_ATTEMPTS, MAX_RESET_REQUESTS));
     rig.age("attempts", ATTEMPT_WINDOW - 2 * MINUTE).await;
     assert_eq!(let_through(1).await, (0, 0));
     rig.age("attempts", 2 * MINUTE).await;

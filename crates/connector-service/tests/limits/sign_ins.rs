@@ -87,7 +87,7 @@ impl Scene {
 
 async fn user(rig: &Rig, name: &str) -> Workspace {
     let new = from(json!({ "name": name, "role": "agent", "user": name }));
-    let key = rig.workspace().await.create_key(new).await.unwrap().key;
+    let key = rig.workspace().await.keys().create(new).await.unwrap().key;
     let caller = rig.service.authenticate(key.expose(), None).await.unwrap();
     rig.service.workspace(caller, WORKSPACE).await.unwrap()
 }

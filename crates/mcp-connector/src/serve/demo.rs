@@ -65,8 +65,8 @@ impl Demo {
             })
             .await?;
 
-        let agent = workspace.create_key(NewKey::new("demo agent", Role::Agent)).await?.key;
-        let you = workspace.create_key(NewKey::new("you", Role::Owner)).await?.key;
+        let agent = workspace.keys().create(NewKey::new("demo agent", Role::Agent)).await?.key;
+        let you = workspace.keys().create(NewKey::new("you", Role::Owner)).await?.key;
         let caller = service.authenticate(agent.expose(), None).await?;
         let order = json!({ "tool": "shop__create_order", "arguments": { "productId": "mug", "quantity": 2 } });
         let order: CallRequest = serde_json::from_str(&order.to_string())?;
@@ -122,11 +122,12 @@ async fn wait_as_an_agent_would(service: Service, agent: Workspace, call_id: Arc
 
 /// Signs the demo's member in, once, and opens the call.
 async fn console_link(workspace: &Workspace, call_id: &str) -> Result<Secret> {
-    match workspace.add_member(NewMember { email: MEMBER.into(), role: Role::Owner }).await {
+    match workspace.members().add(NewMember { email: MEMBER.into(), role: Role::Owner }).await {
         Ok(_) | Err(Error::Conflict(_)) => {}
         Err(error) => return Err(error.into()),
     }
     Ok(workspace
+        .members()
         .entry_link(MEMBER, &format!("/console/{DEFAULT_WORKSPACE}/calls/{call_id}"))
         .await?)
 }

@@ -8,7 +8,7 @@ pub(super) async fn console(service: &Service) -> Result<String> {
     let url = &service.config().public_url;
     let members = match service.workspace(Caller::operator(), DEFAULT_WORKSPACE).await {
         Err(Error::NotFound(_)) => None,
-        found => Some(found?.members(&Paging::default())?.items),
+        found => Some(found?.members().list(&Paging::default())?.items),
     };
     let command = match members.as_deref() {
         Some([]) => "members add you@example.com --role owner",

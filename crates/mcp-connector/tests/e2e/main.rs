@@ -20,6 +20,7 @@ mod mcp;
 mod members;
 mod notify;
 mod oauth;
+mod offboarding;
 mod pinning;
 mod questions;
 mod rates;

@@ -50,7 +50,7 @@ fn replica(store: &Arc<SqlStore>, recorder: &Arc<Recorder>) -> Service {
 async fn invite(service: &Service, number: usize) {
     let workspace = service.workspace(Caller::operator(), "acme").await.unwrap();
     let member = NewMember { email: format!("{number}@example.com"), role: Role::Admin };
-    workspace.add_member(member).await.unwrap();
+    workspace.members().add(member).await.unwrap();
 }
 
 #[tokio::test(flavor = "multi_thread")]

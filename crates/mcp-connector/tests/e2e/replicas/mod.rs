@@ -1,6 +1,7 @@
 //! Several processes on one PostgreSQL database.
 
 mod calls;
+mod failover;
 mod keys;
 mod outage;
 mod takeover;

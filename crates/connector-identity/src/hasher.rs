@@ -4,32 +4,31 @@ use argon2::{
     Argon2,
     password_hash::{PasswordHasher, PasswordVerifier, phc::PasswordHash},
 };
-use tokio::sync::{Semaphore, SemaphorePermit};
-use unicode_normalization::UnicodeNormalization;
-
-use crate::{
+use connector_model::{
     Error, Result, Secret,
     error::TooMany,
     limits::{MAX_HASHING, MAX_PASSWORD_BYTES, MAX_WAITING_TO_HASH, MIN_PASSWORD_CHARS},
     ports::StoreError,
 };
+use tokio::sync::{Semaphore, SemaphorePermit};
+use unicode_normalization::UnicodeNormalization;
 
 static WAITING: Semaphore = Semaphore::const_new(MAX_WAITING_TO_HASH);
 static HASHING: Semaphore = Semaphore::const_new(MAX_HASHING);
 
 /// A place in this process's queue for Argon2id, which takes 19 MiB a hash.
-pub(super) struct Hasher {
+pub(crate) struct Hasher {
     _place: SemaphorePermit<'static>,
 }
 
 impl Hasher {
-    pub(super) fn join_queue() -> Result<Self> {
+    pub(crate) fn join_queue() -> Result<Self> {
         let busy = |_| TooMany::Passwords;
         Ok(Self { _place: WAITING.try_acquire().map_err(busy)? })
     }
 
     /// The stored form of a new password.
-    pub(super) async fn hash(self, password: &Secret) -> Result<Secret> {
+    pub(crate) async fn hash(self, password: &Secret) -> Result<Secret> {
         let text = password.expose();
         if text.chars().count() < MIN_PASSWORD_CHARS || text.len() > MAX_PASSWORD_BYTES {
             let rule = format!(
@@ -43,7 +42,7 @@ impl Hasher {
     }
 
     /// Whether `password` has `hash`. With no hash it takes as long to say no.
-    pub(super) async fn verify(self, password: &Secret, hash: Option<Secret>) -> Result<bool> {
+    pub(crate) async fn verify(self, password: &Secret, hash: Option<Secret>) -> Result<bool> {
         if password.expose().len() > MAX_PASSWORD_BYTES {
             return Ok(false);
         }

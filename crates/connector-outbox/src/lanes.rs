@@ -5,26 +5,26 @@ use std::{
     sync::{Arc, Weak},
 };
 
-use parking_lot::Mutex;
-use tokio::sync::{Semaphore, SemaphorePermit};
-
-use super::Recipient;
-use crate::{
+use connector_model::{
     limits::{MAX_EMAILS_AT_ONCE, MAX_POSTS_AT_ONCE, MAX_POSTS_TO_ONE_ENDPOINT},
     ports::Channel,
 };
+use parking_lot::Mutex;
+use tokio::sync::{Semaphore, SemaphorePermit};
+
+use crate::delivery::Recipient;
 
 /// Deliveries to one recipient that a replica holds at once. The rest wait in the store.
 const LANE_LENGTH: usize = 256;
 
-pub(super) struct Lanes {
+pub(crate) struct Lanes {
     open: Mutex<HashMap<Recipient, Weak<Lane>>>,
     emails: Arc<Semaphore>,
     posts: Arc<Semaphore>,
 }
 
 /// Each delivery in the lane holds one reference to it.
-pub(super) struct Lane {
+pub(crate) struct Lane {
     own: Semaphore,
     shared: Arc<Semaphore>,
 }
@@ -41,7 +41,7 @@ impl Default for Lanes {
 
 impl Lanes {
     /// A place in the recipient's lane; none if it is full.
-    pub(super) fn join(&self, to: &Recipient) -> Option<Arc<Lane>> {
+    pub(crate) fn join(&self, to: &Recipient) -> Option<Arc<Lane>> {
         let mut open = self.open.lock();
         if let Some(lane) = open.get(to).and_then(Weak::upgrade) {
             return (Arc::strong_count(&lane) <= LANE_LENGTH).then_some(lane);
@@ -55,14 +55,14 @@ impl Lanes {
         Some(lane)
     }
 
-    pub(super) fn close_empty(&self) {
+    pub(crate) fn close_empty(&self) {
         self.open.lock().retain(|_, lane| lane.strong_count() > 0);
     }
 }
 
 impl Lane {
     /// Waits for a turn to send, which lasts until the result is dropped.
-    pub(super) async fn turn(&self) -> Option<[SemaphorePermit<'_>; 2]> {
+    pub(crate) async fn turn(&self) -> Option<[SemaphorePermit<'_>; 2]> {
         Some([self.own.acquire().await.ok()?, self.shared.acquire().await.ok()?])
     }
 }

@@ -1,41 +1,10 @@
 //! Who hears of each event.
 
-use connector_directory::Snapshot;
-use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
-
-use crate::{Event, Right, access::Member};
-
-/// A type of event that webhooks carry.
-#[derive(
-    Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
-)]
-pub enum Topic {
-    /// A build ended well.
-    #[serde(rename = "connector.ready")]
-    ConnectorReady,
-    /// A build failed.
-    #[serde(rename = "connector.failed")]
-    ConnectorFailed,
-    /// A server changed its tools by itself.
-    #[serde(rename = "connector.tools_changed")]
-    ToolsChanged,
-    /// A call waits for a person.
-    #[serde(rename = "call.held")]
-    CallHeld,
-    /// A person approved or denied a call.
-    #[serde(rename = "call.decided")]
-    CallDecided,
-    /// 80% of the credits are used.
-    #[serde(rename = "credits.low")]
-    CreditsLow,
-    /// No credits are left.
-    #[serde(rename = "credits.empty")]
-    CreditsEmpty,
-}
+use connector_directory::{Member, Snapshot};
+use connector_model::{Event, Right, Topic};
 
 /// None for an event that no webhook may see, such as one that goes with a sign-in link.
-pub(super) fn topic(event: &Event) -> Option<Topic> {
+pub(crate) fn topic(event: &Event) -> Option<Topic> {
     match event {
         Event::ConnectorReady { .. } => Some(Topic::ConnectorReady),
         Event::ConnectorFailed { .. } => Some(Topic::ConnectorFailed),
@@ -49,7 +18,7 @@ pub(super) fn topic(event: &Event) -> Option<Topic> {
 }
 
 /// The addresses that are emailed, given the workspace as it is now.
-pub(super) fn readers<'a>(event: &Event, workspace: &'a Snapshot) -> impl Iterator<Item = &'a str> {
+pub(crate) fn readers<'a>(event: &Event, workspace: &'a Snapshot) -> impl Iterator<Item = &'a str> {
     let (one, all) = match event {
         Event::MemberInvited { email, .. } | Event::PasswordReset { email } => {
             (workspace.members_by_email.get(email), None)
@@ -62,7 +31,7 @@ pub(super) fn readers<'a>(event: &Event, workspace: &'a Snapshot) -> impl Iterat
 }
 
 /// Whether `address` is among the [`readers`].
-pub(super) fn has_reader(event: &Event, address: &str, workspace: &Snapshot) -> bool {
+pub(crate) fn has_reader(event: &Event, address: &str, workspace: &Snapshot) -> bool {
     workspace.members_by_email.get(address).is_some_and(|member| is_for(event, member, workspace))
 }
 
@@ -83,7 +52,7 @@ fn is_for(event: &Event, member: &Member, workspace: &Snapshot) -> bool {
 }
 
 /// The user whose call it is about.
-pub(super) fn user(event: &Event) -> Option<&str> {
+pub(crate) fn user(event: &Event) -> Option<&str> {
     match event {
         Event::CallHeld { user, .. } | Event::CallDecided { user, .. } => user.as_deref(),
         _ => None,

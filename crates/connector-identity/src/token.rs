@@ -2,22 +2,21 @@
 
 use std::{sync::Arc, time::Duration};
 
-use jiff::Timestamp;
-use mcp_proto::Digest;
-use serde::{Deserialize, Serialize};
-
-use super::Member;
-use crate::{
-    Result, Secret, Service,
+use connector_directory::{Directory, Member, Snapshot};
+use connector_model::{
+    Result, Secret,
     names::is_workspace_name,
     ports::Index,
     records::{Record, Stored},
 };
+use jiff::Timestamp;
+use mcp_proto::Digest;
+use serde::{Deserialize, Serialize};
 
 /// What a token lets its bearer do.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub(super) enum Purpose {
+pub(crate) enum Purpose {
     /// Choose a password, once.
     Password,
     /// Start a session, once.
@@ -27,7 +26,7 @@ pub(super) enum Purpose {
 }
 
 impl Purpose {
-    pub(super) fn prefix(self) -> &'static str {
+    fn prefix(self) -> &'static str {
         match self {
             Self::Password => "mcpl_",
             Self::Entry => "mcpe_",
@@ -35,15 +34,20 @@ impl Purpose {
         }
     }
 
-    /// Groups one member's passes of this purpose.
-    pub(super) fn tag(self, member: &str) -> String {
+    /// Whether `secret` looks like a token of this purpose.
+    pub(crate) fn is_of(self, secret: &str) -> bool {
+        secret.starts_with(self.prefix())
+    }
+
+    /// Groups one member's tokens of this purpose.
+    pub(crate) fn tag(self, member: &str) -> String {
         [self.prefix(), member].concat()
     }
 }
 
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub(super) struct Pass {
+pub(crate) struct Token {
     hash: Digest,
     purpose: Purpose,
     member: String,
@@ -51,10 +55,10 @@ pub(super) struct Pass {
     /// See [`Member::epoch`].
     epoch: u64,
     created: Timestamp,
-    pub(super) expires: Timestamp,
+    pub(crate) expires: Timestamp,
 }
 
-impl Record for Pass {
+impl Record for Token {
     const KIND: &'static str = "pass";
 
     fn key(&self) -> String {
@@ -72,19 +76,19 @@ impl Record for Pass {
     }
 }
 
-impl Pass {
-    /// A pass to store, and its token.
-    pub(super) fn new(
+impl Token {
+    /// A token to store, and its secret.
+    pub(crate) fn new(
         workspace: &str,
         member: &Member,
         purpose: Purpose,
+        created: Timestamp,
         life: Duration,
     ) -> (Self, Secret) {
         let random = hex::encode(rand::random::<[u8; 24]>());
-        let token = format!("{}{workspace}_{random}", purpose.prefix());
-        let created = Timestamp::now();
-        let pass = Self {
-            hash: Digest::of([&token]),
+        let secret = format!("{}{workspace}_{random}", purpose.prefix());
+        let token = Self {
+            hash: Digest::of([&secret]),
             purpose,
             member: member.id.clone(),
             email: member.email.clone(),
@@ -92,43 +96,44 @@ impl Pass {
             created,
             expires: created + life,
         };
-        (pass, token.into())
+        (token, secret.into())
     }
 }
 
 /// A token that is good, and whose it is.
-pub(super) struct Bearer<'a> {
-    pub(super) workspace: &'a str,
-    pub(super) member: Arc<Member>,
-    pub(super) pass: Stored<Pass>,
+pub(crate) struct ValidToken<'a> {
+    pub(crate) workspace: &'a str,
+    pub(crate) member: Arc<Member>,
+    pub(crate) token: Stored<Token>,
 }
 
-impl Service {
+impl<'a> ValidToken<'a> {
     /// None if the token is unknown, used, expired, or older than its member's password.
-    pub(super) async fn bearer<'a>(
-        &self,
-        token: &'a str,
+    pub(crate) async fn find(
+        directory: &Directory,
+        secret: &'a str,
         purpose: Purpose,
-    ) -> Result<Option<Bearer<'a>>> {
-        let named = token.strip_prefix(purpose.prefix()).and_then(|rest| rest.rsplit_once('_'));
+    ) -> Result<Option<Self>> {
+        let named = secret.strip_prefix(purpose.prefix()).and_then(|rest| rest.rsplit_once('_'));
         let Some((workspace, _)) = named.filter(|(name, _)| is_workspace_name(name)) else {
             return Ok(None);
         };
-        let pass = self.store().load::<Pass>(workspace, &Digest::of([token]).to_string()).await?;
-        let Some(pass) = pass.filter(|pass| pass.expires > Timestamp::now()) else {
+        if directory.get(workspace).await?.settings.is_none() {
+            return Ok(None);
+        }
+        let hash = Digest::of([secret]).to_string();
+        let token = directory.store().load::<Token>(workspace, &hash).await?;
+        let Some(token) = token.filter(|token| token.expires > directory.now()) else {
             return Ok(None);
         };
-        let holder = || async {
-            let snapshot = self.0.directory.get(workspace).await?;
-            let member = snapshot.members.get(&pass.member);
-            Result::<_>::Ok(member.filter(|member| member.epoch == pass.epoch).cloned())
+        let holder = |snapshot: &Arc<Snapshot>| {
+            snapshot
+                .members
+                .get(&token.member)
+                .filter(|member| member.epoch == token.epoch)
+                .cloned()
         };
-        let mut member = holder().await?;
-        if member.is_none() {
-            // Another replica may have changed the member a moment ago.
-            self.0.directory.verify().await?;
-            member = holder().await?;
-        }
-        Ok(member.map(|member| Bearer { workspace, member, pass }))
+        let member = directory.find(workspace, holder).await?;
+        Ok(member.map(|member| Self { workspace, member, token }))
     }
 }

@@ -1,63 +1,49 @@
 //! Managing webhooks: a workspace's own, and the operator's, which hear of every workspace.
 
-use jiff::Timestamp;
-use serde_json::json;
-use url::Url;
+use std::sync::Arc;
 
-use super::webhook::{Attempt, IssuedWebhook, LastAttempt, NewWebhook, Webhook, WebhookView};
-use crate::{
-    Caller, Error, Result, Right, Service, Workspace,
+use connector_directory::{Caller, Directory};
+use connector_model::{
+    Attempt, Error, IssuedWebhook, NewWebhook, Result, WebhookView,
     error::Conflict,
     limits::{MAX_WEBHOOK_URL_BYTES, MAX_WEBHOOKS},
     names::random_id,
-    ports::{DeliveryError, WebhookSender},
+    ports::{StoreError, WebhookSender},
     records::{ROOT, Record},
+};
+use serde_json::json;
+use url::Url;
+
+use crate::{
+    Outbox,
+    webhook::{LastAttempt, Message, Webhook, no_sender},
 };
 
 /// The webhooks of a workspace or of the operator, for a caller who may manage them.
 #[derive(Clone)]
 pub struct Webhooks {
-    service: Service,
+    directory: Directory,
+    sender: Option<Arc<dyn WebhookSender>>,
     caller: Caller,
     workspace: Option<String>,
 }
 
-impl Service {
-    /// The operator's webhooks, which get the events of every workspace.
-    pub fn webhooks(&self, caller: &Caller) -> Result<Webhooks> {
-        caller.require(Right::Operate)?;
-        Ok(Webhooks { service: self.clone(), caller: caller.clone(), workspace: None })
-    }
-
-    pub(super) fn webhook_sender(&self) -> Result<&dyn WebhookSender, DeliveryError> {
-        let none = || DeliveryError::Temporary("this service sends no webhooks".into());
-        self.0.parts.webhooks.as_deref().ok_or_else(none)
-    }
-}
-
-impl Workspace {
-    /// Its webhooks.
-    pub fn webhooks(&self) -> Result<Webhooks> {
-        self.caller.require(Right::Manage)?;
-        let (service, caller) = (self.service.clone(), self.caller.clone());
-        Ok(Webhooks { service, caller, workspace: Some(self.name().into()) })
-    }
-}
-
 impl Webhooks {
+    pub(crate) fn new(outbox: &Outbox, caller: &Caller, workspace: Option<&str>) -> Self {
+        let (directory, sender) = (outbox.directory.clone(), outbox.sender.clone());
+        Self { directory, sender, caller: caller.clone(), workspace: workspace.map(Into::into) }
+    }
+
     /// Adds one. It gets the events that happen from now on.
     pub async fn add(&self, NewWebhook { url, events }: NewWebhook) -> Result<IssuedWebhook> {
         if events.as_ref().is_some_and(|events| events.is_empty()) {
             return Err(Error::invalid("events", "name at least one, or leave it out to get all"));
         }
-        let webhook = Webhook::new(self.checked(&url)?, events);
-        self.service
-            .0
-            .directory
+        let webhook = Webhook::new(self.checked(&url)?, events, self.directory.now());
+        self.directory
             .retrying(|| async {
-                let mut edit = self.service.0.directory.edit(self.scope()).await?;
-                let all = Webhook::all(self.scope());
-                let others = self.service.store().every::<Webhook>(&all).await?;
+                let mut edit = self.directory.edit(self.scope()).await?;
+                let others = Webhook::of(self.directory.store(), self.scope()).await?;
                 if let Some(same) = others.iter().find(|other| other.url == webhook.url) {
                     return Err(Conflict::WebhookExists { id: same.key() }.into());
                 }
@@ -74,9 +60,9 @@ impl Webhooks {
 
     /// All of them, newest first.
     pub async fn list(&self) -> Result<Vec<WebhookView>> {
-        let (store, scope) = (self.service.store(), self.scope());
+        let (store, scope) = (self.directory.store(), self.scope());
         let mut views = Vec::new();
-        for webhook in store.every::<Webhook>(&Webhook::all(scope)).await? {
+        for webhook in Webhook::of(store, scope).await? {
             let last = store.load::<LastAttempt>(scope, &webhook.key()).await?;
             views.push(webhook.view(last.map(|last| last.value.attempt)));
         }
@@ -85,12 +71,14 @@ impl Webhooks {
 
     /// Removes one. What it has not yet been sent is dropped.
     pub async fn remove(&self, id: &str) -> Result<()> {
-        self.service
-            .0
-            .directory
+        self.directory
             .retrying(|| async {
-                let mut edit = self.service.0.directory.edit(self.scope()).await?;
-                self.load(id).await?;
+                let mut edit = self.directory.edit(self.scope()).await?;
+                match self.load(id).await {
+                    // Removing it is the way to be rid of a damaged one.
+                    Ok(_) | Err(Error::Store(StoreError::Damaged(_))) => {}
+                    Err(error) => return Err(error),
+                }
                 edit.delete::<Webhook>(id);
                 edit.commit(&self.caller, format!("removed the webhook {id}")).await
             })
@@ -99,13 +87,11 @@ impl Webhooks {
 
     /// Gives one a new secret. For a day, messages are signed with the old one too.
     pub async fn rotate_secret(&self, id: &str) -> Result<IssuedWebhook> {
-        self.service
-            .0
-            .directory
+        self.directory
             .retrying(|| async {
-                let mut edit = self.service.0.directory.edit(self.scope()).await?;
+                let mut edit = self.directory.edit(self.scope()).await?;
                 let mut webhook = self.load(id).await?;
-                webhook.rotate();
+                webhook.rotate(self.directory.now());
                 edit.put(&webhook);
                 edit.commit(&self.caller, format!("gave the webhook {id} a new secret")).await?;
                 Ok(webhook.issued())
@@ -117,8 +103,10 @@ impl Webhooks {
     pub async fn test(&self, id: &str) -> Result<Attempt> {
         let (webhook, workspace) = (self.load(id).await?, self.workspace.as_deref());
         let event = json!({ "type": "webhook.test", "data": { "webhook": id } });
-        let (id, now) = (random_id("ntc_"), Timestamp::now());
-        Ok(Attempt::ended(&webhook.post(&self.service, &id, now, workspace, &event).await))
+        let now = self.directory.now();
+        let message = Message { event: &event, timestamp: now, workspace };
+        let outcome = webhook.post(self.sender.as_deref(), &random_id("ntc_"), message, now).await;
+        Ok(LastAttempt::new(id, &outcome, self.directory.now()).attempt)
     }
 
     fn scope(&self) -> &str {
@@ -126,7 +114,7 @@ impl Webhooks {
     }
 
     async fn load(&self, id: &str) -> Result<Webhook> {
-        let found = self.service.store().load(self.scope(), id).await?;
+        let found = self.directory.store().load(self.scope(), id).await?;
         found.map(|found| found.value).ok_or_else(|| Error::missing("webhook", id))
     }
 
@@ -138,7 +126,8 @@ impl Webhooks {
         let url = Url::parse(url).map_err(|error| {
             Error::invalid("url", format!("{error}; write it as https://example.com/hooks"))
         })?;
-        let allowed = self.service.webhook_sender().and_then(|sender| sender.check(&url));
+        let allowed =
+            self.sender.as_ref().ok_or_else(no_sender).and_then(|sender| sender.check(&url));
         allowed.map(|()| url).map_err(|error| Error::invalid("url", error))
     }
 }

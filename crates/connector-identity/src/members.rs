@@ -1,0 +1,132 @@
+//! The people of a workspace.
+
+use connector_directory::{Context, Member};
+use connector_model::{
+    Error, Invitation, MemberView, NewMember, Page, Paging, Result, Right, Role, Secret,
+    error::Conflict,
+    limits::{MAX_MEMBERS, RESET_TTL},
+    names::{quote, random_id},
+    ports::Expect,
+};
+
+use crate::{
+    links::Links,
+    offboarding::Loss,
+    token::{Purpose, Token},
+};
+
+/// A workspace's members, as one caller may manage them. Each is named by id or by address.
+#[derive(Clone, Copy)]
+pub struct Members<'a> {
+    pub(crate) context: &'a Context,
+    pub(crate) links: &'a Links,
+}
+
+impl Members<'_> {
+    /// Adds one, who chooses a password through the link in the answer.
+    pub async fn add(self, NewMember { email, role }: NewMember) -> Result<Invitation> {
+        let Self { context, links } = self;
+        context.caller.role().require_over(role)?;
+        let (id, email, now) = (random_id("mem_"), normalise_email(&email)?, context.now());
+        let member = Member { id, email, role, password: None, epoch: 0, created: now };
+        let add = || async {
+            let mut edit = context.edit().await?;
+            if edit.snapshot.member(&member.email).is_ok() {
+                return Err(Conflict::MemberExists { email: member.email.clone() }.into());
+            }
+            if edit.snapshot.members.size() >= MAX_MEMBERS {
+                return Err(Error::limit(MAX_MEMBERS, "members"));
+            }
+            edit.put(&member);
+            let invitation = links.invite(&mut edit.transaction, context.name(), &member, now);
+            let what = format!("added {} as {}", member.id, role.as_str());
+            edit.commit(&context.caller, what).await.map(|()| invitation)
+        };
+        context.directory.retrying(add).await
+    }
+
+    /// All of them, by address.
+    pub fn list(self, paging: &Paging) -> Result<Page<MemberView>> {
+        self.context.caller.require(Right::Manage)?;
+        let members = self.context.snapshot.members.values();
+        Ok(Page::by_name(members, paging, |member| &member.email)?.map(|member| view(member)))
+    }
+
+    /// Gives one another role. Their keys that have a right which they lose are revoked.
+    pub async fn set_role(self, member: &str, role: Role) -> Result<MemberView> {
+        self.context.caller.role().require_over(role)?;
+        self.context.directory.retrying(|| self.change(member, Some(role))).await
+    }
+
+    /// Removes one, with their keys. What they approved and has not run is held again.
+    pub async fn remove(self, member: &str) -> Result<()> {
+        self.context.caller.require(Right::Manage)?;
+        self.context.directory.retrying(|| self.change(member, None)).await.map(drop)
+    }
+
+    /// Gives one a new link to choose a password with. Earlier links stop working; the present
+    /// password works until the link is used.
+    pub async fn renew_link(self, member: &str) -> Result<Invitation> {
+        let Self { context, links } = self;
+        context.caller.require(Right::Manage)?;
+        let renew = || async {
+            let mut edit = context.edit().await?;
+            let member = edit.snapshot.member(member)?.clone();
+            context.caller.role().require_over(member.role)?;
+            edit.delete_tagged::<Token>(&Purpose::Password.tag(&member.id));
+            let invitation =
+                links.invite(&mut edit.transaction, context.name(), &member, context.now());
+            let what = format!("made a password link for {}", member.id);
+            edit.commit(&context.caller, what).await.map(|()| invitation)
+        };
+        context.directory.retrying(renew).await
+    }
+
+    /// A link that logs one in, once, with no password, and leads to `path`. It is for a process
+    /// that embeds the service and has its user at hand, and no route offers it.
+    pub async fn entry_link(self, member: &str, path: &str) -> Result<Secret> {
+        self.context.caller.require(Right::Operate)?;
+        let context = self.context.refreshed().await?;
+        let member = context.snapshot.member(member)?;
+        let (token, secret) =
+            Token::new(context.name(), member, Purpose::Entry, context.now(), RESET_TTL);
+        context.store().put(context.name(), &token, Expect::Absent).await?;
+        Ok(self.links.entry(&secret, path))
+    }
+
+    /// Gives a member `role`, or with none removes them.
+    async fn change(self, member: &str, role: Option<Role>) -> Result<MemberView> {
+        let mut edit = self.context.edit().await?;
+        let before = edit.snapshot.member(member)?.clone();
+        self.context.caller.role().require_over(before.role)?;
+        let after = Member { role: role.unwrap_or(before.role), ..Member::clone(&before) };
+        let Member { id, email, .. } = &after;
+        let (what, loss) = if let Some(role) = role {
+            edit.put(&after);
+            (format!("made {id} {}", role.as_str()), Loss::change_of_role(email, before.role, role))
+        } else {
+            edit.delete::<Member>(id);
+            (format!("removed {id}"), Loss::removal(email))
+        };
+        let keys = loss.end_keys(&self.context.directory, &mut edit).await?;
+        edit.commit(&self.context.caller, what + &keys).await?;
+        Ok(view(&after))
+    }
+}
+
+pub(crate) fn view(member: &Member) -> MemberView {
+    let Member { id, email, role, password, created, .. } = member.clone();
+    MemberView { id, email, role, has_password: password.is_some(), created_at: created }
+}
+
+fn normalise_email(email: &str) -> Result<String> {
+    let email = email.trim().to_ascii_lowercase();
+    let plain = |part: &str| {
+        !part.is_empty()
+            && part.chars().all(|c| c.is_alphanumeric() || "!#$%&'*+/=?^_{}~.-".contains(c))
+    };
+    match email.split_once('@') {
+        Some((local, domain)) if plain(local) && plain(domain) && email.len() <= 254 => Ok(email),
+        _ => Err(Error::invalid("email", format!("{} is not an email address", quote(&email)))),
+    }
+}

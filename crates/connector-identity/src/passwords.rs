@@ -1,0 +1,100 @@
+//! Choosing and changing a password.
+
+use connector_directory::{Caller, Directory, Member};
+use connector_model::{
+    Login, MemberSession, MemberView, Result, Secret, Tasks, error::Unauthenticated,
+    ports::Transaction,
+};
+
+use crate::{
+    Sessions,
+    attempts::Attempt,
+    hasher::Hasher,
+    links::Links,
+    members,
+    token::{Purpose, ValidToken},
+};
+
+/// Members' passwords. Setting one ends the member's links and sessions, and begins a session.
+#[derive(Clone, Copy)]
+pub struct Passwords<'a> {
+    pub(crate) directory: &'a Directory,
+    pub(crate) links: &'a Links,
+    pub(crate) sessions: &'a Sessions,
+    pub(crate) tasks: &'a Tasks,
+}
+
+impl Passwords<'_> {
+    /// Emails a member a link to choose a new password with. The answer is the same for an
+    /// address that is no member's.
+    pub async fn request_link(self, login: &Login) -> Result<()> {
+        let hasher = Hasher::join_queue()?;
+        self.directory.recheck().await?;
+        let snapshot = self.directory.get(login.workspace()).await?;
+        self.sessions.attempts.count(Attempt::Reset, login, &snapshot).await?;
+        // Asking costs as much as logging in, which bounds how many addresses can be tried.
+        hasher.verify(&Secret::from(""), None).await?;
+        let member = snapshot.members_by_email.get(&login.address()).cloned();
+        let (directory, links) = (self.directory.clone(), self.links.clone());
+        let workspace = login.workspace().to_owned();
+        // Apart from the request, whose duration would otherwise tell.
+        self.tasks.spawn(async move {
+            let Some(member) = member else { return };
+            let mut transaction = Transaction::default();
+            links.invite(&mut transaction, &workspace, &member, directory.now());
+            if let Err(error) = directory.store().commit(transaction).await {
+                tracing::warn!(%error, "a password link could not be made");
+            }
+        });
+        Ok(())
+    }
+
+    /// The workspace and the member that a link's token is for. This does not use the link up.
+    pub async fn peek_link(self, token: &str) -> Result<(String, MemberView)> {
+        let link = self.link(token).await?;
+        Ok((link.workspace.into(), members::view(&link.member)))
+    }
+
+    /// Uses a link's token to set a password.
+    pub async fn set(self, token: &str, password: &Secret) -> Result<MemberSession> {
+        let ValidToken { workspace, member, .. } = self.link(token).await?;
+        let hash = Hasher::join_queue()?.hash(password).await?;
+        let set = || async {
+            // An admin may have replaced the link while the password was being hashed.
+            self.link(token).await?;
+            self.replace(workspace, &member, &hash).await
+        };
+        self.directory.retrying(set).await
+    }
+
+    /// Replaces the `current` password.
+    pub async fn change(
+        self,
+        login: &Login,
+        current: &Secret,
+        new: &Secret,
+    ) -> Result<MemberSession> {
+        let member = self.sessions.check_password(login, current).await?;
+        let hash = Hasher::join_queue()?.hash(new).await?;
+        self.directory.retrying(|| self.replace(login.workspace(), &member, &hash)).await
+    }
+
+    async fn link(self, token: &str) -> Result<ValidToken<'_>> {
+        let valid = ValidToken::find(self.directory, token, Purpose::Password).await?;
+        Ok(valid.ok_or(Unauthenticated::LinkSpent)?)
+    }
+
+    /// Fails if the password has changed since `seen` was read, which makes a link work once.
+    async fn replace(self, workspace: &str, seen: &Member, hash: &Secret) -> Result<MemberSession> {
+        let mut edit = self.directory.edit(workspace).await?;
+        let now = edit.snapshot.members.get(&seen.id).filter(|now| now.epoch == seen.epoch);
+        let mut member = Member::clone(now.ok_or(Unauthenticated::LinkSpent)?);
+        member.password = Some(hash.clone());
+        member.epoch += 1;
+        edit.put(&member);
+        let session = self.sessions.start(&mut edit.transaction, workspace, &member);
+        let by = Caller::of_member(workspace, &member);
+        edit.commit(&by, format!("set the password of {}", member.id)).await?;
+        Ok(session)
+    }
+}

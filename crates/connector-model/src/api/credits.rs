@@ -1,0 +1,35 @@
+//! Credits.
+
+use jiff::Timestamp;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+/// Where a workspace's credits stand.
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Credits {
+    /// Its plan.
+    pub plan: String,
+    /// The current period, such as `2027-01`.
+    pub period: String,
+    /// When the next one begins.
+    #[schemars(with = "String")]
+    pub renews_at: Timestamp,
+    /// Used in this period.
+    pub used: u64,
+    /// What can still be used, overage included. Null on a plan with no limit.
+    pub remaining: Option<u64>,
+    /// Topped up in this period, or carried over into it.
+    pub top_ups: u64,
+}
+
+/// Credits to add. What is not used carries over to later periods.
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct TopUp {
+    /// How many.
+    pub amount: u64,
+    /// A repeat with the same key adds nothing.
+    #[serde(default)]
+    pub idempotency_key: Option<String>,
+}

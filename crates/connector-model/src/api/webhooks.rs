@@ -1,0 +1,84 @@
+//! Webhooks.
+
+use std::collections::BTreeSet;
+
+use jiff::Timestamp;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::Secret;
+
+/// A type of event that webhooks carry.
+#[derive(
+    Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
+)]
+pub enum Topic {
+    /// A build ended well.
+    #[serde(rename = "connector.ready")]
+    ConnectorReady,
+    /// A build failed.
+    #[serde(rename = "connector.failed")]
+    ConnectorFailed,
+    /// A server changed its tools by itself.
+    #[serde(rename = "connector.tools_changed")]
+    ToolsChanged,
+    /// A call waits for a person.
+    #[serde(rename = "call.held")]
+    CallHeld,
+    /// A person approved or denied a call.
+    #[serde(rename = "call.decided")]
+    CallDecided,
+    /// 80% of the credits are used.
+    #[serde(rename = "credits.low")]
+    CreditsLow,
+    /// No credits are left.
+    #[serde(rename = "credits.empty")]
+    CreditsEmpty,
+}
+
+/// A webhook to add.
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct NewWebhook {
+    /// Where events are posted.
+    pub url: String,
+    /// The types of event that it gets. Left out, it gets all.
+    pub events: Option<BTreeSet<Topic>>,
+}
+
+/// A webhook.
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct WebhookView {
+    /// Names it in routes.
+    pub id: String,
+    /// Where events are posted, without the query, which may hold a token.
+    pub url: String,
+    /// The types of event that it gets; null for all.
+    pub events: Option<BTreeSet<Topic>>,
+    /// When it was added.
+    #[schemars(with = "String")]
+    pub created_at: Timestamp,
+    /// The latest attempt to post an event to it, if that was recent.
+    pub last_attempt: Option<Attempt>,
+}
+
+/// A webhook with its secret, which is never shown again.
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct IssuedWebhook {
+    /// Verifies its messages, with any Standard Webhooks library.
+    pub secret: Secret,
+    /// The webhook.
+    #[serde(flatten)]
+    pub view: WebhookView,
+}
+
+/// One request to a webhook.
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct Attempt {
+    /// When it ended.
+    #[schemars(with = "String")]
+    pub at: Timestamp,
+    /// Why it failed; null if it succeeded.
+    pub error: Option<String>,
+}

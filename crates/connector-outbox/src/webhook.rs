@@ -1,0 +1,140 @@
+//! An endpoint that is told of events, as it is stored.
+
+use std::collections::BTreeSet;
+
+use base64::{Engine, engine::general_purpose::STANDARD};
+use connector_model::{
+    Attempt, IssuedWebhook, Notice, Paging, Result, Secret, Topic, WebhookView,
+    limits::{DELIVERY_TTL, OLD_WEBHOOK_SECRET_TTL},
+    names::random_id,
+    ports::{DeliveryError, Index, Store, WebhookRequest, WebhookSender},
+    records::{Record, Stored, encode},
+};
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+use url::Url;
+
+use crate::{Outcome, audience, deliver::in_time};
+
+/// Kept apart from the webhook, so that deliveries never race with changes to it.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct LastAttempt {
+    webhook: String,
+    #[serde(with = "StoredAttempt")]
+    pub(crate) attempt: Attempt,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(remote = "Attempt")]
+struct StoredAttempt {
+    at: Timestamp,
+    error: Option<String>,
+}
+
+impl LastAttempt {
+    pub(crate) fn new(webhook: &str, outcome: &Outcome, at: Timestamp) -> Self {
+        let error = outcome.as_ref().err().map(ToString::to_string);
+        Self { webhook: webhook.into(), attempt: Attempt { at, error } }
+    }
+}
+
+impl Record for LastAttempt {
+    const KIND: &'static str = "webhook-attempt";
+
+    fn key(&self) -> String {
+        self.webhook.clone()
+    }
+
+    fn index(&self) -> Index {
+        Index { expires: Some(self.attempt.at + DELIVERY_TTL * 2), ..Index::default() }
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct Webhook {
+    id: String,
+    pub(crate) url: Url,
+    events: Option<BTreeSet<Topic>>,
+    created: Timestamp,
+    secret: Secret,
+    /// The secret before this one, and until when it also signs.
+    old_secret: Option<(Secret, Timestamp)>,
+}
+
+impl Record for Webhook {
+    const KIND: &'static str = "webhook";
+
+    fn key(&self) -> String {
+        self.id.clone()
+    }
+
+    fn index(&self) -> Index {
+        Index { created: self.created, ..Index::default() }
+    }
+}
+
+/// The body of a request.
+#[derive(Serialize)]
+pub(crate) struct Message<'a, E> {
+    /// It serialises as `type` and `data`.
+    #[serde(flatten)]
+    pub(crate) event: &'a E,
+    pub(crate) timestamp: Timestamp,
+    pub(crate) workspace: Option<&'a str>,
+}
+
+fn new_secret() -> Secret {
+    format!("whsec_{}", STANDARD.encode(rand::random::<[u8; 32]>())).into()
+}
+
+impl Webhook {
+    pub(crate) fn new(url: Url, events: Option<BTreeSet<Topic>>, created: Timestamp) -> Self {
+        Self { id: random_id("whk_"), url, events, created, secret: new_secret(), old_secret: None }
+    }
+
+    /// Those of a scope, newest first, less any that are damaged. They fit on one page.
+    pub(crate) async fn of(
+        store: &(dyn Store + 'static),
+        scope: &str,
+    ) -> Result<Vec<Stored<Self>>> {
+        Ok(store.page(&Self::all(scope), &Paging::default()).await?.items)
+    }
+
+    pub(crate) fn rotate(&mut self, now: Timestamp) {
+        let old = std::mem::replace(&mut self.secret, new_secret());
+        self.old_secret = Some((old, now + OLD_WEBHOOK_SECRET_TTL));
+    }
+
+    pub(crate) fn wants(&self, notice: &Notice) -> bool {
+        let chosen = |topic| self.events.as_ref().is_none_or(|events| events.contains(&topic));
+        audience::topic(&notice.event).is_some_and(chosen)
+    }
+
+    pub(crate) fn view(&self, last_attempt: Option<Attempt>) -> WebhookView {
+        let url = self.url[..url::Position::AfterPath].to_owned();
+        let (id, events) = (self.id.clone(), self.events.clone());
+        WebhookView { id, url, events, created_at: self.created, last_attempt }
+    }
+
+    pub(crate) fn issued(&self) -> IssuedWebhook {
+        IssuedWebhook { secret: self.secret.clone(), view: self.view(None) }
+    }
+
+    pub(crate) async fn post(
+        &self,
+        sender: Option<&dyn WebhookSender>,
+        id: &str,
+        message: Message<'_, impl Serialize>,
+        now: Timestamp,
+    ) -> Outcome {
+        let old = self.old_secret.iter().filter(|(_, until)| *until > now);
+        let secrets = [&self.secret].into_iter().chain(old.map(|(old, _)| old)).collect();
+        let request = WebhookRequest { id, url: &self.url, secrets, body: encode(&message) };
+        in_time(sender.ok_or_else(no_sender)?.send(request)).await
+    }
+}
+
+pub(crate) fn no_sender() -> DeliveryError {
+    DeliveryError::Temporary("this service sends no webhooks".into())
+}

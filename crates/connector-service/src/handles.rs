@@ -1,0 +1,66 @@
+//! The ways from a service or a workspace to the parts that other crates implement.
+
+use connector_identity::{Keys, Members, Passwords, Sessions, WorkspacePresence};
+use connector_outbox::{Notices, Webhooks};
+
+use crate::{Caller, CreditPool, Result, Service, Workspace};
+
+impl Service {
+    /// Checks a key or a session token, and the value of the `eve-forwarded-principal` header
+    /// if one came with it.
+    pub async fn authenticate(&self, key: &str, forwarded: Option<&[u8]>) -> Result<Caller> {
+        self.0.identity.authenticate(key, forwarded).await
+    }
+
+    /// The keys that hold in every workspace.
+    pub fn keys<'a>(&'a self, caller: &'a Caller) -> Keys<'a> {
+        Keys::global(&self.0.directory, caller)
+    }
+
+    /// Members' sessions.
+    pub fn sessions(&self) -> &Sessions {
+        self.0.identity.sessions()
+    }
+
+    /// Members' passwords.
+    pub fn passwords(&self) -> Passwords<'_> {
+        self.0.identity.passwords()
+    }
+
+    /// The operator's webhooks, which get the events of every workspace.
+    pub fn webhooks(&self, caller: &Caller) -> Result<Webhooks> {
+        self.0.outbox.global_webhooks(caller)
+    }
+}
+
+impl Workspace {
+    /// Its keys.
+    pub fn keys(&self) -> Keys<'_> {
+        Keys::of(&self.context)
+    }
+
+    /// Its members.
+    pub fn members(&self) -> Members<'_> {
+        self.service.0.identity.members(&self.context)
+    }
+
+    /// Whether someone who can decide its calls is looking.
+    pub fn presence(&self) -> WorkspacePresence<'_> {
+        self.service.0.presence.of(&self.context)
+    }
+
+    /// Its credits.
+    pub fn credits(&self) -> CreditPool<'_> {
+        CreditPool(&self.context)
+    }
+
+    /// Its webhooks.
+    pub fn webhooks(&self) -> Result<Webhooks> {
+        self.service.0.outbox.webhooks(&self.context)
+    }
+
+    /// Its notices.
+    pub fn notices(&self) -> Notices<'_> {
+        Notices::of(&self.context)
+    }
+}
