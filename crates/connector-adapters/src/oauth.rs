@@ -155,6 +155,7 @@ impl Facts {
                 issuer: auth.issuer.as_ref().map(|issuer| issuer.trim().into()),
                 scopes: auth.scopes.as_ref().map(Scopes::from_iter),
                 client: credentials(auth)?,
+                exceptions: Default::default(),
             },
             challenge: Challenge::parse(challenge.unwrap_or_default()),
             registration: client.map(|client| unpack(&client.state)).transpose()?,

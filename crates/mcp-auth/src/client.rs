@@ -42,12 +42,30 @@ pub struct Server {
     /// A client that a person registered. Without `issuer`, it is bound to the issuer of
     /// [`Attempt::registration`].
     pub client: Option<ClientCredentials>,
+    /// Where its issuer is known to stray from the specification.
+    pub exceptions: Exceptions,
+}
+
+/// Departures from the specification that a person has accepted for one issuer. The default is none.
+#[derive(Debug, Clone, Default)]
+#[non_exhaustive]
+pub struct Exceptions {
+    /// The issuer checks PKCE with S256, although its metadata lists no methods. Entra ID and
+    /// Cognito do so. The challenge is sent in any case.
+    pub assume_pkce: bool,
+    /// What the metadata of [`Server::issuer`] calls the issuer, where that differs, as Atlassian's
+    /// does. It counts only beside `issuer`: else a server could have any host take that name.
+    pub metadata_issuer: Option<String>,
+    /// A signed assertion is addressed to the endpoint that it is sent to, not to the issuer. Okta
+    /// wants that.
+    pub endpoint_audience: bool,
 }
 
 impl Server {
     /// A server about which everything is to be discovered.
     pub fn new(url: Url) -> Self {
-        Self { url, resource: None, issuer: None, scopes: None, client: None }
+        let exceptions = Exceptions::default();
+        Self { url, resource: None, issuer: None, scopes: None, client: None, exceptions }
     }
 }
 

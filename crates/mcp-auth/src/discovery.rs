@@ -69,14 +69,15 @@ impl Authority {
             (None, None) => bare(&server.url),
         };
         let described = described.unwrap_or_default();
+        let alias = server.issuer.as_ref().and(server.exceptions.metadata_issuer.as_deref());
         let metadata = match choose_issuer(attempt, &described.authorization_servers)? {
-            Some(issuer) => issuer_metadata(http, issuer, &server.url)
+            Some(issuer) => issuer_metadata(http, issuer, alias, &server.url)
                 .await?
                 .ok_or_else(|| Error::NoMetadata(quoted(issuer)))?,
             // Under 2025-03-26 the server's origin is its issuer, and metadata is optional.
             None => {
                 let origin = server.url.origin().ascii_serialization();
-                let published = issuer_metadata(http, &origin, &server.url).await?;
+                let published = issuer_metadata(http, &origin, None, &server.url).await?;
                 published.unwrap_or_else(|| IssuerMetadata::assumed(origin, &server.url))
             }
         };
@@ -96,6 +97,9 @@ impl Authority {
     /// The scopes to ask a person for: those of the resource, and a refresh token if on offer.
     pub(crate) fn consent_scopes(&self) -> Scopes {
         let offline = Scopes::from_iter([OFFLINE_ACCESS]);
+        if self.metadata.is_google() {
+            return self.scopes.iter().filter(|scope| *scope != OFFLINE_ACCESS).collect();
+        }
         // Naming any scope would replace the issuer's default ones.
         if self.scopes.is_empty() || !self.metadata.supports.scopes.covers(&offline) {
             return self.scopes.clone();
@@ -105,6 +109,12 @@ impl Authority {
 }
 
 impl IssuerMetadata {
+    /// Google refuses the scope `offline_access`, and has a parameter of its own in its place. That
+    /// goes to no one else, as some issuers refuse parameters that they do not know.
+    pub(crate) fn is_google(&self) -> bool {
+        self.authorization_endpoint.as_ref().and_then(Url::host_str) == Some("accounts.google.com")
+    }
+
     fn assumed(issuer: String, server: &Url) -> Self {
         Self {
             issuer,
@@ -130,10 +140,12 @@ async fn resource_metadata(
     first_document(http, candidates.collect(), "resource").await
 }
 
-/// The metadata of `issuer`, checked. `server` decides whether plain HTTP will do.
+/// The metadata of `issuer`, checked. It may name `alias` instead. `server` decides whether plain
+/// HTTP will do.
 pub(crate) async fn issuer_metadata(
     http: &(dyn Http + 'static),
     issuer: &str,
+    alias: Option<&str>,
     server: &Url,
 ) -> Result<Option<IssuerMetadata>, Error> {
     let url: Url = issuer.parse().map_err(|_| Error::InsecureEndpoint(quoted(issuer)))?;
@@ -148,7 +160,7 @@ pub(crate) async fn issuer_metadata(
     let Some(found) = first_document::<IssuerMetadata>(http, candidates, "issuer").await? else {
         return Ok(None);
     };
-    if !same_issuer(&found.issuer, issuer) {
+    if !alias.into_iter().chain([issuer]).any(|name| same_issuer(&found.issuer, name)) {
         let (expected, found) = (quoted(issuer), quoted(&found.issuer));
         return Err(Error::IssuerMismatch { expected, found });
     }

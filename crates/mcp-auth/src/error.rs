@@ -77,6 +77,9 @@ pub enum Error {
     /// The issuer cannot protect an authorization code.
     #[error("the authorization server {0} does not offer the authorization code flow with PKCE")]
     PkceUnsupported(String),
+    /// The issuer does not say whether it can. See [`Exceptions`](crate::Exceptions).
+    #[error("the authorization server {0} does not say that it supports PKCE")]
+    PkceUnlisted(String),
     /// There is no way to get a client id but from a person.
     #[error("register a client with {0} and configure its id: it does not register clients itself")]
     RegistrationRequired(String),
@@ -95,6 +98,10 @@ pub enum Error {
     /// The token or revocation endpoint said no.
     #[error("the authorization server refused: {0}")]
     Refused(Refusal),
+    /// The issuer refused a signed assertion that was addressed to it, and may want its endpoint
+    /// named instead. See [`Exceptions`](crate::Exceptions).
+    #[error("the authorization server refused the client's signed assertion: {0}")]
+    AssertionRefused(Refusal),
     /// The grant has no refresh token.
     #[error("the token has expired and cannot be refreshed")]
     NotRefreshable,
@@ -124,7 +131,7 @@ impl Error {
 
     /// Whether the issuer does not accept the client, so that its registration is of no more use.
     pub fn rejects_client(&self) -> bool {
-        matches!(self, Self::Refused(Refusal { code, .. })
+        matches!(self, Self::Refused(Refusal { code, .. }) | Self::AssertionRefused(Refusal { code, .. })
             if code == "invalid_client" || code == "unauthorized_client")
     }
 

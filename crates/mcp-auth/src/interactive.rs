@@ -114,16 +114,28 @@ impl OAuthClient {
     pub async fn begin(&self, attempt: Attempt<'_>) -> Result<Pending, Error> {
         let authority = Authority::discover(&*self.http, &attempt).await?;
         let metadata = &authority.metadata;
-        let pkce = metadata.supports.code_challenge_methods.iter().any(|method| method == "S256");
-        let mut url = (metadata.authorization_endpoint.clone().filter(|_| pkce))
-            .ok_or_else(|| Error::PkceUnsupported(quoted(&metadata.issuer)))?;
+        let unsupported = || Error::PkceUnsupported(quoted(&metadata.issuer));
+        let mut url = metadata.authorization_endpoint.clone().ok_or_else(unsupported)?;
+        match &*metadata.supports.code_challenge_methods {
+            [] if attempt.server.exceptions.assume_pkce => {}
+            [] => return Err(Error::PkceUnlisted(quoted(&metadata.issuer))),
+            methods if methods.iter().any(|method| method == "S256") => {}
+            _ => return Err(unsupported()),
+        }
         let registration = self.registration(&attempt, &authority).await?;
 
         let (state, verifier) = (unguessable(), unguessable());
         let redirect_uri = self.application.redirect_uri.clone();
         let scopes = authority.consent_scopes();
-        // OpenID Connect ignores `offline_access` without it.
-        let prompt = scopes.iter().any(|s| s == OFFLINE_ACCESS).then_some(("prompt", "consent"));
+        let offline: &[_] = if metadata.is_google() {
+            // Without the prompt, only a person's first sign-in ever gives a refresh token.
+            &[("access_type", "offline"), ("prompt", "consent")]
+        } else if scopes.iter().any(|scope| scope == OFFLINE_ACCESS) {
+            // OpenID Connect ignores `offline_access` without it.
+            &[("prompt", "consent")]
+        } else {
+            &[]
+        };
         let mut parameters = vec![
             ("response_type", "code"),
             ("client_id", registration.client_id()),
@@ -132,7 +144,7 @@ impl OAuthClient {
             ("code_challenge_method", "S256"),
             ("resource", &authority.resource),
         ];
-        parameters.extend(prompt);
+        parameters.extend(offline);
         url.query_pairs_mut()
             .extend_pairs(parameters)
             .append_pair("code_challenge", &s256(&verifier))

@@ -17,7 +17,7 @@ mod unattended;
 
 pub use authorizer::Authorizer;
 pub use challenge::Challenge;
-pub use client::{Attempt, OAuthClient, Server};
+pub use client::{Attempt, Exceptions, OAuthClient, Server};
 pub use error::{Error, Refusal};
 pub use grant::Grant;
 pub use interactive::{Callback, Pending, SIGN_IN_LIFETIME};

@@ -78,6 +78,8 @@ pub struct Registration {
     pub(crate) client: ClientCredentials,
     pub(crate) secret_in_body: bool,
     dynamic: Option<Terms>,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) endpoint_audience: bool,
 }
 
 /// What a dynamic registration is good for.
@@ -106,6 +108,14 @@ impl Registration {
         self.dynamic.is_some()
     }
 
+    /// Whom an assertion that is sent to `endpoint` is addressed to.
+    ///
+    /// Never an endpoint that it is not sent to: metadata could give another issuer's, and whoever
+    /// got the assertion could use it there.
+    pub(crate) fn audience<'a>(&'a self, endpoint: &'a Url) -> &'a str {
+        if self.endpoint_audience { endpoint.as_str() } else { &self.issuer }
+    }
+
     pub(crate) fn secret(&self) -> Option<&Secret> {
         match &self.client.proof {
             ClientProof::Secret(secret) => Some(secret),
@@ -116,7 +126,13 @@ impl Registration {
     pub(crate) fn new(metadata: &IssuerMetadata, client: ClientCredentials) -> Self {
         let offers = |method| metadata.supports.auth_methods.iter().any(|m| m == method);
         let secret_in_body = offers(POST) && !offers(BASIC);
-        Self { issuer: metadata.issuer.clone(), client, secret_in_body, dynamic: None }
+        Self {
+            issuer: metadata.issuer.clone(),
+            client,
+            secret_in_body,
+            dynamic: None,
+            endpoint_audience: false,
+        }
     }
 
     /// The client that a person registered, unless the server has since named another issuer.
@@ -133,7 +149,8 @@ impl Registration {
             let (bound, found) = (quoted(&known.issuer), quoted(&metadata.issuer));
             return Err(Error::IssuerChanged { bound, found });
         }
-        Ok(Some(Self::new(metadata, client.clone())))
+        let endpoint_audience = attempt.server.exceptions.endpoint_audience;
+        Ok(Some(Self { endpoint_audience, ..Self::new(metadata, client.clone()) }))
     }
 }
 
@@ -225,6 +242,7 @@ impl OAuthClient {
                 proof: secret.map_or(ClientProof::None, |s| ClientProof::Secret(s.into())),
             },
             secret_in_body: method == POST,
+            endpoint_audience: false,
             dynamic: Some(Terms {
                 redirect_uri: self.application.redirect_uri.clone(),
                 scopes: scopes.or_else(|| answer["scope"].as_str().map(|s| Scopes::from_iter([s]))),

@@ -135,8 +135,7 @@ impl Registration {
                 secrets.push(pair);
             }
             ClientProof::Key(key) => {
-                // The audience is the checked issuer: an endpoint could be another issuer's.
-                form.push(("client_assertion", key.assertion(id, id, self.issuer())?));
+                form.push(("client_assertion", key.assertion(id, id, self.audience(url))?));
                 form.push(("client_assertion_type", CLIENT_ASSERTION.to_owned()));
             }
         }
@@ -155,6 +154,13 @@ impl Registration {
         if let Some(prover) = prover {
             prover.observe(answer.headers());
         }
-        outcome(url, &answer, &secrets, Error::Refused)
+        let may_be_audience =
+            matches!(self.client.proof, ClientProof::Key(_)) && !self.endpoint_audience;
+        outcome(url, &answer, &secrets, Error::Refused).map_err(|error| match error {
+            Error::Refused(refusal) if may_be_audience && refusal.code == "invalid_client" => {
+                Error::AssertionRefused(refusal)
+            }
+            error => error,
+        })
     }
 }

@@ -57,7 +57,11 @@ impl OAuthClient {
                 else {
                     return Err(Error::Key("the client has none"));
                 };
-                Some(key.assertion(id, subject, registration.issuer())?)
+                Some(key.assertion(
+                    id,
+                    subject,
+                    registration.audience(&authority.metadata.token_endpoint),
+                )?)
             }
             Unattended::IdToken { provider, id_token } => {
                 Some(self.identity_assertion(&attempt, &authority, provider, id_token).await?)
@@ -81,7 +85,7 @@ impl OAuthClient {
         provider: &IdentityProvider,
         id_token: &Secret,
     ) -> Result<String, Error> {
-        let metadata = issuer_metadata(&*self.http, &provider.issuer, &attempt.server.url)
+        let metadata = issuer_metadata(&*self.http, &provider.issuer, None, &attempt.server.url)
             .await?
             .ok_or_else(|| Error::NoMetadata(quoted(&provider.issuer)))?;
         let mut form = Vec::from(

@@ -3,6 +3,7 @@
 
 mod challenges;
 mod discovery;
+mod issuers;
 mod keys;
 mod network;
 mod sign_in;
