@@ -27,11 +27,11 @@ class Handler:
         envelope.rcpt_tos.append(to)
         return "250 OK"
 
-    async def handle_DATA(self, _server: SMTP, _session: Session, envelope: Envelope) -> str:
+    async def handle_DATA(self, _server: SMTP, session: Session, envelope: Envelope) -> str:
         message = message_from_bytes(envelope.original_content or b"", policy=policy.default)
         body = message.get_content().replace("\r\n", "\n")
         mail = {"to": envelope.rcpt_tos, "headers": dict(message.items()), "body": body}
-        print(json.dumps(mail), flush=True)
+        print(json.dumps({**mail, "greeting": session.host_name}), flush=True)
         return "250 OK"
 
     async def handle_exception(self, error: Exception) -> str:

@@ -47,13 +47,24 @@ impl SmtpMailer {
     /// `smtps://` is TLS from the start. `smtp://` requires STARTTLS, unless the host is this
     /// machine or the URL ends in `?tls=none`.
     pub fn new(url: &str, from: &str) -> Result<Self, SmtpError> {
+        Self::on_host(url, from, None)
+    }
+
+    /// The same, for a service whose public name is `host`.
+    ///
+    /// It greets the server with the URL's path if there is one, else with `host`, else with the
+    /// sender's domain. Google's relay turns away `localhost` and `[127.0.0.1]`.
+    pub fn on_host(url: &str, from: &str, host: Option<&str>) -> Result<Self, SmtpError> {
         let unusable = |cause: &dyn ToString| SmtpError::Url(cause.to_string());
-        let url = secured(Url::parse(url).map_err(|error| unusable(&error))?)?;
+        let mut url = secured(Url::parse(url).map_err(|error| unusable(&error))?)?;
+        let from: Mailbox = from.trim().parse().map_err(|_| SmtpError::Sender(from.into()))?;
+        let is_public = |name: &&str| name.contains('.') && name.is_ascii();
+        let name = host.into_iter().chain([from.email.domain()]).find(is_public);
+        if let Some(name) = name.filter(|_| url.path().len() <= 1) {
+            url.set_path(&format!("/{name}"));
+        }
         let transport = AsyncSmtpTransport::<Tokio1Executor>::from_url(url.as_str());
-        Ok(Self {
-            transport: transport.map_err(|error| unusable(&error))?.build(),
-            from: from.trim().parse().map_err(|_| SmtpError::Sender(from.into()))?,
-        })
+        Ok(Self { transport: transport.map_err(|error| unusable(&error))?.build(), from })
     }
 }
 

@@ -13,10 +13,11 @@ use crate::config::Config;
 pub(super) fn mailer(config: &Config) -> Result<Option<Arc<SmtpMailer>>> {
     let Some(url) = &config.smtp_url else { return Ok(None) };
     let public = config.public_url.as_deref().and_then(|url| Url::parse(url).ok());
-    let domain = public.as_ref().and_then(Url::domain).unwrap_or("localhost");
+    let host = public.as_ref().and_then(Url::domain);
+    let domain = host.unwrap_or("localhost");
     let default = || format!("mcp-connector <mcp-connector@{domain}>");
     let from = config.email_from.clone().unwrap_or_else(default);
-    Ok(Some(Arc::new(SmtpMailer::new(url.expose(), &from)?)))
+    Ok(Some(Arc::new(SmtpMailer::on_host(url.expose(), &from, host)?)))
 }
 
 pub(super) fn tracer(config: &Config) -> Result<Option<Arc<OtlpTracer>>> {

@@ -161,6 +161,8 @@ async fn email_goes_over_tls_only_to_a_server_that_is_trusted() {
         (&plain, required(&plain), &own, Some("STARTTLS")),
         (&starttls, required(&starttls), &other, Some("certificate")),
         (&smtps, implicit.clone(), &other, Some("certificate")),
+        (&starttls, required(&starttls).replace("secret", "wrong"), &own, Some("(535)")),
+        (&smtps, implicit.replace("secret", "wrong"), &own, Some("(535)")),
         (&starttls, required(&starttls), &own, None),
         (&smtps, implicit, &own, None),
     ] {
@@ -173,5 +175,26 @@ async fn email_goes_over_tls_only_to_a_server_that_is_trusted() {
         } else {
             assert!(mail.awaited("ann", INVITED).await.contains(link.as_str().unwrap()));
         }
+    }
+}
+
+#[tokio::test]
+#[ignore = "needs real peers; run cargo xtask interop"]
+async fn the_mail_server_is_greeted_with_a_public_name() {
+    let from = ["--email-from", "mcp@acme.example"];
+    let both = [from[0], from[1], "--public-url", "https://mcp.example.com"];
+    for (path, args, greeting) in [
+        ("", &both[..], "mcp.example.com"),
+        ("", &from[..], "acme.example"),
+        ("/relay.example", &both[..], "relay.example"),
+    ] {
+        let mail = MailServer::start(0).await;
+        let url = mail.url() + path;
+        let gateway = Gateway::builder().args(&["--smtp-url", &url]).args(args).start().await;
+        // The command finds the local address. The REST client would go to the public one.
+        let add = ["members", "add", "ann@example.com", "--role", "owner"];
+        gateway.cli(&add).await.exits(0);
+        mail.awaited("ann", INVITED).await;
+        assert_eq!(mail.mails()[0]["greeting"], greeting);
     }
 }

@@ -134,7 +134,7 @@ impl MailServer {
         self.child.kill().await.unwrap();
     }
 
-    /// Each email's `to`, `headers` and `body`.
+    /// Each email's `to`, `headers` and `body`, and the `greeting` that it came after.
     pub(super) fn mails(&self) -> Vec<Value> {
         self.mails.lock().unwrap().clone()
     }
