@@ -18,8 +18,6 @@ use self::{cache::Cache, prompt::Question};
 use crate::{Class, Classifier, ClassifierError, Offline, Verdict, offline::addresses_its_judge};
 
 const MAX_BATCH_TOOLS: usize = 20;
-/// Also the limit for one tool: a model shown only part of a definition could miss what matters.
-const MAX_BATCH_BYTES: usize = 48 << 10;
 const CONCURRENT_BATCHES: usize = 4;
 /// After so many failed requests the model is taken to be down, and the rest are not sent.
 const MAX_FAILURES: usize = 3;
@@ -38,12 +36,24 @@ pub trait Completion: Send + Sync {
 pub struct WithModel {
     model: Arc<dyn Completion>,
     cache: Cache,
+    batch_bytes: usize,
 }
 
 impl WithModel {
+    /// The default of [`Self::batch_bytes`]: 48 KiB.
+    pub const BATCH_BYTES: usize = 48 << 10;
+
     /// A classifier with an empty cache, which holds the verdicts on up to 50,000 definitions.
     pub fn new(model: Arc<dyn Completion>) -> Self {
-        Self { model, cache: Cache::new() }
+        Self { model, cache: Cache::new(), batch_bytes: Self::BATCH_BYTES }
+    }
+
+    /// Limits the definitions in one request to `bytes`, so that they fit in the model's context.
+    ///
+    /// A longer definition is unclassified: a model shown only part of it could miss what matters.
+    #[must_use]
+    pub fn batch_bytes(self, bytes: usize) -> Self {
+        Self { batch_bytes: bytes, ..self }
     }
 
     async fn ask(&self, batch: &[Question<'_>], failures: &AtomicUsize) -> Vec<(String, Verdict)> {
@@ -74,7 +84,7 @@ impl Classifier for WithModel {
         let mut verdicts = HashMap::new();
         let mut questions = Vec::new();
         for tool in tools {
-            match screen(tool) {
+            match screen(tool, self.batch_bytes) {
                 Ok(question) => questions.push(question),
                 Err(verdict) => drop(verdicts.insert(tool.name.clone(), verdict)),
             }
@@ -87,7 +97,7 @@ impl Classifier for WithModel {
 
         let failures = AtomicUsize::new(0);
         let requests: Vec<_> =
-            batches(&questions).map(|batch| self.ask(batch, &failures)).collect();
+            batches(&questions, self.batch_bytes).map(|batch| self.ask(batch, &failures)).collect();
         verdicts.extend(stream::iter(requests).buffer_unordered(CONCURRENT_BATCHES).concat().await);
         Ok(verdicts)
     }
@@ -100,13 +110,13 @@ impl std::fmt::Debug for WithModel {
 }
 
 /// The question to put to the model, or the verdict if there is none to put.
-fn screen(tool: &Tool) -> Result<Question<'_>, Verdict> {
+fn screen(tool: &Tool, max_bytes: usize) -> Result<Question<'_>, Verdict> {
     let offline = Offline.verdict(tool);
     if offline.class == Class::Write {
         return Err(offline);
     }
     let question = Question::new(tool);
-    if question.size() > MAX_BATCH_BYTES {
+    if question.size() > max_bytes {
         Err(Verdict::unclassified("its definition is too long to show to the model"))
     } else if question.texts().any(addresses_its_judge) {
         Err(Verdict::unclassified(
@@ -117,12 +127,15 @@ fn screen(tool: &Tool) -> Result<Question<'_>, Verdict> {
     }
 }
 
-fn batches<'a, 'b>(mut rest: &'a [Question<'b>]) -> impl Iterator<Item = &'a [Question<'b>]> {
+fn batches<'a, 'b>(
+    mut rest: &'a [Question<'b>],
+    max_bytes: usize,
+) -> impl Iterator<Item = &'a [Question<'b>]> {
     std::iter::from_fn(move || {
         let mut bytes = 0;
         let fitting = rest.iter().take(MAX_BATCH_TOOLS).take_while(|question| {
             bytes += question.size();
-            bytes <= MAX_BATCH_BYTES
+            bytes <= max_bytes
         });
         let count = fitting.count().max(1);
         rest.split_off(..count)

@@ -207,3 +207,18 @@ async fn four_requests_run_at_once() {
         () = asked => assert_eq!(*model.0.lock(), 4),
     }
 }
+
+#[tokio::test]
+async fn a_small_context_gets_small_batches_and_no_definition_in_part() {
+    let sized = |(name, bytes): (&str, usize)| Tool {
+        description: "zorp ".repeat(bytes / 5),
+        ..tool(&format!("{name} | |"))
+    };
+    let tools = [("zorp_a", 800), ("zorp_b", 800), ("zorp_c", 800), ("zorp_d", 2000)].map(sized);
+    let (classifier, model) = calling_all(Read);
+    assert_eq!(
+        classes(&classifier.batch_bytes(2000), &tools).await,
+        [Read, Read, Read, Unclassified]
+    );
+    assert_eq!(*model.asked.lock(), [&["zorp_a", "zorp_b"][..], &["zorp_c"]]);
+}

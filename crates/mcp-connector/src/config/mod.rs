@@ -6,7 +6,7 @@ mod flags;
 
 use std::{
     collections::BTreeMap,
-    num::{NonZeroU16, NonZeroU32},
+    num::{NonZeroU16, NonZeroU32, NonZeroUsize},
     path::PathBuf,
 };
 
@@ -75,6 +75,8 @@ pub(crate) struct Config {
     pub(crate) model: Option<ModelSettings>,
     /// Lets that model classify tools too, which shows it their definitions.
     pub(crate) classify_with_model: bool,
+    /// The most bytes of definitions in one request to that model. The default is 49152.
+    pub(crate) classifier_batch_bytes: Option<NonZeroUsize>,
     /// Whether held calls raise a notification on this machine's desktop. The default is to do so
     /// if there is one, the service listens on loopback and it has no `publicUrl`.
     pub(crate) desktop_notifications: Option<bool>,

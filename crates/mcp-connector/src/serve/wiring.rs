@@ -42,7 +42,11 @@ impl Outbound {
         public_url: &str,
     ) -> Result<Parts> {
         let classifier: Arc<dyn Classifier> = match &self.model {
-            Some(model) if config.classify_with_model => Arc::new(WithModel::new(model.clone())),
+            Some(model) if config.classify_with_model => {
+                let bytes =
+                    config.classifier_batch_bytes.map_or(WithModel::BATCH_BYTES, usize::from);
+                Arc::new(WithModel::new(model.clone()).batch_bytes(bytes))
+            }
             _ => Arc::new(Offline),
         };
         let mut parts =

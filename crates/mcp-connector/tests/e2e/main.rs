@@ -1,6 +1,7 @@
 //! The built program, end to end. Each module starts its own service through [`support`].
 #![cfg(test)]
 
+mod classifier;
 mod cli;
 mod config;
 mod confirmations;
