@@ -26,6 +26,10 @@ const ALLOWED: &[(&str, &[&str])] = &[
     ("connector-identity", &[PROTO, MODEL, DIRECTORY]),
     ("connector-outbox", &[MODEL, DIRECTORY]),
     (
+        "connector-registry",
+        &[PROTO, MODEL, DIRECTORY, "classifier", "tool-schema", "tool-search", "write-gate"],
+    ),
+    (
         "connector-service",
         &[
             PROTO,
@@ -34,9 +38,8 @@ const ALLOWED: &[(&str, &[&str])] = &[
             "classifier",
             "connector-identity",
             "connector-outbox",
+            "connector-registry",
             "metering",
-            "tool-schema",
-            "tool-search",
             "write-gate",
         ],
     ),
@@ -60,6 +63,7 @@ const PURE: &[&str] = &[
     "classifier",
     "connector-identity",
     "connector-outbox",
+    "connector-registry",
     "connector-service",
     "mcp-auth",
     "metering",

@@ -33,7 +33,7 @@ pub(crate) fn routes() -> Router<Service> {
 
 async fn client_document(State(service): State<Service>) -> Result<Response, Problem> {
     let missing = || Problem::new(StatusCode::NOT_FOUND, "this needs a public https URL");
-    Ok(Json(service.client_document().ok_or_else(missing)?).into_response())
+    Ok(Json(service.registry().client_document().ok_or_else(missing)?).into_response())
 }
 
 /// The link of a `signInRequired`. It grants nothing: it begins a sign-in for whoever follows it.
@@ -62,14 +62,14 @@ async fn follow_link(
         return Err(Error::from(Forbidden::AnothersSignInLink { user: own.to_string() }).into());
     }
     if needs_click {
-        workspace.sign_in_status(&connector).await?;
+        workspace.sign_ins().status(&connector).await?;
         let content = html! {
             p { "Agents will be able to use the account that you sign in with." }
             a.button.primary href=(uri.path()) { "Continue" }
         };
         return Ok(plain(StatusCode::OK, &format!("Sign in to {connector}"), content));
     }
-    Ok(leave_for(&workspace.begin_sign_in(&connector, NewSignIn::default()).await?.url))
+    Ok(leave_for(&workspace.sign_ins().begin(&connector, NewSignIn::default()).await?.url))
 }
 
 async fn come_back(
@@ -83,7 +83,7 @@ async fn come_back(
         return Ok(loader());
     }
     let Consent { workspace, connector, person, returns, outcome } =
-        service.receive_consent(&query.unwrap_or_default()).await?;
+        service.registry().receive_consent(&query.unwrap_or_default()).await?;
     match (returns, outcome) {
         (Return::Url(url), outcome) => Ok(leave_for(with_outcome(url, outcome).as_str())),
         (_, Err(ConsentFailure { denied, message })) => {
@@ -105,7 +105,7 @@ async fn come_back(
             let member = member.ok().filter(|it| it.caller.workspace() == Some(&workspace));
             let member = member.ok_or(Error::from(Forbidden::ConsentWithoutSession))?;
             let workspace = service.workspace(member.caller, &workspace).await?;
-            workspace.complete_sign_in(&connector, SignInProof::Code(code)).await?;
+            workspace.sign_ins().complete(&connector, SignInProof::Code(code)).await?;
             let content = html! {
                 p { "You can close this page, and ask your agent to try again." }
                 a.button href="/console" { "Go to the console" }

@@ -140,6 +140,8 @@ pub enum Conflict {
     // Connectors.
     #[error("the connector {name} exists")]
     ConnectorExists { name: String },
+    #[error("the connector {name} has been changed since it was read; read it again")]
+    ConnectorChanged { name: String },
     #[error(
         "a connector that forwards the principal, acts as the app or runs a command takes no \
          per-user token"

@@ -66,6 +66,14 @@ pub const DEFAULT_CALL_SECONDS: u32 = 300;
 pub const MAX_CALL_SECONDS: u32 = 3_600;
 /// Calls in flight to one connector from one replica, unless the connector says otherwise.
 pub const DEFAULT_IN_FLIGHT: u32 = 10_000;
+/// Processes of one connector's command on one replica, unless the connector says otherwise.
+pub const DEFAULT_PROCESSES: u32 = 64;
+/// Sessions with one connector's URL from one replica.
+pub const MAX_SESSIONS: u32 = 20_000;
+/// Users whose credentials and tools one connector keeps in memory.
+pub const MAX_CACHED_USERS: usize = 20_000;
+/// Users' own catalogues that an admin's view of a connector is drawn from.
+pub const MAX_SAMPLED_CATALOGUES: usize = 50;
 /// Builds and periodic checks that one replica runs at once.
 pub const MAX_JOBS: usize = 64;
 /// How many of those may be one workspace's.
@@ -119,6 +127,8 @@ pub const POLICY_TIMEOUT: Duration = Duration::from_secs(30);
 pub const SEARCH_WAIT: Duration = Duration::from_secs(5);
 /// How long a call waits for its token to be refreshed. The refresh goes on without it.
 pub const REFRESH_WAIT: Duration = Duration::from_secs(60);
+/// How long after a notice of a server's changed tools the next waits, unless an admin has acted.
+pub const CHANGE_NOTICE_INTERVAL: Duration = Duration::from_secs(60 * 60);
 /// How long an unused session with a server stays open.
 pub const SESSION_IDLE: Duration = Duration::from_secs(30 * 60);
 /// How long one attempt to send an email or call a webhook may take.

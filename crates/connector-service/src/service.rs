@@ -7,14 +7,14 @@ use connector_directory::Directory;
 use connector_identity::{Identity, Presence};
 use connector_model::{Tasks, notices::Announcer};
 use connector_outbox::{Channels, Outbox};
+use connector_registry::Registry;
 use metering::Plans;
 use tokio::sync::Notify;
 use write_gate::{Judge, Policy};
 
 use crate::{
     Result, Secret, WorkspacePatch,
-    catalogue::Definitions,
-    connectors::LiveConnectors,
+    calls::StaleCalls,
     credits::Meter,
     monitor::{Counters, ObservedStore},
     names::random_id,
@@ -134,7 +134,7 @@ pub(crate) struct Shared {
     /// Names this process among the replicas.
     pub(crate) replica: Arc<str>,
     pub(crate) directory: Directory,
-    pub(crate) definitions: Definitions,
+    pub(crate) registry: Registry,
     pub(crate) counters: Arc<Counters>,
     pub(crate) limiter: Limiter,
     pub(crate) presence: Presence,
@@ -145,7 +145,6 @@ pub(crate) struct Shared {
     pub(crate) tasks: Tasks,
     /// Work that goes on until no call is left.
     pub(crate) last_tasks: Tasks,
-    pub(crate) job_waiting: Notify,
 }
 
 impl Service {
@@ -163,7 +162,7 @@ impl Service {
             parts.store.clone(),
             parts.clock.clone(),
             config.plans.clone(),
-            vec![Box::new(LiveConnectors::new(parts.judge.clone()))],
+            Registry::sections(parts.judge.clone()),
             &tasks,
         );
         let announcer = Announcer::new(parts.clock.clone(), config.retention);
@@ -174,7 +173,25 @@ impl Service {
             console_url: config.public_url.clone(),
             on_attempt: Box::new(move |channel, outcome| counted.count_attempt(channel, outcome)),
         };
-        let service = Self(Arc::new(Shared {
+        let service = Self(Arc::new_cyclic(|service| Shared {
+            registry: Registry::start(
+                directory.clone(),
+                connector_registry::Ports {
+                    upstream: parts.upstream.clone(),
+                    classifier: parts.classifier.clone(),
+                    judge: parts.judge.clone(),
+                    tokens: parts.tokens.clone(),
+                    authorizer: parts.authorizer.clone(),
+                    announcer: announcer.clone(),
+                    observer: Box::new(StaleCalls(service.clone())),
+                },
+                connector_registry::Config {
+                    public_url: config.public_url.clone(),
+                    return_urls: config.return_urls.clone(),
+                    check_interval: config.check_interval,
+                },
+                &tasks,
+            ),
             identity: Identity::new(
                 directory.clone(),
                 announcer.clone(),
@@ -189,10 +206,8 @@ impl Service {
             limiter: Limiter::new(config.rate_limits),
             directory,
             announcer,
-            definitions: Definitions::default(),
             tasks,
             last_tasks,
-            job_waiting: Notify::new(),
             counters,
             parts,
             config,
@@ -204,6 +219,11 @@ impl Service {
     /// Its configuration.
     pub fn config(&self) -> &Config {
         &self.0.config
+    }
+
+    /// What it knows of connectors, for the steps of a sign-in that come with no workspace.
+    pub fn registry(&self) -> &Registry {
+        &self.0.registry
     }
 
     /// Whether it has a mail server.
@@ -241,6 +261,7 @@ impl Service {
         self.0.tasks.finish().await;
         self.0.last_tasks.finish().await;
         self.0.credits.close().await;
+        self.0.registry.shutdown();
         self.0.directory.forget_everything();
     }
 

@@ -12,7 +12,7 @@ pub(super) async fn steps(visit: &Visit) -> Result<Option<Markup>, Error> {
     }
     let (workspace, one) = (&visit.workspace, Paging { limit: Some(1), cursor: None });
     let settings = workspace.view();
-    let has_connector = !workspace.connectors(&one)?.items.is_empty();
+    let has_connector = !workspace.connectors().list(&one)?.items.is_empty();
     // A host's agents may use a key that holds in every workspace.
     let has_agent = !workspace.keys().list(&one).await?.items.is_empty()
         || !workspace.calls(None, &one).await?.items.is_empty();

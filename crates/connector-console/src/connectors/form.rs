@@ -171,6 +171,6 @@ pub(crate) async fn edit(visit: Visit) -> Page {
 pub(crate) async fn save(visit: Visit) -> Page {
     let Visit { workspace, name, form, .. } = &visit;
     let patch = ConnectorPatch(changes(form, Some(&workspace.connector(name)?))?);
-    workspace.update_connector(name, patch).await?;
+    workspace.connectors().update(name, patch).await?;
     go(&visit.href_of("connectors", name))
 }

@@ -38,7 +38,7 @@ fn place(connector: &ConnectorView) -> Text<'_> {
 }
 
 pub(crate) async fn list(visit: Visit) -> Page {
-    let connectors = visit.workspace.connectors(&visit.paging(PAGE))?;
+    let connectors = visit.workspace.connectors().list(&visit.paging(PAGE))?;
     let add = html! { a.button.primary href=(visit.href("add-connector")) { (Icon::Plus) "Add a connector" } };
     let is_empty = connectors.items.is_empty();
     let content = html! {
@@ -75,10 +75,10 @@ pub(crate) async fn show(visit: Visit) -> Page {
     let (workspace, name) = (&visit.workspace, &visit.name);
     let connector = workspace.connector(name)?;
     let class = visit.query.filled("class").map(choice).transpose()?;
-    let tools = workspace.connector_tools(name, class, &visit.paging(PAGE)).await?;
-    let changes = workspace.tool_changes(name).await?;
+    let tools = workspace.tools().of_connector(name, class, &visit.paging(PAGE)).await?;
+    let changes = workspace.tools().changes(name).await?;
     let account = match connector.spec.auth {
-        Some(_) => Some(workspace.sign_in_status(name).await?),
+        Some(_) => Some(workspace.sign_ins().status(name).await?),
         None => None,
     };
     let content = html! {
@@ -148,14 +148,16 @@ fn sign_in(visit: &Visit, account: &SignInView) -> Markup {
 pub(crate) async fn change(visit: Visit) -> Page {
     let Visit { workspace, name, form, .. } = &visit;
     match form.get("action") {
-        "rebuild" => drop(workspace.rebuild_connector(name).await?),
-        "sign-out" => drop(workspace.sign_out(name, None).await?),
+        "rebuild" => drop(
+            workspace.connectors().rebuild(name, connector_service::Rebuild { pin: false }).await?,
+        ),
+        "sign-out" => drop(workspace.sign_ins().sign_out(name, None).await?),
         "accept" => {
             let seen = choice(form.get("digest"))?;
-            workspace.accept_tool_changes(name, Some(seen)).await?;
+            workspace.tools().accept(name, Some(seen)).await?;
         }
         "delete" => {
-            workspace.delete_connector(name).await?;
+            workspace.connectors().delete(name).await?;
             return go(&visit.href("connectors"));
         }
         _ => tools::change(&visit).await?,

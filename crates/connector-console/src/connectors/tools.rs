@@ -125,5 +125,5 @@ pub(super) async fn change(Visit { workspace, name, form, .. }: &Visit) -> Resul
     if changes.is_empty() {
         return Err(Error::malformed("select some tools first"));
     }
-    workspace.update_tools(name, &changes).await.map(drop)
+    workspace.tools().update(name, &changes).await.map(drop)
 }

@@ -51,14 +51,14 @@ async fn watch(
     outbox: &Outbox,
     changed: Option<Vec<u8>>,
 ) {
-    let mut known = workspace.tools_stamp();
+    let mut known = workspace.tools().stamp().await.ok();
     loop {
         tokio::select! {
             () = service.stopping() => return,
             () = workspace.activity() => {}
         }
-        let stamp = match workspace.refreshed().await {
-            Ok(latest) => latest.tools_stamp(),
+        let stamp = match async { workspace.refreshed().await?.tools().stamp().await }.await {
+            Ok(stamp) => Some(stamp),
             Err(Error::Stale | Error::Store(_)) => continue,
             Err(_) => return,
         };

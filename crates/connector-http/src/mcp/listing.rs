@@ -146,7 +146,7 @@ impl Exchange {
     }
 
     fn greeting(&self, mut result: Value) -> Result<Value, Fault> {
-        let connectors = roll_call(&self.workspace.connector_summaries()?);
+        let connectors = roll_call(&self.workspace.tools().summaries()?);
         result["capabilities"] = json!({ "tools": { "listChanged": true } });
         result["instructions"] = format!("{INSTRUCTIONS}\n\n{connectors}").into();
         Ok(result)
@@ -164,7 +164,7 @@ impl Exchange {
         }
 
         let cursor = params.text("cursor").filter(|cursor| !cursor.is_empty()).map(String::from);
-        let connectors = self.workspace.connector_summaries()?;
+        let connectors = self.workspace.tools().summaries()?;
         let has_cap = cursor.is_none() && connectors.iter().any(|connector| connector.caps_output);
         let page;
         let (mut tools, next_cursor) = match self.surface {
@@ -174,7 +174,8 @@ impl Exchange {
             Surface::Tools => {
                 page = self
                     .workspace
-                    .list_tools(&Paging { limit: Some(TOOLS_PER_PAGE), cursor })
+                    .tools()
+                    .list(&Paging { limit: Some(TOOLS_PER_PAGE), cursor })
                     .await?;
                 (
                     page.items.iter().map(|tool| Definition::of(tool)).collect(),

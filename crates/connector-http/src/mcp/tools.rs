@@ -92,10 +92,10 @@ impl Exchange {
             server_instructions: BTreeMap<String, String>,
         }
 
-        let tools = self.workspace.search_tools(&query.unwrap_or_default(), limit).await?;
+        let tools = self.workspace.tools().search(&query.unwrap_or_default(), limit).await?;
         let is_found =
             |name: &str| tools.iter().any(|tool| tool.tool.split("__").next() == Some(name));
-        let server_instructions = (self.workspace.connector_summaries()?.into_iter())
+        let server_instructions = (self.workspace.tools().summaries()?.into_iter())
             .filter(|connector| is_found(&connector.name))
             .filter_map(|connector| Some((connector.name, connector.instructions?)))
             .collect();

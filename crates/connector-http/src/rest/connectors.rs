@@ -2,7 +2,7 @@
 
 use aide::axum::routing::{get_with, post_with, put_with};
 use axum::{Json, response::NoContent};
-use connector_service::{ConnectorPatch, ConnectorSpec, ConnectorView, Paging, Secret};
+use connector_service::{ConnectorPatch, ConnectorSpec, ConnectorView, Paging, Rebuild, Secret};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
@@ -61,7 +61,7 @@ async fn list(
     Entered(workspace): Entered,
     Query(paging): Query<Paging>,
 ) -> Result<Json<Connectors>> {
-    Ok(Json(Connectors::of(workspace.connectors(&paging)?)))
+    Ok(Json(Connectors::of(workspace.connectors().list(&paging)?)))
 }
 
 async fn get(Entered(workspace): Entered, Names([name]): Names<1>) -> Result<Json<ConnectorView>> {
@@ -73,19 +73,20 @@ async fn update(
     Names([name]): Names<1>,
     Body(patch): Body<ConnectorPatch>,
 ) -> Result<Json<ConnectorView>> {
-    Ok(Json(workspace.update_connector(&name, patch).await?))
+    Ok(Json(workspace.connectors().update(&name, patch).await?))
 }
 
 async fn delete(Entered(workspace): Entered, Names([name]): Names<1>) -> Result<NoContent> {
-    workspace.delete_connector(&name).await?;
+    workspace.connectors().delete(&name).await?;
     Ok(NoContent)
 }
 
 async fn rebuild(
     Entered(workspace): Entered,
     Names([name]): Names<1>,
+    Body(how): Body<Rebuild>,
 ) -> Result<Accepted<ConnectorView>> {
-    Ok(WithStatus(workspace.rebuild_connector(&name).await?))
+    Ok(WithStatus(workspace.connectors().rebuild(&name, how).await?))
 }
 
 async fn put_token(
@@ -93,7 +94,7 @@ async fn put_token(
     Names([name, user]): Names<2>,
     Body(body): Body<UserToken>,
 ) -> Result<NoContent> {
-    workspace.set_user_token(&name, &user, Some(body.token)).await?;
+    workspace.connectors().set_user_token(&name, &user, Some(body.token)).await?;
     Ok(NoContent)
 }
 
@@ -101,6 +102,6 @@ async fn delete_token(
     Entered(workspace): Entered,
     Names([name, user]): Names<2>,
 ) -> Result<NoContent> {
-    workspace.set_user_token(&name, &user, None).await?;
+    workspace.connectors().set_user_token(&name, &user, None).await?;
     Ok(NoContent)
 }

@@ -35,7 +35,7 @@ pub(super) fn routes() -> Routes {
 }
 
 async fn status(Entered(workspace): Entered, Names([name]): Names<1>) -> Result<Json<SignInView>> {
-    Ok(Json(workspace.sign_in_status(&name).await?))
+    Ok(Json(workspace.sign_ins().status(&name).await?))
 }
 
 async fn begin(
@@ -43,7 +43,7 @@ async fn begin(
     Names([name]): Names<1>,
     Body(new): Body<NewSignIn>,
 ) -> Result<Json<StartedSignIn>> {
-    Ok(Json(workspace.begin_sign_in(&name, new).await?))
+    Ok(Json(workspace.sign_ins().begin(&name, new).await?))
 }
 
 async fn complete(
@@ -51,7 +51,7 @@ async fn complete(
     Names([name]): Names<1>,
     Body(proof): Body<SignInProof>,
 ) -> Result<Json<SignInView>> {
-    Ok(Json(workspace.complete_sign_in(&name, proof).await?))
+    Ok(Json(workspace.sign_ins().complete(&name, proof).await?))
 }
 
 async fn end(
@@ -59,5 +59,5 @@ async fn end(
     Names([name]): Names<1>,
     Query(whom): Query<Whom>,
 ) -> Result<Json<SignedOut>> {
-    Ok(Json(workspace.sign_out(&name, whom.user.as_deref()).await?))
+    Ok(Json(workspace.sign_ins().sign_out(&name, whom.user.as_deref()).await?))
 }

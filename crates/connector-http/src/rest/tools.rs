@@ -100,10 +100,10 @@ async fn search(
     Query(paging): Query<Paging>,
 ) -> Result<Json<Results>> {
     if query.trim().is_empty() {
-        return Ok(Json(Results::of(workspace.list_tools(&paging).await?)));
+        return Ok(Json(Results::of(workspace.tools().list(&paging).await?)));
     }
     Ok(Json(Results {
-        results: workspace.search_tools(&query, paging.limit).await?,
+        results: workspace.tools().search(&query, paging.limit).await?,
         next_cursor: None,
     }))
 }
@@ -114,7 +114,7 @@ async fn list(
     Query(ClassFilter { class }): Query<ClassFilter>,
     Query(paging): Query<Paging>,
 ) -> Result<Json<Tools>> {
-    let view = workspace.connector_tools(&name, class, &paging).await?;
+    let view = workspace.tools().of_connector(&name, class, &paging).await?;
     Ok(Json(Tools {
         tools: view.tools.items,
         set_aside: view.set_aside,
@@ -127,7 +127,7 @@ async fn review(
     Names([name]): Names<1>,
     Body(review): Body<Review>,
 ) -> Result<Json<Reviewed>> {
-    Ok(Json(Reviewed { tools: workspace.update_tools(&name, &review.tools).await? }))
+    Ok(Json(Reviewed { tools: workspace.tools().update(&name, &review.tools).await? }))
 }
 
 async fn update(
@@ -135,15 +135,15 @@ async fn update(
     Names([connector, name]): Names<2>,
     Body(patch): Body<ToolPatch>,
 ) -> Result<Json<ToolView>> {
-    Ok(Json(workspace.update_tools(&connector, &[ToolChange { name, patch }]).await?.remove(0)))
+    Ok(Json(workspace.tools().update(&connector, &[ToolChange { name, patch }]).await?.remove(0)))
 }
 
 async fn changes(Entered(workspace): Entered, Names([name]): Names<1>) -> Result<Json<DriftView>> {
-    Ok(Json(workspace.tool_changes(&name).await?))
+    Ok(Json(workspace.tools().changes(&name).await?))
 }
 
 async fn check(Entered(workspace): Entered, Names([name]): Names<1>) -> Result<Json<DriftView>> {
-    Ok(Json(workspace.check_connector_tools(&name).await?))
+    Ok(Json(workspace.tools().check(&name).await?))
 }
 
 async fn accept(
@@ -151,5 +151,5 @@ async fn accept(
     Names([name]): Names<1>,
     Body(seen): Body<Acceptance>,
 ) -> Result<Json<DriftView>> {
-    Ok(Json(workspace.accept_tool_changes(&name, seen.digest).await?))
+    Ok(Json(workspace.tools().accept(&name, seen.digest).await?))
 }

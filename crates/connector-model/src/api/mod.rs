@@ -2,20 +2,24 @@
 
 mod auth;
 mod calls;
+mod connectors;
 mod credits;
 mod keys;
 mod members;
 mod notices;
+mod sign_ins;
 mod tools;
 mod webhooks;
 mod workspaces;
 
 pub use auth::*;
 pub use calls::*;
+pub use connectors::*;
 pub use credits::*;
 pub use keys::*;
 pub use members::*;
 pub use notices::*;
+pub use sign_ins::*;
 pub use tools::*;
 pub use webhooks::*;
 pub use workspaces::*;

@@ -1,7 +1,133 @@
 //! A connector's tools.
 
+use std::sync::Arc;
+
+use mcp_proto::{Digest, SetAside, Tool};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use serde_json::{Value, value::RawValue};
+
+use crate::{Class, Page};
+
+/// A tool as an agent is shown it. Its texts are its server's, cleaned, and not to be trusted.
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct ListedTool {
+    /// The name to call it by.
+    pub tool: Arc<str>,
+    /// A name for people.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub title: Option<String>,
+    /// What it does.
+    pub description: String,
+    /// Its arguments, less those that the application provides.
+    #[schemars(with = "Value")]
+    pub input_schema: Box<RawValue>,
+    /// Anything but `read` needs a person's confirmation.
+    pub class: Class,
+    /// Whether its server says that it may destroy something.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub destructive_hint: Option<bool>,
+    /// Whether its server says that it deals with outside parties.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub open_world_hint: Option<bool>,
+}
+
+/// A connector as an agent is shown it.
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct ConnectorSummary {
+    /// Its name.
+    pub name: String,
+    /// What an admin says that it is good for.
+    pub description: String,
+    /// The server's own advice, which is not to be trusted.
+    pub instructions: Option<String>,
+    /// Whether a result may be cut short.
+    pub caps_output: bool,
+}
+
+/// A tool, for an admin.
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct ToolView {
+    /// The name that its server gives it.
+    pub name: String,
+    /// The name that agents call it by.
+    pub tool: Arc<str>,
+    /// Its pinned description.
+    pub description: String,
+    /// Its pinned input schema.
+    pub input_schema: Value,
+    /// The class that applies.
+    pub class: Class,
+    /// Why.
+    pub reason: String,
+    /// The classifier's class, which decides what a person may change it to.
+    pub classified_as: Class,
+    /// Whether agents have it.
+    pub enabled: bool,
+    /// Whether the write allow list has it.
+    pub allow_listed: bool,
+}
+
+/// A page of a connector's tools.
+#[derive(Debug, Clone)]
+pub struct ToolsView {
+    /// The tools, by the name that agents use.
+    pub tools: Page<ToolView>,
+    /// What the server lists and cannot be used.
+    pub set_aside: Vec<SetAside>,
+}
+
+/// Changes to a tool. What is left out stays.
+#[derive(Debug, Clone, Copy, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", default, deny_unknown_fields)]
+pub struct ToolPatch {
+    /// Whether agents have it.
+    pub enabled: Option<bool>,
+    /// Its class. A tool that the classifier calls `write` stays one.
+    pub class: Option<Class>,
+    /// Whether the write allow list has it. A read is never put on it.
+    pub allow_listed: Option<bool>,
+}
+
+/// Changes to one of several tools.
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct ToolChange {
+    /// The tool's own name or its alias.
+    pub name: String,
+    /// The changes.
+    #[serde(flatten)]
+    pub patch: ToolPatch,
+}
+
+/// One tool that its server has changed, added or removed.
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct Drift {
+    /// The name that the server gives it.
+    pub name: String,
+    /// The pinned definition; none for a new tool.
+    #[schemars(with = "Option<Value>")]
+    pub before: Option<Tool>,
+    /// The definition now; none for a removed tool.
+    #[schemars(with = "Option<Value>")]
+    pub after: Option<Tool>,
+    /// The class of the definition now.
+    pub class: Option<Class>,
+    /// The reason for that class.
+    pub reason: Option<String>,
+}
+
+/// All that waits for an admin's review.
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct DriftView {
+    /// The tools.
+    pub changes: Vec<Drift>,
+    /// Identifies these changes. Accepting with it fails if the server has moved on.
+    #[schemars(with = "String")]
+    pub digest: Digest,
+}
 
 /// The names of the tools that differ between two lists.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]

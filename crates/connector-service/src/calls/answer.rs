@@ -10,7 +10,7 @@ use serde_json::{Value, value::RawValue};
 use write_gate::{Gate, Refusal};
 
 use super::{ConfirmationView, FilePart, Intent, OutputPart, output::Output};
-use crate::{Class, Result, Status, Workspace, catalogue::LiveTool, ports::Entry};
+use crate::{Class, Result, Status, Workspace, ports::Entry};
 
 const MAX_TOOL_CHARS: usize = 128;
 const MAX_DETAIL_CHARS: usize = 300;
@@ -145,8 +145,8 @@ impl Ending {
         Self { reason_is_ours: true, ..Self::new(status, Some(reason.into())) }
     }
 
-    pub(super) fn of_tool(self, tool: &LiveTool) -> Self {
-        let has_output_schema = tool.definition.has_output_schema;
+    pub(super) fn of_tool(self, tool: &connector_registry::LiveTool) -> Self {
+        let has_output_schema = tool.has_output_schema();
         Self { tool: Some((tool.qualified.clone(), tool.class)), has_output_schema, ..self }
     }
 

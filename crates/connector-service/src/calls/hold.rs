@@ -10,7 +10,7 @@ use write_gate::{Confirmation, Refusal, State};
 use super::{
     Earlier, Intent, Pursuit,
     answer::Ending,
-    prepare::{Prepared, Route},
+    prepare::{GatedRoute, Prepared, Route},
     stored::{StoredCall, content},
 };
 use crate::{
@@ -105,6 +105,7 @@ impl Workspace {
         }
         let refusal = call.named(Ending::from(Refusal::unconfirmed(&call.tool)));
         transaction.requires.push((self.name().into(), self.snapshot.version));
+        route.require_credential(&mut transaction);
         transaction.put(self.name(), &call, place);
         self.check_room(transaction.bytes()).await?;
         transaction.put(
@@ -136,7 +137,7 @@ impl Workspace {
 
     /// Equal for calls that would send the same request for the same caller, their ids aside.
     fn identity(&self, intent: &Intent, route: &Route, own: &Arguments) -> String {
-        let session_counts = route.connector.rules().is_ok_and(|rules| rules.depend_on_session());
+        let session_counts = route.rules().depend_on_session();
         let session = encode(&session_counts.then_some(&intent.session));
         let content = content(&route.tool().qualified, own);
         Digest::of([self.caller.digest().as_ref(), content.as_ref(), &session]).to_string()

@@ -1,18 +1,34 @@
 //! Closing calls that time or a change of settings has overtaken.
 
+use std::sync::Weak;
+
+use connector_directory::Context;
+use connector_registry::Observer;
 use jiff::Timestamp;
 use write_gate::State;
 
-use super::{prepare::target, send::lost, stored::StoredCall};
+use super::{send::lost, stored::StoredCall};
 use crate::{
     Caller, Error, Paging, Result, Service, Workspace,
-    connectors::HasConnectors,
     ports::Transaction,
     records::{Record, Stored},
+    service::Shared,
 };
 
 /// A call is loaded whole, and can take megabytes.
 const BATCH: usize = 16;
+
+/// Voids the calls that a change of their connector has overtaken.
+pub(crate) struct StaleCalls(pub(crate) Weak<Shared>);
+
+#[async_trait::async_trait]
+impl Observer for StaleCalls {
+    async fn connector_changed(&self, context: &Context, connector: &str) {
+        if let Some(service) = self.0.upgrade().map(Service) {
+            Workspace { service, context: context.clone() }.void_stale_calls(connector).await;
+        }
+    }
+}
 
 impl Service {
     pub(crate) async fn lapse_due(&self) -> Result<()> {
@@ -75,7 +91,7 @@ impl Workspace {
 
     /// Voids a connector's open calls that could no longer run, so that no one is asked about them.
     /// Whatever this misses is voided when it is resumed.
-    pub(crate) async fn void_stale_calls(&self, connector: &str) {
+    async fn void_stale_calls(&self, connector: &str) {
         let voiding =
             || async { self.acting_as(Caller::system()).await?.void_stale(connector).await };
         if let Err(error) = self.directory.retrying(voiding).await {
@@ -107,13 +123,7 @@ impl Workspace {
     }
 
     async fn is_stale(&self, call: &StoredCall) -> Result<bool> {
-        let (connector, tool) = call.names();
-        let Some(connector) = self.snapshot.connectors().get(connector) else { return Ok(true) };
-        let catalogues = self.catalogues_of(connector.name()).await?;
-        let bound = call.confirmation.binding().target;
-        let mut offered = catalogues.iter().filter_map(|catalogue| catalogue.get(tool));
-        // A user's own catalogue may not be among these, so its absence proves nothing.
-        Ok(!offered.any(|tool| target(connector, tool) == bound)
-            && (!call.is_personal || catalogues.is_empty()))
+        let Some(targets) = self.tools().targets(call.names().0).await? else { return Ok(true) };
+        Ok(!call.is_personal && !targets.contains(&call.confirmation.binding().target))
     }
 }

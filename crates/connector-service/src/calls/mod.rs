@@ -5,7 +5,6 @@
 //! and sent by [`run`].
 
 mod answer;
-mod challenge;
 mod decide;
 mod hold;
 mod lapse;
@@ -24,6 +23,7 @@ mod trace;
 mod view;
 
 pub use answer::{Answer, CallView};
+pub(crate) use lapse::StaleCalls;
 pub use output::{FilePart, UNTRUSTED_LABEL};
 pub use overflow::OutputPart;
 use prepare::Halt;

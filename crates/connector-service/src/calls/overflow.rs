@@ -10,7 +10,6 @@ use serde::{Deserialize, Serialize};
 use super::{Answer, output::Output};
 use crate::{
     Error, Result, Workspace,
-    connectors::LiveConnector,
     limits::OUTPUT_TTL,
     ports::{Expect, Index, Transaction},
     records::Record,
@@ -87,8 +86,8 @@ impl Workspace {
 
     /// Applies the connector's cap. If the rest cannot be stored, the whole result is better than
     /// none, since the call has run.
-    pub(super) async fn cap(&self, answer: &mut Answer, connector: &LiveConnector) {
-        if let (Some(cap), Some(result)) = (connector.record.spec.max_output_bytes, &answer.result)
+    pub(super) async fn cap(&self, answer: &mut Answer, cap: Option<usize>) {
+        if let (Some(cap), Some(result)) = (cap, &answer.result)
             && result.json().len() > cap
         {
             let text = Output::of(result, answer.has_output_schema).text();

@@ -2,16 +2,19 @@
 
 use std::{sync::Arc, time::Duration};
 
+use connector_registry::Rules;
 use jiff::Timestamp;
 use mcp_proto::Digest;
 use serde::{Deserialize, Serialize};
 use tokio_util::sync::CancellationToken;
 use write_gate::{Answer, Policy, PolicyRequest, Session};
 
-use super::{Intent, prepare::Route};
+use super::{
+    Intent,
+    prepare::{GatedRoute, Route},
+};
 use crate::{
     Result, Workspace,
-    connectors::Rules,
     limits::POLICY_TIMEOUT,
     ports::{Expect, Index, Transaction},
     records::Record,
@@ -53,7 +56,7 @@ impl Workspace {
         route: &Route,
         rules: &Rules,
     ) -> Result<Answer> {
-        let policies = [rules.policy.as_deref(), self.service.0.parts.policy.as_deref()];
+        let policies = [rules.policy(), self.service.0.parts.policy.as_deref()];
         if policies.iter().all(Option::is_none) {
             return Ok(Answer::NotApplicable);
         }
@@ -117,7 +120,7 @@ impl Workspace {
     /// With no session there is nothing to remember an approval in. A change of the connector's
     /// settings forgets it.
     fn session_key(&self, route: &Route, session: &Session) -> Option<String> {
-        let (caller, settings) = (self.caller.digest(), &route.connector.record.settings_id);
+        let (caller, settings) = (self.caller.digest(), route.settings_id());
         Some(
             Digest::of([caller.as_ref(), settings.as_bytes(), session.id.as_ref()?.as_bytes()])
                 .to_string(),

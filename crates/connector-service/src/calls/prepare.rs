@@ -1,21 +1,13 @@
 //! Gathering the facts of a call and taking it through every gate but the confirmation.
 
-use std::sync::Arc;
-
-use mcp_proto::{Arguments, Digest};
-use write_gate::{Binding, Call, Cleared, Effect, Gate, Refusal, Scope, ToolFacts};
+use bytes::Bytes;
+pub(super) use connector_registry::Route;
+use connector_registry::{NoCredential, Unresolved};
+use mcp_proto::{Arguments, ToolResult};
+use write_gate::{Binding, Call, Cleared, Gate, Refusal, Scope, ToolFacts};
 
 use super::{Intent, Status, answer::Ending, stored::StoredCall};
-use crate::{
-    Error, Workspace,
-    catalogue::{ListingError, LiveCatalogue, LiveTool},
-    connectors::HasConnectors,
-    connectors::{Access, LiveConnector},
-    credits::Credit,
-    names::{quote, split_tool, suggest},
-    ports::Envelope,
-    sign_in::Shortfall,
-};
+use crate::{Error, Workspace, credits::Credit, ports::Envelope};
 
 /// Why a call goes no further.
 pub(super) enum Halt {
@@ -46,46 +38,58 @@ fn failed(reason: String) -> Halt {
     Ending::because(Status::Failed, reason).into()
 }
 
-/// A tool, and the way to it.
-pub(super) struct Route {
-    pub(super) connector: Arc<LiveConnector>,
-    pub(super) access: Arc<Access>,
-    catalogue: Arc<LiveCatalogue>,
-    position: usize,
+impl From<NoCredential> for Ending {
+    fn from(NoCredential { reason, sign_in_url }: NoCredential) -> Self {
+        let status = if sign_in_url.is_some() { Status::SignInRequired } else { Status::Failed };
+        Self { sign_in_url, ..Self::because(status, reason) }
+    }
 }
 
-impl Route {
-    pub(super) fn tool(&self) -> &LiveTool {
-        &self.catalogue.tools[self.position]
+impl From<Unresolved> for Halt {
+    fn from(why: Unresolved) -> Self {
+        match why {
+            Unresolved::Service(error) => error.into(),
+            Unresolved::NoCredential(cause) => Ending::from(cause).into(),
+            Unresolved::Unlisted(_) => failed(why.to_string()),
+            Unresolved::AlreadySignedIn => {
+                let result =
+                    serde_json::json!({ "content": [{ "type": "text", "text": why.to_string() }] });
+                let result = ToolResult::parse(Bytes::from(result.to_string())).ok();
+                Ending { result, ..Ending::new(Status::Completed, None) }.into()
+            }
+            Unresolved::UnknownTool { .. }
+            | Unresolved::Building(_)
+            | Unresolved::BuildFailed(_) => Refusal::new(Gate::ToolEnabled, why.to_string()).into(),
+        }
     }
+}
 
+/// What the gate is told of a call that goes by a route.
+pub(super) trait GatedRoute {
     /// The agent's own arguments, as they are checked and sent.
-    pub(super) fn own_arguments(&self, intent: &Intent) -> Arguments {
+    fn own_arguments(&self, intent: &Intent) -> Arguments;
+    fn call(&self, arguments: Arguments, provided: &Arguments) -> Call;
+    fn binding(&self, workspace: &Workspace) -> Binding;
+}
+
+impl GatedRoute for Route {
+    fn own_arguments(&self, intent: &Intent) -> Arguments {
         let mut own = intent.arguments.clone();
-        self.tool().definition.check(&mut own);
+        self.tool().check_arguments(&mut own);
         own
     }
 
-    pub(super) fn call(&self, mut arguments: Arguments, provided: &Arguments) -> Call {
+    fn call(&self, mut arguments: Arguments, provided: &Arguments) -> Call {
         for (name, value) in provided.iter() {
             arguments.insert(name.into(), value.clone());
         }
         Call { tool: self.tool().listed_as.clone(), effect: self.tool().effect(), arguments }
     }
 
-    pub(super) fn binding(&self, workspace: &Workspace) -> Binding {
-        Binding {
-            caller: workspace.caller.digest(),
-            target: target(&self.connector, self.tool()),
-            credential: Digest::of(self.access.lineage.as_deref()),
-        }
+    fn binding(&self, workspace: &Workspace) -> Binding {
+        let caller = workspace.caller.digest();
+        Binding { caller, target: self.target(), credential: self.credential() }
     }
-}
-
-/// Changes with the connector's settings, the tool's definition, and how it is gated.
-pub(super) fn target(connector: &LiveConnector, tool: &LiveTool) -> Digest {
-    let settings = connector.record.settings_id.as_bytes();
-    Digest::of([settings, tool.fingerprint.as_ref(), &[tool.effect() as u8]])
 }
 
 /// A call that lacks a confirmation at most.
@@ -106,18 +110,17 @@ impl Workspace {
         held: Option<&StoredCall>,
     ) -> Result<Prepared, Halt> {
         let admitted = write_gate::admit(self.switches())?;
-        let route = self.route(intent).await?;
+        let route = self.service.0.registry.resolve(self, &intent.tool, &intent.session).await?;
         let clearing = async {
-            let (connector, tool) = (&route.connector, route.tool());
-            let rules = connector.rules().map_err(Error::clone)?;
+            let (tool, rules) = (route.tool(), route.rules());
             let session = held.map_or(&*intent.session, |held| &held.session);
             let scope = Scope { session, tool_name: tool.name(), call_id: &intent.call_id };
 
             let mut own = intent.arguments.clone();
             let facts = ToolFacts {
                 enabled: tool.enabled,
-                argument_faults: tool.definition.check(&mut own),
-                allow_listed: tool.effect() == Effect::Write && self.is_allow_listed(tool),
+                argument_faults: tool.check_arguments(&mut own),
+                allow_listed: route.is_allow_listed(),
             };
             let provided =
                 held.map_or_else(|| rules.provide(scope), |held| Ok(held.provided.clone()));
@@ -134,12 +137,8 @@ impl Workspace {
             };
             let cleared = judged.fund(is_paid || credit.is_some())?;
 
-            let headers = rules.headers.for_call(scope).map_err(failed)?;
-            let traceparent = intent.context.traceparent.clone();
-            let mut envelope = Envelope { headers, traceparent, ..Envelope::default() };
-            if let Err(shortfall) = self.authorize(connector, &route.access, &mut envelope).await {
-                return Err(Box::pin(self.fall_short(connector, shortfall)).await.into());
-            }
+            let envelope = route.envelope(scope, intent.context.traceparent.clone()).await;
+            let envelope = envelope.map_err(Ending::from)?;
             Ok((cleared, credit, provided, envelope))
         };
         match clearing.await {
@@ -154,58 +153,5 @@ impl Workspace {
             }
             Err(error) => Err(error),
         }
-    }
-
-    async fn route(&self, intent: &Intent) -> Result<Route, Halt> {
-        let (name, tool) = split_tool(&intent.tool).unzip();
-        let found = self.snapshot.connectors().get(name.unwrap_or(&intent.tool));
-        let found = found.filter(|connector| {
-            (tool.is_some() || connector.record.spec.auth.is_some())
-                && connector.rules().is_ok_and(|rules| rules.is_visible(&intent.session))
-        });
-        let Some(connector) = found else {
-            return Err(Box::pin(self.unknown_tool(&intent.tool)).await);
-        };
-        if !connector.record.serving {
-            let state = if connector.record.error.is_some() {
-                "failed to build; an admin can see why and rebuild it"
-            } else {
-                "is still building"
-            };
-            let reason = format!("the connector {} {state}", connector.name());
-            return Err(Refusal::new(Gate::ToolEnabled, reason).into());
-        }
-        self.require_principal(&connector.record).map_err(|error| failed(error.to_string()))?;
-        let access = self.access(connector).await?;
-        let Some(tool) = tool else {
-            return Err(Box::pin(self.call_by_name(connector, &access)).await.into());
-        };
-        let listed = self.catalogue(connector, &access).await.and_then(|catalogue| {
-            if catalogue.is_locked { Err(Shortfall::not_signed_in().into()) } else { Ok(catalogue) }
-        });
-        let catalogue = match listed {
-            Ok(catalogue) => catalogue,
-            Err(ListingError::Service(error)) => return Err(error.into()),
-            Err(ListingError::Credential(shortfall)) => {
-                return Err(Box::pin(self.fall_short(connector, shortfall)).await.into());
-            }
-            Err(ListingError::Upstream(error)) => {
-                return Err(failed(format!("the tools could not be listed: {error}")));
-            }
-        };
-        match catalogue.position(tool) {
-            Some(position) => {
-                Ok(Route { connector: connector.clone(), access, catalogue, position })
-            }
-            None => Err(Box::pin(self.unknown_tool(&intent.tool)).await),
-        }
-    }
-
-    /// The same for a tool that is hidden as for one that does not exist.
-    async fn unknown_tool(&self, name: &str) -> Halt {
-        let shelves = self.shelves().await.unwrap_or_default();
-        let tools = shelves.iter().flat_map(|(_, catalogue)| &catalogue.tools);
-        let near = suggest(name, tools.filter(|tool| tool.enabled).map(|tool| &*tool.qualified));
-        Refusal::new(Gate::ToolEnabled, format!("there is no tool {}{near}", quote(name))).into()
     }
 }

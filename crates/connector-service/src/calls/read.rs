@@ -7,13 +7,12 @@ use write_gate::Confirmation;
 use super::{
     Answer, Intent, Status,
     answer::Ending,
-    prepare::{Prepared, Route},
+    prepare::{GatedRoute, Prepared, Route},
     send::{Fate, Questions, take_seat},
     stored::StoredCall,
 };
 use crate::{
     Error, Result, Workspace,
-    connectors::Link,
     credits::Credit,
     ports::{Entry, Expect, Sent, StoreError, Transaction},
 };
@@ -61,7 +60,7 @@ impl Workspace {
     ) -> Result<Answer> {
         let Prepared { route, cleared, credit, provided, envelope } = prepared;
         // Preparing may have waited, and the settings may have changed meanwhile.
-        if !self.is_current() {
+        if !route.is_current() {
             return Err(Error::Stale);
         }
         let permit = cleared.permit(None).map_err(|refusal| Box::new(Ending::from(refusal)));
@@ -87,14 +86,14 @@ impl Workspace {
             return Box::pin(self.store_asked_read(stored, *questions, link, place)).await;
         }
         let mut answer = ending.into_answer(intent.call_id.clone(), &intent.tool);
-        self.cap(&mut answer, &route.connector).await;
+        self.cap(&mut answer, route.max_output_bytes()).await;
         Ok(answer)
     }
 
     /// When the chance to answer `questions` ends.
     pub(super) fn answer_by(&self, route: &Route, questions: &Questions) -> Timestamp {
         let ttl = self.service.config().confirmation_ttl;
-        let open_for = questions.open_on.as_ref().map(|_| route.connector.links.call_timeout());
+        let open_for = questions.open_on.as_ref().map(|_| route.call_timeout());
         Timestamp::now() + open_for.map_or(ttl, |open_for| open_for.min(ttl))
     }
 
@@ -102,7 +101,7 @@ impl Workspace {
         &self,
         mut stored: StoredCall,
         questions: Questions,
-        link: std::sync::Arc<Link>,
+        link: std::sync::Arc<connector_registry::Session>,
         place: Expect,
     ) -> Result<Answer> {
         (stored.is_paid, stored.is_billed, stored.rounds) = (true, true, 1);

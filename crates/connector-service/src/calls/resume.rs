@@ -7,12 +7,11 @@ use tokio::time::Instant;
 use write_gate::{Effect, State};
 
 use super::{
-    Answer, CallContext, Intent, OpenSpan, prepare::Halt, request::checked_wait, send::lost,
-    stored::StoredCall,
+    Answer, CallContext, Intent, OpenSpan, prepare::GatedRoute, prepare::Halt,
+    request::checked_wait, send::lost, stored::StoredCall,
 };
 use crate::{
     Error, Result, Right, Workspace,
-    connectors::Link,
     error::Forbidden,
     limits::LEASE,
     ports::{Entry, Outcome, Transaction, Version},
@@ -243,7 +242,7 @@ impl Workspace {
 
     /// If a call's request is open on this replica, sends its answers from here when they come,
     /// whichever replica takes them.
-    pub(super) fn keep_open(&self, call: &StoredCall, link: Arc<Link>) {
+    pub(super) fn keep_open(&self, call: &StoredCall, link: Arc<connector_registry::Session>) {
         if call.open_on().is_none() {
             return;
         }

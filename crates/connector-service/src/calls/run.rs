@@ -9,7 +9,7 @@ use write_gate::{Effect, State};
 use super::{
     Answer, CallContext, Status,
     answer::Ending,
-    prepare::{Prepared, Route},
+    prepare::{GatedRoute, Prepared, Route},
     send::{Fate, take_seat},
     stored::StoredCall,
 };
@@ -61,6 +61,7 @@ impl Workspace {
         let send = random_id("");
         (call.send, call.is_paid) = (Some(send.clone()), true);
         let mut transaction = Transaction { requires, ..Transaction::default() };
+        route.require_credential(&mut transaction);
         transaction.changes.extend(
             credit.iter().map(|credit| Change::Lease(credit.charge.clone(), LeaseChange::Spend)),
         );

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use mcp_proto::text::clean;
+use connector_registry::{ConcurrencyPermit, Outcome, Outgoing, Session};
 use serde::{Deserialize, Serialize};
 use serde_json::value::{RawValue, to_raw_value};
 use write_gate::{Effect, Permit, Unrun};
@@ -10,11 +10,8 @@ use write_gate::{Effect, Permit, Unrun};
 use super::{CallContext, Status, answer::Ending, prepare::Route};
 use crate::{
     Workspace,
-    connectors::{Link, Seat},
-    ports::{Answers, Envelope, Outbound, Reply, Sent, UpstreamError},
+    ports::{Answers, Envelope, Sent},
 };
-
-const MAX_ERROR_CHARS: usize = 4_000;
 
 /// What a server has asked.
 #[derive(Clone, Serialize, Deserialize)]
@@ -30,8 +27,8 @@ pub(super) struct Questions {
 pub(super) enum Fate {
     /// The server answered.
     Answered,
-    /// The server asked something. The link is the session that it asked in.
-    Asked(Box<Questions>, Arc<Link>),
+    /// The server asked something. It comes with the session that it asked in.
+    Asked(Box<Questions>, Arc<Session>),
     /// It may have run.
     Lost,
     /// It provably did not run.
@@ -39,61 +36,64 @@ pub(super) enum Fate {
 }
 
 /// Room for one call to its connector.
-pub(super) fn take_seat(route: &Route) -> Result<Seat, Box<Ending>> {
+pub(super) fn take_seat(route: &Route) -> Result<ConcurrencyPermit, Box<Ending>> {
     let full = |reason| Box::new(Ending::because(Status::Failed, reason).of_tool(route.tool()));
-    route.connector.links.seat().map_err(full)
+    route.acquire().map_err(|busy| full(busy.to_string()))
 }
 
 impl Workspace {
     pub(super) async fn send(
         &self,
-        (permit, _seat): (Permit, Seat),
+        (permit, place): (Permit, ConcurrencyPermit),
         sent: &Sent,
         route: &Route,
         envelope: &Envelope,
         answers: Option<&Answers>,
         context: &CallContext,
     ) -> (Fate, Ending) {
-        let (links, tool) = (&route.connector.links, route.tool());
-        let link = links.get(&*self.service.0.parts.upstream, &self.caller, &route.access);
-        let progress = context.progress.clone();
+        let (tool, progress) = (route.tool(), context.progress.clone());
         let span = self.trace_send(context);
         let traced = span.as_ref().map(|span| span.around(envelope));
         let envelope = traced.as_ref().unwrap_or(envelope);
-        let outline = tool.definition.outline();
-        let outbound =
-            Outbound { input_schema: &outline.input_schema, envelope, answers, progress, sent };
-        let reply = link.peer.send(permit, outbound).await;
-        links.observe(reply.as_ref().err());
-        if route.connector.record.spec.auth.is_some()
-            && let Some((fate, ending)) = self.meet_challenge(route, envelope, &reply).await
-        {
-            return (fate, ending.of_tool(tool));
-        }
-        let (fate, ending) = match reply {
-            Ok(Reply::Complete(result)) => {
+        let outgoing = Outgoing { envelope, answers, progress, sent };
+        let turned_down = |reached_tool: bool, mut ending: Ending| {
+            if reached_tool && tool.effect() == Effect::Write {
+                ending.is_retried = false;
+                let advice = ", as a new call: this one reached the tool, and is not sent twice";
+                ending.reason.iter_mut().for_each(|reason| reason.push_str(advice));
+            }
+            (if reached_tool { Fate::Answered } else { Fate::Unrun(Unrun::Unauthorized) }, ending)
+        };
+        let (fate, ending) = match route.send(permit, place, outgoing).await {
+            Outcome::Answered(result) => {
                 let status = if result.is_error() { Status::Failed } else { Status::Completed };
                 (Fate::Answered, Ending { result: Some(result), ..Ending::new(status, None) })
             }
-            Ok(Reply::InputRequired { questions, held_open }) => {
+            Outcome::AnsweredWithError(error) => {
+                (Fate::Answered, Ending::new(Status::Failed, Some(error)))
+            }
+            Outcome::Asked { questions, held_open, session } => {
                 let questions = Questions {
                     requests: to_raw_value(&questions.input_requests).expect("a map serialises"),
                     request_state: questions.request_state,
                     open_on: held_open.then(|| self.service.0.replica.to_string()),
                 };
-                (Fate::Asked(Box::new(questions), link), Ending::new(Status::InputRequired, None))
+                (
+                    Fate::Asked(Box::new(questions), session),
+                    Ending::new(Status::InputRequired, None),
+                )
             }
-            Err(UpstreamError::NotSent { message: cause, .. }) => {
-                (Fate::Unrun(Unrun::NotSent), Ending::because(Status::Failed, cause))
+            Outcome::NotSent { proof, cause } => {
+                (Fate::Unrun(proof), Ending::because(Status::Failed, cause))
             }
-            Err(UpstreamError::Unauthorized { message, .. }) => {
-                (Fate::Unrun(Unrun::Unauthorized), Ending::because(Status::Failed, message))
+            Outcome::Unanswered(cause) => (Fate::Lost, lost(tool.effect(), &cause)),
+            Outcome::TokenRenewed { reached_tool } => {
+                let ending =
+                    Ending::because(Status::Failed, "the server needed a new token; call again");
+                turned_down(reached_tool, Ending { is_retried: true, ..ending })
             }
-            Err(UpstreamError::Answered { message: error, .. }) => {
-                (Fate::Answered, Ending::new(Status::Failed, Some(clean(&error, MAX_ERROR_CHARS))))
-            }
-            Err(UpstreamError::Unanswered { message: cause, .. }) => {
-                (Fate::Lost, lost(tool.effect(), &cause))
+            Outcome::NoCredential { cause, reached_tool } => {
+                turned_down(reached_tool, cause.into())
             }
         };
         if let Some(span) = span {

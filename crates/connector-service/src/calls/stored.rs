@@ -9,10 +9,14 @@ use mcp_proto::{Arguments, Digest, ToolResult, text::clean};
 use serde::{Deserialize, Serialize};
 use write_gate::{Confirmation, Effect, Session, State};
 
-use super::{Earlier, Intent, Status, answer::Ending, prepare::Route, send::Questions};
+use super::{
+    Earlier, Intent, Status,
+    answer::Ending,
+    prepare::{GatedRoute, Route},
+    send::Questions,
+};
 use crate::{
     Caller, Class, Error, Result, Workspace,
-    catalogue::effect_of,
     error::Conflict,
     names::split_tool,
     ports::{Answers, Change, Entry, Index, Transaction},
@@ -143,10 +147,10 @@ impl StoredCall {
             caller: StoredCaller(workspace.caller.clone()),
             session: Session::clone(&intent.session),
             tool: tool.qualified.clone(),
-            description: clean(&tool.definition.tool().description, MAX_SHOWN_DESCRIPTION),
+            description: clean(&tool.description(), MAX_SHOWN_DESCRIPTION),
             class: tool.class,
-            has_output_schema: tool.definition.has_output_schema,
-            is_personal: route.access.credential.is_some(),
+            has_output_schema: tool.has_output_schema(),
+            is_personal: route.is_personal(),
             asked: content(&intent.tool, &intent.arguments),
             own: route.own_arguments(intent),
             provided,
@@ -175,7 +179,7 @@ impl StoredCall {
     }
 
     pub(super) fn effect(&self) -> Effect {
-        effect_of(self.class)
+        connector_registry::effect_of(self.class)
     }
 
     /// The connector's name and the tool's alias.

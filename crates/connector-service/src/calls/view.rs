@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use write_gate::{Effect, Gate, Refusal, State};
 
 use super::{Answer, Status, answer::Ending, send::lost, stored::StoredCall};
-use crate::{Right, Workspace, connectors::HasConnectors};
+use crate::{Right, Workspace};
 
 /// What is needed to put a call to a person.
 #[derive(Debug, Clone, Serialize, JsonSchema)]
@@ -114,9 +114,7 @@ impl Workspace {
         let with_result = call.is_from(&self.caller)
             || call.caller().user().is_none_or(|user| self.caller.user() == Some(user));
         let mut answer = self.describe(call, ending.unwrap_or_else(|| call.standing(with_result)));
-        if let Some(connector) = self.snapshot.connectors().get(call.names().0) {
-            self.cap(&mut answer, connector).await;
-        }
+        self.cap(&mut answer, self.tools().max_output_bytes(call.names().0)).await;
         answer
     }
 

@@ -7,7 +7,6 @@ use serde::{Deserialize, Serialize};
 use super::{Settings, settings::apply};
 use crate::{
     Caller, Error, NewWorkspace, Page, Paging, Result, Right, Service, Workspace, WorkspaceView,
-    connectors::HasConnectors,
     error::Conflict,
     names::{check_label, check_workspace_name},
     ports::{Change, Expect, Index, StoreError},
@@ -104,7 +103,7 @@ impl Workspace {
         self.directory
             .retrying(|| async {
                 let mut edit = self.edit().await?;
-                self.revoke_erased(&mut edit, None).await?;
+                self.service.0.registry.erase(self, &mut edit, None).await?;
                 edit.transaction.changes.push(Change::DeleteScope(self.name().into()));
                 edit.transaction.delete::<Registration>(ROOT, self.name());
                 edit.commit(&self.caller, "deleted the workspace".into()).await
@@ -120,12 +119,8 @@ impl Workspace {
         self.directory
             .retrying(|| async {
                 let mut edit = self.edit().await?;
-                self.revoke_erased(&mut edit, Some(user)).await?;
+                self.service.0.registry.erase(self, &mut edit, Some(user)).await?;
                 let keys = connector_identity::erase_user(&self.directory, &mut edit, user).await?;
-                // A new revision drops the credentials that replicas have in memory.
-                for connector in edit.snapshot.clone().connectors().values() {
-                    edit.put(&connector.record.value);
-                }
                 edit.commit(&self.caller, format!("erased a user{keys}")).await
             })
             .await

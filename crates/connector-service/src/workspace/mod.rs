@@ -1,6 +1,5 @@
 //! A caller's way into one workspace.
 
-mod allow_list;
 mod lifecycle;
 mod settings;
 
@@ -8,7 +7,7 @@ use std::borrow::Cow;
 
 use connector_directory::{Context, Settings};
 
-use crate::{Caller, Result, Service};
+use crate::{Caller, ConnectorSpec, ConnectorView, Connectors, Result, Service, SignIns, Tools};
 
 /// One workspace, as one caller may use it. Take a new one for each request.
 #[derive(Clone)]
@@ -28,10 +27,9 @@ impl std::ops::Deref for Workspace {
 impl Service {
     /// Enters a workspace. To a caller from another workspace, it does not exist.
     pub async fn workspace(&self, caller: Caller, name: &str) -> Result<Workspace> {
-        Ok(Workspace {
-            service: self.clone(),
-            context: self.0.directory.enter(caller, name).await?,
-        })
+        let context = self.0.directory.enter(caller, name).await?;
+        self.0.registry.note_use(&context);
+        Ok(Workspace { service: self.clone(), context })
     }
 }
 
@@ -44,6 +42,31 @@ impl Workspace {
     /// Who is in it.
     pub fn caller(&self) -> &Caller {
         &self.context.caller
+    }
+
+    /// Its connectors.
+    pub fn connectors(&self) -> Connectors {
+        self.service.0.registry.connectors(&self.context)
+    }
+
+    /// Its tools.
+    pub fn tools(&self) -> Tools {
+        self.service.0.registry.tools(&self.context)
+    }
+
+    /// The OAuth sign-ins to its connectors.
+    pub fn sign_ins(&self) -> SignIns {
+        self.service.0.registry.sign_ins(&self.context)
+    }
+
+    /// Short for [`Connectors::add`].
+    pub async fn add_connector(&self, spec: ConnectorSpec) -> Result<ConnectorView> {
+        self.connectors().add(spec).await
+    }
+
+    /// Short for [`Connectors::get`].
+    pub fn connector(&self, name: &str) -> Result<ConnectorView> {
+        self.connectors().get(name)
     }
 
     /// The same workspace with its latest settings. Fails if the caller has lost its rights.

@@ -1,6 +1,8 @@
 //! A workspace's own settings.
 
-use super::{Settings, allow_list};
+use connector_registry::edit_allow_list;
+
+use super::Settings;
 use crate::{
     Error, Result, Right, Service, Workspace, WorkspacePatch, WorkspaceView, names::quote,
 };
@@ -24,13 +26,8 @@ pub(super) async fn apply(
     settings.agent_writes = patch.agent_writes.unwrap_or(settings.agent_writes);
     settings.mode = patch.mode.unwrap_or(settings.mode);
     settings.send_email = patch.send_email.unwrap_or(settings.send_email);
-    let list = &mut settings.write_allow_list;
-    if let Some(entries) = &patch.write_allow_list {
-        list.clear();
-        allow_list::add(list, "writeAllowList", entries, existing).await?;
-    }
-    allow_list::add(list, "allowWrites", &patch.allow_writes, existing).await?;
-    allow_list::remove(list, "disallowWrites", &patch.disallow_writes, existing).await
+    let tools = existing.map(Workspace::tools);
+    edit_allow_list(&mut settings.write_allow_list, patch, tools.as_ref()).await
 }
 
 impl Workspace {

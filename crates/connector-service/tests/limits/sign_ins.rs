@@ -64,7 +64,8 @@ impl Scene {
     }
 
     async fn code(&self) -> SignInProof {
-        let consent = self.rig.service.receive_consent(&self.consent().await).await.unwrap();
+        let consent =
+            self.rig.service.registry().receive_consent(&self.consent().await).await.unwrap();
         SignInProof::Code(consent.outcome.unwrap())
     }
 
@@ -93,7 +94,7 @@ async fn user(rig: &Rig, name: &str) -> Workspace {
 }
 
 async fn begin(user: &Workspace) -> Result<StartedSignIn> {
-    user.begin_sign_in("s", NewSignIn::default()).await
+    user.sign_ins().begin("s", NewSignIn::default()).await
 }
 
 fn parameter(started: &StartedSignIn, name: &str) -> Option<String> {
@@ -121,12 +122,12 @@ async fn consent_and_its_code_each_expire() {
     for (minutes, is_in_time) in [(13, true), (15, false)] {
         let query = scene.consent().await;
         scene.rig.age("open-sign-in", minutes * MINUTE).await;
-        assert_eq!(scene.rig.service.receive_consent(&query).await.is_ok(), is_in_time);
+        assert_eq!(scene.rig.service.registry().receive_consent(&query).await.is_ok(), is_in_time);
     }
     for (minutes, is_in_time) in [(8, true), (10, false)] {
         let code = scene.code().await;
         scene.rig.age("open-sign-in", minutes * MINUTE).await;
-        assert_eq!(scene.ann.complete_sign_in("s", code).await.is_ok(), is_in_time);
+        assert_eq!(scene.ann.sign_ins().complete("s", code).await.is_ok(), is_in_time);
     }
 }
 
@@ -136,7 +137,7 @@ async fn a_return_url_has_a_size() {
     let returning = async |bytes: usize| {
         let mut url = "http://127.0.0.1/signed-in?".to_owned();
         url += &"x".repeat(bytes - url.len());
-        scene.ann.begin_sign_in("s", NewSignIn { return_url: Some(url) }).await
+        scene.ann.sign_ins().begin("s", NewSignIn { return_url: Some(url) }).await
     };
     returning(MAX_RETURN_URL_BYTES).await.unwrap();
     for bytes in [MAX_RETURN_URL_BYTES + 1, MAX_RETURN_URL_BYTES * 1_000] {
@@ -163,7 +164,7 @@ async fn an_issuers_reply_has_a_size_and_a_deadline() {
     says(begin(&scene.ann).await.unwrap_err(), "1048576 bytes");
 
     scene.issuer.set_script(|_| Some(Reply::silence()));
-    let receiving = scene.rig.service.receive_consent(&query);
+    let receiving = scene.rig.service.registry().receive_consent(&query);
     let consent = scene.after_silence("/token", 31 * SECOND, receiving).await;
     says(consent.unwrap().outcome.unwrap_err().message, "30");
 }
@@ -171,7 +172,7 @@ async fn an_issuers_reply_has_a_size_and_a_deadline() {
 #[tokio::test]
 async fn a_call_waits_only_so_long_for_a_refresh() {
     let scene = Scene::new("challenge=100").await;
-    scene.ann.complete_sign_in("s", scene.code().await).await.unwrap();
+    scene.ann.sign_ins().complete("s", scene.code().await).await.unwrap();
     let failed = scene.after_silence("/token", REFRESH_WAIT, call(&scene.ann)).await;
     says(failed.reason.unwrap(), "taking too long");
 }

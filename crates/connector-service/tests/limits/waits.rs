@@ -54,7 +54,8 @@ async fn tools_that_are_not_classified_in_time_are_unclassified() {
     ] {
         let rig = Rig::with(|parts| parts.classifier = Arc::new(Slow(span))).await;
         rig.connect(json!({ "url": server("") })).await;
-        let listed = rig.workspace().await.connector_tools("s", None, &Paging::default()).await;
+        let listed =
+            rig.workspace().await.tools().of_connector("s", None, &Paging::default()).await;
         assert_eq!(listed.unwrap().tools.items[0].class, class);
     }
 }

@@ -23,7 +23,7 @@ pub(super) async fn apply(service: &Service, config: &Config, data: &DataDir) ->
     });
     for declared in imported.transpose()?.iter().flatten().chain(&config.connectors) {
         let workspace = workspace(service, declared.workspace()).await?;
-        (workspace.declare_connector(declared.spec.clone(), declared.command()).await)
+        (workspace.connectors().declare(declared.spec.clone(), declared.command()).await)
             .with_context(|| format!("the connector {}", declared.spec.name()))?;
     }
     Ok(())

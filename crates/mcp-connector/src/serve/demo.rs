@@ -54,7 +54,7 @@ impl Demo {
             description: "A sample coffee shop: its products and orders.".into(),
             ..ConnectorSpec::default()
         };
-        workspace.declare_connector(shop, None).await?;
+        workspace.connectors().declare(shop, None).await?;
         let workspace = built(service).await?;
         let write_allow_list = Some(vec![format!("{CONNECTOR}.create_order")]);
         workspace

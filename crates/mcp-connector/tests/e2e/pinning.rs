@@ -78,7 +78,7 @@ async fn a_periodic_check_voids_a_hand_set_read_and_open_confirmations() {
     server.put_tool(tool("frobnicate", "Frobnicates."));
     server.put_tool(tool("create_note", "Create a note, publicly."));
     changes(&operator, 2).await;
-    assert_eq!(agent.call("s__frobnicate", json!({})).await["requiresConfirmation"], true);
+    assert_eq!(agent.call("s__frobnicate", json!({})).await["gate"], "allow_list");
     assert_eq!(agent.act("resume", &held).await.ok()["confirmation"]["state"], "voided");
     assert!(server.calls().is_empty());
 }

@@ -1,0 +1,92 @@
+//! Deciding what each tool of a server's list is.
+
+use std::collections::{HashMap, HashSet};
+
+use classifier::{Classifier, Verdict};
+use connector_model::{
+    Class,
+    limits::{CLASSIFYING_TIMEOUT, MAX_LABEL_BYTES, MAX_TOOL_BYTES},
+    records::encode,
+};
+use mcp_proto::{SetAside, Tool, ToolList, text::clean};
+use tokio::time::timeout;
+
+use super::{Catalogue, Pinned, qualify};
+
+const MAX_REASON_CHARS: usize = 500;
+
+/// The usable tools with their verdicts, and the others. Those that `known` has keep their verdicts.
+pub(crate) async fn classify(
+    connector: &str,
+    list: ToolList,
+    classifier: &dyn Classifier,
+    known: Option<&Catalogue>,
+) -> connector_model::Result<(Vec<Pinned>, Vec<SetAside>)> {
+    let known: HashMap<_, _> = (known.into_iter().flat_map(Catalogue::classified))
+        .map(|pinned| (pinned.fingerprint, pinned.verdict.clone()))
+        .collect();
+    let connector = connector.to_owned();
+    let (mut pinned, set_aside, new) =
+        tokio::task::spawn_blocking(move || sort_out(&connector, list, &known)).await?;
+    let definitions: Vec<_> = new.iter().map(|&at| pinned[at].tool.clone()).collect();
+    if !new.is_empty() {
+        let verdicts = timeout(CLASSIFYING_TIMEOUT, classifier::classify(classifier, &definitions));
+        for (at, Verdict { class, reason }) in
+            new.into_iter().zip(verdicts.await.unwrap_or_default())
+        {
+            pinned[at].verdict = Verdict { class, reason: clean(&reason, MAX_REASON_CHARS) };
+        }
+    }
+    Ok((pinned, set_aside))
+}
+
+/// The usable tools, the others, and the positions of those that still need a verdict.
+fn sort_out(
+    connector: &str,
+    ToolList { tools, mut set_aside }: ToolList,
+    known: &HashMap<mcp_proto::Digest, Verdict>,
+) -> (Vec<Pinned>, Vec<SetAside>, Vec<usize>) {
+    let (mut pinned, mut new, mut names) = (Vec::new(), Vec::new(), HashSet::new());
+    for tool in tools {
+        let fingerprint = tool.fingerprint();
+        let verdict = known.get(&fingerprint).cloned();
+        let usable = if verdict.is_some() { Ok(()) } else { check(&tool) }.and_then(|()| {
+            let distinct = names.insert(qualify(connector, &tool.name));
+            distinct.then_some(()).ok_or_else(|| "an earlier tool has the same name".into())
+        });
+        if let Err(reason) = usable {
+            set_aside.push(SetAside { name: tool.name, reason });
+            continue;
+        }
+        let verdict = verdict.unwrap_or_else(|| {
+            new.push(pinned.len());
+            Verdict {
+                class: Class::Unclassified,
+                reason: "the classifier did not answer in time".into(),
+            }
+        });
+        pinned.push(Pinned { tool, fingerprint, verdict });
+    }
+    for SetAside { name, reason } in &mut set_aside {
+        (*name, *reason) = (clean(name, MAX_REASON_CHARS), clean(reason, MAX_REASON_CHARS));
+    }
+    (pinned, set_aside, new)
+}
+
+fn check(tool: &Tool) -> Result<(), String> {
+    if tool.name.len() > MAX_LABEL_BYTES / 2 || tool.name.contains(char::is_control) {
+        return Err(format!(
+            "its name is over {} bytes or has control characters",
+            MAX_LABEL_BYTES / 2
+        ));
+    }
+    let definition = encode(tool);
+    if definition.len() > MAX_TOOL_BYTES {
+        return Err(format!("its definition is over {MAX_TOOL_BYTES} bytes"));
+    }
+    mcp_proto::Json::parse(&String::from_utf8_lossy(&definition))
+        .map_err(|error| error.to_string())?;
+    tool_schema::Checker::new(tool.input_schema.clone())
+        .map(drop)
+        .map_err(|error| error.to_string())
+}

@@ -1,0 +1,223 @@
+//! A catalogue in memory, with the admin's settings applied.
+
+use std::{
+    collections::{BTreeSet, HashMap},
+    sync::{Arc, OnceLock},
+};
+
+use classifier::Verdict;
+use connector_model::{
+    Class, ListedTool, ToolFilter, limits::MAX_DESCRIPTION_CHARS, names::SEPARATOR,
+};
+use mcp_proto::{Arguments, Digest, SetAside, Tool, text::clean};
+use serde_json::value::to_raw_value;
+use smol_str::SmolStr;
+use tool_search::Segment;
+use write_gate::Effect;
+
+use super::{Catalogue, Definitions, Pinned, definition::Definition, pinned::class_of, qualify};
+use crate::connectors::Connector;
+
+const MAX_TITLE_CHARS: usize = 200;
+
+/// Doubt is strict: the gate takes whatever is not a read for a write.
+pub fn effect_of(class: Class) -> Effect {
+    if class == Class::Read { Effect::Read } else { Effect::Write }
+}
+
+/// A pinned tool, as calls to it are judged.
+pub struct LiveTool {
+    /// `<connector>__<alias>`, the name that agents use.
+    pub qualified: Arc<str>,
+    /// `<connector>.<name>`, the name on the allow list.
+    pub listed_as: Arc<str>,
+    /// The class that applies.
+    pub class: Class,
+    /// Whether agents have it.
+    pub enabled: bool,
+    pub(crate) definition: Arc<Definition>,
+    /// Of the definition that the server has now, pinned or not.
+    pub(crate) fingerprint: Digest,
+    /// The classifier's class: the stricter, if the server has changed the tool.
+    pub(crate) classified: Class,
+    /// Whether it was a read when it was pinned. If it is none now, nobody has seen why.
+    pub(crate) is_pinned_as_read: bool,
+    pub(crate) reason: String,
+    /// Most tools are never shown, so this waits for its first use.
+    listed: OnceLock<Arc<ListedTool>>,
+}
+
+impl LiveTool {
+    /// `now` is the definition that the server has in place of the pinned one.
+    fn new(
+        connector: &Connector,
+        pinned: &Pinned,
+        now: Option<&Pinned>,
+        definition: Arc<Definition>,
+    ) -> Self {
+        let name = &pinned.tool.name;
+        let fingerprint = now.unwrap_or(pinned).fingerprint;
+        let (classified, reason) = match now {
+            Some(now) if now.verdict.class > pinned.verdict.class => {
+                (now.verdict.class, format!("the server has changed it: {}", now.verdict.reason))
+            }
+            _ => (pinned.verdict.class, pinned.verdict.reason.clone()),
+        };
+        let class = class_of(connector, name, classified, fingerprint);
+        Self {
+            qualified: qualify(connector.name(), name).into(),
+            listed_as: format!("{}.{name}", connector.name()).into(),
+            reason: if class == classified {
+                reason
+            } else {
+                format!("set by a person; the classifier said {}: {reason}", classified.as_str())
+            },
+            enabled: connector.tools.get(name).is_none_or(|setting| !setting.disabled),
+            is_pinned_as_read: pinned.class(connector) == Class::Read,
+            listed: OnceLock::new(),
+            definition,
+            fingerprint,
+            classified,
+            class,
+        }
+    }
+
+    /// The name that its server gives it.
+    pub fn name(&self) -> &str {
+        &self.definition.name
+    }
+
+    /// Its name after the connector's, which differs only where the server's would not do.
+    pub(crate) fn alias(&self) -> &str {
+        self.qualified.split_once(SEPARATOR).map_or("", |(_, alias)| alias)
+    }
+
+    /// Its pinned description, as its server wrote it.
+    pub fn description(&self) -> String {
+        self.definition.tool().description
+    }
+
+    /// Whether it declares the shape of its results.
+    pub fn has_output_schema(&self) -> bool {
+        self.definition.has_output_schema
+    }
+
+    /// What the gate takes it for.
+    pub fn effect(&self) -> Effect {
+        effect_of(self.class)
+    }
+
+    /// Drops what the agent may not set, mends what it sent as text, and says what is still wrong.
+    pub fn check_arguments(&self, arguments: &mut Arguments) -> Option<String> {
+        self.definition.check(arguments)
+    }
+
+    /// The tool as an agent is shown it.
+    pub fn listed(&self) -> &Arc<ListedTool> {
+        self.listed.get_or_init(|| {
+            let tool = self.definition.tool();
+            let schema = tool_schema::for_model(self.definition.agent_schema(tool.input_schema));
+            Arc::new(ListedTool {
+                tool: self.qualified.clone(),
+                title: tool.title.as_ref().map(|title| clean(title, MAX_TITLE_CHARS)),
+                description: clean(&tool.description, MAX_DESCRIPTION_CHARS),
+                input_schema: to_raw_value(&schema).expect("a value serialises"),
+                class: self.class,
+                destructive_hint: tool.annotations.as_ref().and_then(|it| it.destructive_hint),
+                open_world_hint: tool.annotations.as_ref().and_then(|it| it.open_world_hint),
+            })
+        })
+    }
+
+    fn passes(&self, ToolFilter { allow, block }: &ToolFilter) -> bool {
+        let has =
+            |list: &BTreeSet<String>| list.contains(self.name()) || list.contains(self.alias());
+        allow.as_ref().is_none_or(has) && !block.as_ref().is_some_and(has)
+    }
+}
+
+#[derive(Default)]
+pub(crate) struct LiveCatalogue {
+    /// By qualified name, without those that the connector's filter drops.
+    pub(crate) tools: Vec<LiveTool>,
+    /// By alias and by name.
+    positions: HashMap<SmolStr, usize>,
+    pub(crate) set_aside: Vec<SetAside>,
+    /// Whether the server wants a sign-in before it lists anything.
+    pub(crate) is_locked: bool,
+    index: OnceLock<Segment>,
+}
+
+impl LiveCatalogue {
+    pub(crate) fn new(
+        connector: &Connector,
+        catalogue: &Catalogue,
+        definitions: &Definitions,
+    ) -> Self {
+        let provided: Arc<[String]> = connector.spec.provided_arguments.keys().cloned().collect();
+        let offered: HashMap<_, _> = catalogue.offered().map(|now| (&now.tool.name, now)).collect();
+        let mut tools: Vec<_> = (catalogue.tools.iter())
+            .map(|pinned| {
+                let unusable = catalogue.pending.as_ref().and_then(|now| now.unusable(pinned));
+                let now = offered.get(&pinned.tool.name).copied().or(unusable.as_ref());
+                let definition = definitions.share(Definition::new(&pinned.tool, provided.clone()));
+                LiveTool::new(connector, pinned, now, definition)
+            })
+            .filter(|tool| connector.spec.tools.as_ref().is_none_or(|filter| tool.passes(filter)))
+            .collect();
+        tools.sort_by(|a, b| a.qualified.cmp(&b.qualified));
+        // Agents mean the alias, so aliases come last and win over another tool's name.
+        let names = tools.iter().map(LiveTool::name).zip(0..);
+        let spellings = names.chain(tools.iter().map(LiveTool::alias).zip(0..));
+        Self {
+            positions: spellings.map(|(name, at)| (name.into(), at)).collect(),
+            tools,
+            set_aside: catalogue.set_aside.clone(),
+            is_locked: catalogue.is_locked,
+            index: OnceLock::new(),
+        }
+    }
+
+    /// For a connector whose server wants a sign-in, as admins see it.
+    pub(crate) fn unlisted() -> Self {
+        Self { is_locked: true, ..Self::default() }
+    }
+
+    /// Until someone signs in, a connector is found as one tool that bears its own name.
+    pub(crate) fn locked(connector: &Connector) -> Self {
+        let (name, about) = (connector.name(), &connector.spec.description);
+        let definition = serde_json::json!({
+            "name": name,
+            "description": format!("Call this to sign in to {name} and get its tools. {about}").trim(),
+            "inputSchema": { "type": "object" },
+        });
+        let tool: Tool = serde_json::from_value(definition).expect("the definition is complete");
+        let verdict = Verdict { class: Class::Read, reason: "it only gives a link".into() };
+        let definition = Definition::new(&tool, [].into()).into();
+        let pinned = Pinned { fingerprint: tool.fingerprint(), tool, verdict };
+        let tool = LiveTool {
+            qualified: name.into(),
+            ..LiveTool::new(connector, &pinned, None, definition)
+        };
+        Self { tools: vec![tool], ..Self::unlisted() }
+    }
+
+    pub(crate) fn position(&self, name: &str) -> Option<usize> {
+        self.positions.get(name).copied()
+    }
+
+    pub(crate) fn get(&self, name: &str) -> Option<&LiveTool> {
+        self.position(name).map(|at| &self.tools[at])
+    }
+
+    pub(crate) fn is_indexed(&self) -> bool {
+        self.index.get().is_some()
+    }
+
+    pub(crate) fn index(&self, connector: &Connector) -> &Segment {
+        self.index.get_or_init(|| {
+            let tools = self.tools.iter().map(|tool| tool.definition.tool());
+            Segment::new(connector.name(), &connector.spec.description, tools)
+        })
+    }
+}

@@ -1,0 +1,15 @@
+//! Catalogues: the tools that are pinned for one credential. Nothing here does any I/O but
+//! asking the classifier.
+
+mod alias;
+mod classify;
+mod definition;
+mod live;
+mod pinned;
+
+pub(crate) use alias::qualify;
+pub(crate) use classify::classify;
+pub(crate) use definition::Definitions;
+pub(crate) use live::LiveCatalogue;
+pub use live::{LiveTool, effect_of};
+pub(crate) use pinned::{Catalogue, Pinned, changes_between};

@@ -1,0 +1,234 @@
+//! Adding, changing and deleting connectors.
+
+use connector_directory::Edit;
+use connector_model::{
+    ConnectorPatch, ConnectorSpec, ConnectorView, Error, Page, Paging, Rebuild, Result, Right,
+    error::Conflict,
+    limits::MAX_CONNECTORS,
+    names::{check_connector_name, split_tool},
+    ports::{Command, Target},
+    records::Record,
+};
+
+use super::{
+    Connector, State, UserToken, options,
+    record::{digest_of, origin_of},
+};
+use crate::{
+    builds::{self, Job},
+    catalogue::Catalogue,
+    sections::ConnectorSet,
+    sign_in,
+    tenant::Tenant,
+};
+
+/// A workspace's connectors, as one caller may manage them.
+#[derive(Clone)]
+pub struct Connectors(pub(crate) Tenant);
+
+impl Connectors {
+    /// One connector.
+    pub fn get(&self, name: &str) -> Result<ConnectorView> {
+        self.0.caller.require(Right::Manage)?;
+        Ok(self.0.connector(name)?.view())
+    }
+
+    /// The connectors, by name.
+    pub fn list(&self, paging: &Paging) -> Result<Page<ConnectorView>> {
+        self.0.caller.require(Right::Manage)?;
+        let page = Page::by_name(self.0.connectors().iter(), paging, |one| one.name())?;
+        Ok(page.map(|connector| connector.view()))
+    }
+
+    /// Adds a connector, which then builds in the background.
+    pub async fn add(&self, spec: ConnectorSpec) -> Result<ConnectorView> {
+        self.0.caller.require(Right::Manage)?;
+        self.put(spec.name(), |existing| {
+            if existing.is_some() {
+                return Err(Conflict::ConnectorExists { name: spec.name().into() }.into());
+            }
+            Ok(Connector::new(spec.clone(), Target::Url(options::parse_url(&spec)?), self.0.now()))
+        })
+        .await
+    }
+
+    /// Makes a connector match the operator's file, if that has changed since it was last applied.
+    /// This is the only way to a `command`, and no remote interface may offer it.
+    pub async fn declare(
+        &self,
+        spec: ConnectorSpec,
+        command: Option<Command>,
+    ) -> Result<ConnectorView> {
+        self.0.caller.require(Right::Operate)?;
+        let target = match command {
+            Some(_) if spec.url.is_some() => {
+                return Err(Error::invalid("command", "give a url or a command, not both"));
+            }
+            Some(command) => Target::Command(command),
+            None => Target::Url(options::parse_url(&spec)?),
+        };
+        let declared = Some(digest_of(&spec, &target));
+        match self.0.connectors().get(spec.name()) {
+            Some(same) if same.record.declared == declared => return Ok(same.view()),
+            _ => {}
+        }
+        self.put(spec.name(), |existing| {
+            let mut connector = match existing {
+                Some(existing) => existing.revised(spec.clone(), target.clone()),
+                None => Connector::new(spec.clone(), target.clone(), self.0.now()),
+            };
+            connector.declared = declared;
+            Ok(connector)
+        })
+        .await
+    }
+
+    /// Changes a connector. A new URL clears its pins, hand-set classes, confirmations and
+    /// allow-list entries, and a new origin its secrets too.
+    pub async fn update(&self, name: &str, patch: ConnectorPatch) -> Result<ConnectorView> {
+        self.0.caller.require(Right::Manage)?;
+        self.put(name, |existing| {
+            let existing = existing.ok_or_else(|| Error::missing("connector", name))?;
+            let seen = patch.0.get(ConnectorPatch::REVISION);
+            if seen.is_some_and(|seen| *seen != existing.options_revision()) {
+                return Err(Conflict::ConnectorChanged { name: name.into() }.into());
+            }
+            let mut spec = options::patched(&existing.spec, &patch)?;
+            if spec.name() != name {
+                return Err(Error::invalid("name", "a connector cannot be renamed"));
+            }
+            let target = match &existing.target {
+                command @ Target::Command(_) if spec.url.is_none() => command.clone(),
+                _ => Target::Url(options::parse_url(&spec)?),
+            };
+            if origin_of(&target) != existing.origin() {
+                spec = options::patched(&options::without_secrets(&existing.spec), &patch)?;
+            }
+            Ok(existing.revised(spec, target))
+        })
+        .await
+    }
+
+    /// Lists and classifies a connector's tools again, in the background.
+    pub async fn rebuild(&self, name: &str, Rebuild { pin }: Rebuild) -> Result<ConnectorView> {
+        let tenant = &self.0;
+        tenant.caller.require(Right::Manage)?;
+        tenant.require_plan()?;
+        // An issuer that has forgotten a client may tell only the browser.
+        sign_in::forget_client(tenant, &tenant.connector(name)?.record, None).await?;
+        let start = || async {
+            let (mut edit, mut connector) = tenant.edit_connector(name).await?;
+            builds::schedule(&mut edit, &mut connector, tenant.now());
+            connector.build_pins = pin;
+            edit.put(&connector);
+            edit.commit(&tenant.caller, format!("began to rebuild {name}")).await
+        };
+        tenant.directory.retrying(start).await?;
+        self.view_and_build(name).await
+    }
+
+    /// Deletes a connector with its secrets, pins, confirmations and allow-list entries.
+    pub async fn delete(&self, name: &str) -> Result<()> {
+        let tenant = &self.0;
+        tenant.caller.require(Right::Manage)?;
+        let delete = || async {
+            let (mut edit, old) = tenant.edit_connector(name).await?;
+            sign_in::retire_grants(tenant, &mut edit, &old, None).await?;
+            forget_tools(&mut edit, name)?;
+            edit.delete_tagged::<UserToken>(name);
+            edit.delete::<Job>(name);
+            edit.delete::<Connector>(name);
+            edit.commit(&tenant.caller, format!("deleted the connector {name}")).await
+        };
+        tenant.directory.retrying(delete).await?;
+        tenant.report_change(name).await;
+        Ok(())
+    }
+
+    /// Stores what `change` makes of the connector called `name`, with all that follows from it.
+    async fn put(
+        &self,
+        name: &str,
+        change: impl Fn(Option<&Connector>) -> Result<Connector>,
+    ) -> Result<ConnectorView> {
+        let tenant = &self.0;
+        check_connector_name(name)?;
+        let put = || async {
+            let mut edit = tenant.edit().await?;
+            let snapshot = edit.snapshot.clone();
+            let all = snapshot.section::<ConnectorSet>();
+            let old = all.get(name).map(|old| &old.record.value);
+            let mut new = change(old)?;
+            new.spec.name = Some(name.into());
+            options::check(&new, &tenant.registry)?;
+            let verb = match old {
+                Some(old) => {
+                    self.follow_up(&mut edit, old, &mut new).await?;
+                    "changed"
+                }
+                None if all.iter().len() >= MAX_CONNECTORS => {
+                    return Err(Error::limit(MAX_CONNECTORS, "connectors"));
+                }
+                None => {
+                    tenant.require_plan()?;
+                    builds::schedule(&mut edit, &mut new, tenant.now());
+                    "added"
+                }
+            };
+            edit.put(&new);
+            edit.commit(&tenant.caller, format!("{verb} the connector {name}")).await
+        };
+        tenant.directory.retrying(put).await?;
+        tenant.report_change(name).await;
+        self.view_and_build(name).await
+    }
+
+    async fn follow_up(
+        &self,
+        edit: &mut Edit<'_>,
+        old: &Connector,
+        new: &mut Connector,
+    ) -> Result<()> {
+        let tenant = &self.0;
+        if new.origin() != old.origin() {
+            edit.delete_tagged::<UserToken>(old.name());
+        }
+        sign_in::retire_grants(tenant, edit, old, Some(new)).await?;
+        if new.epoch != old.epoch {
+            tenant.require_plan()?;
+            forget_tools(edit, old.name())?;
+        }
+        // New options may mend a build that failed, and another kind of account may be shown other
+        // tools. Either way the pins stay.
+        let is_sound = new.serving && old.state == State::Ready && old.error.is_none();
+        if new.settings_id != old.settings_id && (!is_sound || new.auth_scope() != old.auth_scope())
+        {
+            builds::schedule(edit, new, tenant.now());
+        }
+        // Under the scope `user`, tokens are stored without this being set.
+        new.has_user_credentials |= old.is_personal() && new.origin() == old.origin();
+        if new.spec.forward_principal && new.has_user_credentials {
+            let tokens = UserToken::tagged(tenant.name(), old.name());
+            if tenant.store().count(&tokens).await? > 0 {
+                return Err(Error::invalid("forwardPrincipal", "not with per-user credentials"));
+            }
+        }
+        Ok(())
+    }
+
+    /// The view is taken first, so that a new connector is seen building.
+    async fn view_and_build(&self, name: &str) -> Result<ConnectorView> {
+        let view = Self(self.0.refreshed().await?).get(name);
+        self.0.registry.0.job_waiting.notify_one();
+        view
+    }
+}
+
+/// Forgets a connector's pins and allow-list entries.
+fn forget_tools(edit: &mut Edit<'_>, name: &str) -> Result<()> {
+    edit.delete_tagged::<Catalogue>(name);
+    let mut settings = edit.settings()?;
+    settings.write_allow_list.retain(|entry| split_tool(entry).is_none_or(|(of, _)| of != name));
+    edit.put(&settings);
+    Ok(())
+}

@@ -1,0 +1,168 @@
+//! Checking a connector's options, and applying a patch to them.
+
+use std::collections::BTreeMap;
+
+use connector_model::{
+    Auth, AuthScope, ConnectorPatch, ConnectorSpec, Error, Result, ToolFilter,
+    limits::{MAX_CALL_SECONDS, MAX_CONNECTOR_BYTES, MAX_DESCRIPTION_CHARS, MAX_PROVIDED},
+    records::encode,
+};
+use serde_json::{Value, json};
+use url::Url;
+
+use super::{Connector, Rules};
+use crate::Registry;
+
+const MIN_OUTPUT_CAP: usize = 200;
+/// One to list the tools, and one for a user.
+const MIN_PROCESSES: u32 = 2;
+
+pub(super) fn parse_url(spec: &ConnectorSpec) -> Result<Url> {
+    let invalid = |problem: &str| Error::invalid("url", problem);
+    let text = spec.url.as_deref().ok_or_else(|| invalid("it is required"))?;
+    let example = "it should look like https://mcp.example.com/mcp";
+    let mut url = Url::parse(text).map_err(|error| invalid(&format!("{error}; {example}")))?;
+    if !matches!(url.scheme(), "http" | "https") {
+        return Err(invalid(example));
+    }
+    if !url.username().is_empty() || url.password().is_some() {
+        return Err(invalid("put credentials in token or headers, where they are kept secret"));
+    }
+    url.set_fragment(None);
+    Ok(url)
+}
+
+/// Finds whatever is wrong with the options that shows without any I/O.
+pub(super) fn check(connector: &Connector, registry: &Registry) -> Result<()> {
+    let (spec, ports) = (&connector.spec, registry.ports());
+    check_ranges(spec)?;
+    if let Some(auth) = &spec.auth {
+        auth_fault(connector, auth).map_or(Ok(()), |fault| Err(Error::invalid("auth", fault)))?;
+        registry.authorizer()?.check(auth).map_err(|error| Error::invalid("auth", error))?;
+    }
+    Rules::compile(spec, ports.judge.as_ref())?;
+    let Some(url) = connector.url() else { return Ok(()) };
+    if spec.max_processes.is_some() {
+        return Err(Error::invalid("maxProcesses", "only a command has processes"));
+    }
+    ports.upstream.check(url).map_err(|error| Error::invalid("url", error))
+}
+
+fn check_ranges(spec: &ConnectorSpec) -> Result<()> {
+    let require = |holds: bool, field, problem: String| {
+        if holds { Ok(()) } else { Err(Error::invalid(field, problem)) }
+    };
+    require(
+        encode(spec).len() <= MAX_CONNECTOR_BYTES,
+        "connector",
+        format!("its settings are over {MAX_CONNECTOR_BYTES} bytes"),
+    )?;
+    require(
+        spec.description.chars().count() <= MAX_DESCRIPTION_CHARS,
+        "description",
+        format!("it is over {MAX_DESCRIPTION_CHARS} characters"),
+    )?;
+    require(
+        !matches!(spec.tools, Some(ToolFilter { allow: Some(_), block: Some(_) })),
+        "tools",
+        "give allow or block, not both".into(),
+    )?;
+    require(
+        spec.timeout_seconds.is_none_or(|seconds| (1..=MAX_CALL_SECONDS).contains(&seconds)),
+        "timeoutSeconds",
+        format!("must be from 1 to {MAX_CALL_SECONDS}"),
+    )?;
+    for (field, named) in
+        [("headers", &spec.headers), ("providedArguments", &spec.provided_arguments)]
+    {
+        require(
+            named.len() <= MAX_PROVIDED,
+            field,
+            format!("there can be at most {MAX_PROVIDED}"),
+        )?;
+    }
+    require(spec.max_in_flight != Some(0), "maxInFlight", "must be at least 1".into())?;
+    require(
+        spec.max_processes.is_none_or(|most| most >= MIN_PROCESSES),
+        "maxProcesses",
+        format!("must be at least {MIN_PROCESSES}"),
+    )?;
+    require(
+        spec.max_output_bytes.is_none_or(|bytes| bytes >= MIN_OUTPUT_CAP),
+        "maxOutputBytes",
+        format!("must be at least {MIN_OUTPUT_CAP}"),
+    )
+}
+
+fn auth_fault(connector: &Connector, auth: &Auth) -> Option<&'static str> {
+    let spec = &connector.spec;
+    let is_authorization = |name: &String| name.trim().eq_ignore_ascii_case("authorization");
+    if connector.url().is_none() {
+        Some("a command takes its credentials from its environment")
+    } else if spec.token.is_some() || spec.headers.keys().any(is_authorization) {
+        Some("give this, or a token or Authorization header, not both")
+    } else if spec.forward_principal && auth.scope() == AuthScope::User {
+        Some("forwardPrincipal needs the scope app")
+    } else {
+        auth.fault()
+    }
+}
+
+pub(super) fn without_secrets(spec: &ConnectorSpec) -> ConnectorSpec {
+    let auth = spec.auth.as_ref().map(Auth::without_secrets);
+    ConnectorSpec { token: None, headers: BTreeMap::new(), auth, ..spec.clone() }
+}
+
+/// Where each secret of `auth` is, and where the issuer that it goes to is, as JSON pointers.
+const AUTH_SECRETS: [(&str, &str); 4] = [
+    ("/clientSecret", "/issuer"),
+    ("/privateKey", "/issuer"),
+    ("/assertion", "/issuer"),
+    ("/identityProvider/clientSecret", "/identityProvider/issuer"),
+];
+
+/// The names of the secrets that `auth` has.
+pub(super) fn auth_secrets(auth: Option<&Auth>) -> Vec<String> {
+    let auth = json!(auth);
+    let present = AUTH_SECRETS.iter().filter(|(secret, _)| auth.pointer(secret).is_some());
+    present.map(|(secret, _)| dotted(secret)).collect()
+}
+
+fn dotted(pointer: &str) -> String {
+    pointer[1..].replace('/', ".")
+}
+
+pub(super) fn patched(spec: &ConnectorSpec, patch: &ConnectorPatch) -> Result<ConnectorSpec> {
+    let Value::Object(mut fields) = json!(spec) else { unreachable!("a struct is an object") };
+    for (field, value) in &patch.0 {
+        match field.as_str() {
+            ConnectorPatch::REVISION => {}
+            ConnectorPatch::AUTH_CHANGES if patch.0.contains_key("auth") => {
+                return Err(Error::invalid(field, "give this or auth, not both"));
+            }
+            ConnectorPatch::AUTH_CHANGES => {
+                merge_auth(fields.entry("auth").or_insert(Value::Null), value)?;
+            }
+            _ if value.is_null() => drop(fields.remove(field)),
+            _ => drop(fields.insert(field.clone(), value.clone())),
+        }
+    }
+    serde_path_to_error::deserialize(Value::Object(fields)).map_err(Error::malformed)
+}
+
+fn merge_auth(auth: &mut Value, changes: &Value) -> Result<()> {
+    if !changes.is_object() {
+        return Err(Error::invalid(ConnectorPatch::AUTH_CHANGES, "it must be an object"));
+    }
+    let before = auth.clone();
+    json_patch::merge(auth, changes);
+    // An admin who cannot read a secret must not be able to have it sent somewhere else.
+    for (secret, issuer) in AUTH_SECRETS {
+        let is_kept = auth.pointer(secret).is_some() && changes.pointer(secret).is_none();
+        if is_kept && auth.pointer(issuer) != before.pointer(issuer) {
+            let problem = format!("with another issuer, give {} again", dotted(secret));
+            return Err(Error::invalid(ConnectorPatch::AUTH_CHANGES, problem));
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,21 @@
+#![doc = include_str!("../README.md")]
+
+mod builds;
+mod catalogue;
+mod client;
+mod connectors;
+mod registry;
+mod route;
+mod sections;
+mod sessions;
+mod sign_in;
+mod tenant;
+mod tools;
+
+pub use catalogue::{LiveTool, effect_of};
+pub use connectors::{Connectors, Rules};
+pub use registry::{Config, Observer, Ports, Registry};
+pub use route::{NoCredential, Outcome, Outgoing, Route, Unresolved};
+pub use sessions::{Busy, ConcurrencyPermit, Session};
+pub use sign_in::{Consent, ConsentFailure, Return, SignIns};
+pub use tools::{Tools, edit_allow_list};

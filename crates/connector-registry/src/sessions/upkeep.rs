@@ -1,0 +1,186 @@
+//! Ending the sessions that are idle or have lost their access, and starting to watch.
+//!
+//! A session sends on its own, with the headers that it was opened with, so it is not enough that
+//! no call is given it any more. Every change that this replica learns of starts a round here.
+
+use std::{
+    sync::{Arc, atomic::Ordering::Relaxed},
+    time::Duration,
+};
+
+use connector_model::{Error, Result};
+use parking_lot::Mutex;
+use tokio::time::timeout;
+
+use super::{Session, SessionPool};
+use crate::{
+    Registry,
+    builds::JobLimiter,
+    client::{Access, Client},
+    connectors::{LiveConnector, State},
+    sections::ConnectorSet,
+    tenant::Tenant,
+    tools,
+};
+
+const LONGEST_PAUSE: Duration = Duration::from_secs(1);
+
+/// The pools that have sessions. They are held here, and not only by their connectors, so that a
+/// session is never dropped before it has been decided what its goodbye may carry.
+#[derive(Default)]
+pub(crate) struct OpenPools(Mutex<Vec<Arc<SessionPool>>>);
+
+impl OpenPools {
+    pub(super) fn add(&self, pool: Arc<SessionPool>) {
+        self.0.lock().push(pool);
+    }
+
+    pub(crate) fn take(&self) -> Vec<Arc<SessionPool>> {
+        std::mem::take(&mut self.0.lock())
+    }
+
+    /// Takes a pool off the list, and returns its sessions.
+    fn close(&self, pool: &Arc<SessionPool>) -> Vec<Arc<Session>> {
+        self.0.lock().retain(|other| !Arc::ptr_eq(other, pool));
+        pool.take_all()
+    }
+}
+
+pub(crate) fn start(registry: &Registry) {
+    let tasks = &registry.0.tasks;
+    tasks.repeat("ending sessions", Duration::ZERO, registry, |registry| async move {
+        let changed = registry.0.directory.changed();
+        let done = review_all(&registry).await;
+        let _ = timeout(LONGEST_PAUSE, changed).await;
+        done
+    });
+    let limiter = JobLimiter::default();
+    tasks.repeat("starting to watch", LONGEST_PAUSE, registry, move |registry| {
+        start_watching(registry, limiter.clone())
+    });
+}
+
+async fn review_all(registry: &Registry) -> Result<()> {
+    // The pools are listed before any settings are read, so none is newer than those.
+    let pools = registry.0.pools.0.lock().clone();
+    if pools.is_empty() {
+        return Ok(());
+    }
+    // An outage is met once here, and not once for each pool.
+    registry.0.directory.ensure_verified().await?;
+    let mut all = Ok(());
+    for pool in pools {
+        all = review(registry, &pool).await.and(all);
+    }
+    all
+}
+
+async fn review(registry: &Registry, pool: &Arc<SessionPool>) -> Result<()> {
+    let (workspace, pools) = (&pool.endpoint.workspace, &registry.0.pools);
+    let tenant = match registry.visit(workspace).await {
+        Ok(Some(tenant)) => tenant,
+        Ok(None) | Err(Error::NotFound(_)) => {
+            // It has been deleted, or only evicted: then its sessions say goodbye as they are.
+            let (_, version) = registry.0.directory.stamp(workspace).await?.requirement();
+            let is_unchanged = version == pool.checked_version.load(Relaxed);
+            let sessions = pools.close(pool);
+            let outdated = sessions.iter().filter(|it| !is_unchanged || has_old_stamp(it));
+            outdated.for_each(|session| session.disown(None));
+            return Ok(());
+        }
+        Err(error) => {
+            // Settings that cannot be read may have ended anyone's access.
+            if registry.0.directory.is_verified() {
+                pools.close(pool).iter().for_each(|session| session.disown(None));
+            }
+            return Err(error);
+        }
+    };
+    let connector = tenant.connectors().get(&pool.connector);
+    let Some(connector) = connector.filter(|it| Arc::ptr_eq(&it.sessions, pool)) else {
+        let successor = connector.map(|it| &**it).filter(|it| it.record.origin() == pool.origin);
+        pools.close(pool).iter().for_each(|session| session.disown(successor));
+        return Ok(());
+    };
+    pool.end_if(connector, |session| session.is_erased(&tenant));
+    // An operator's key is never in the workspace's snapshot, so it is always looked up.
+    for opener in pool.openers(|opener| !opener.exists_in(&tenant.snapshot)) {
+        if tenant.standing(&opener).await?.is_none() {
+            let gone = opener.actor_digest();
+            pool.end_if(connector, |session| session.opened_for.actor_digest() == gone);
+        }
+    }
+    for session in pool.users_where(has_old_stamp) {
+        if !has_same_credential(&tenant, connector, &session).await {
+            pool.end_if(connector, |other| std::ptr::eq(other, &*session));
+        }
+    }
+    pool.checked_version.store(tenant.snapshot.version, Relaxed);
+    let now = tenant.now();
+    pool.end_idle(now);
+    if pool.health.is_due_for_saving(connector.record.refusal.as_ref(), now) {
+        let saving = save_refusal(tenant.clone(), pool.clone());
+        registry.0.tasks.spawn_until_stopped(async { drop(saving.await) });
+    }
+    Ok(())
+}
+
+fn has_old_stamp(session: &Session) -> bool {
+    session.stamp.lock().as_ref().is_some_and(|stamp| !stamp.is_current())
+}
+
+/// A credential that cannot be read counts as gone.
+async fn has_same_credential(tenant: &Tenant, of: &LiveConnector, session: &Session) -> bool {
+    let tenant = tenant.acting_for(&session.opened_for);
+    let access = Access::of(&tenant, of).await.ok().filter(|it| it.owner == session.owner);
+    access.map(|access| session.stamp.lock().clone_from(&access.stamp)).is_some()
+}
+
+/// A failure leaves the finding in place, for a later round.
+async fn save_refusal(tenant: Tenant, pool: Arc<SessionPool>) -> Result<()> {
+    let save = || async {
+        let (mut edit, mut connector) = tenant.edit_connector(&pool.connector).await?;
+        let live = edit.snapshot.section::<ConnectorSet>().find(&pool.connector)?;
+        if !Arc::ptr_eq(&live.sessions, &pool) {
+            return Ok(());
+        }
+        connector.refusal = pool.health.refusal(connector.refusal.as_ref());
+        edit.put(&connector);
+        edit.commit_unrecorded(&tenant.caller).await
+    };
+    tenant.directory.retrying(save).await
+}
+
+/// Checks each connector that has been loaded or changed, so that its server's announcements are
+/// heard before anyone calls it. After a failure, a call or the periodic check tries again.
+async fn start_watching(registry: Registry, limiter: JobLimiter) -> Result<()> {
+    let is_new = |connector: &&Arc<LiveConnector>| {
+        let record = &connector.record;
+        let can_list = record.built.as_ref().is_some_and(|built| !built.sign_in_required);
+        record.state == State::Ready
+            && can_list
+            && !connector.sessions.has_tried_watching.load(Relaxed)
+    };
+    for (workspace, snapshot) in registry.0.directory.loaded() {
+        let connectors = snapshot.section::<ConnectorSet>();
+        if !connectors.is_used() || connectors.iter().find(is_new).is_none() {
+            continue;
+        }
+        let Ok(Some(tenant)) = registry.visit(&workspace).await else { continue };
+        for connector in tenant.connectors().iter().filter(is_new) {
+            let Some(permit) = limiter.try_acquire(&workspace) else { break };
+            connector.sessions.has_tried_watching.store(true, Relaxed);
+            let client = Client::shared(&tenant, connector);
+            registry.0.tasks.spawn_until_stopped(async move {
+                if let Err(error) = tools::tidy_allow_list(&client).await {
+                    tracing::warn!(%error, "an allow list was not tidied");
+                }
+                if client.tenant.switches().plan_allows && !client.is_watched() {
+                    let _ = client.check_once().await;
+                }
+                drop(permit);
+            });
+        }
+    }
+    Ok(())
+}

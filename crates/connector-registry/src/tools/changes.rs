@@ -1,0 +1,98 @@
+//! Reviewing and accepting the changes that a server has made to its tools.
+
+use std::collections::{BTreeMap, HashMap};
+
+use connector_model::{
+    Drift, DriftView, Result, Right,
+    error::Conflict,
+    records::{Record, Stored},
+};
+use mcp_proto::Digest;
+
+use super::{Classes, Tools, prune_allow_list};
+use crate::{
+    catalogue::Catalogue,
+    client::{Client, ListingError, catalogues_with_changes},
+};
+
+impl Tools {
+    /// How a connector's server has changed its tools since they were pinned.
+    pub async fn changes(&self, connector: &str) -> Result<DriftView> {
+        self.0.caller.require(Right::Manage)?;
+        self.0.connector(connector)?;
+        Ok(drift_in(&catalogues_with_changes(&self.0, connector).await?))
+    }
+
+    /// Compares a connector's tools with its server's now, without waiting for the next check.
+    pub async fn check(&self, connector: &str) -> Result<DriftView> {
+        self.0.caller.require(Right::Manage)?;
+        let client = Client::shared(&self.0, self.0.connector(connector)?);
+        // Spawned, because the watcher will not be told again of what this has listed.
+        match tokio::spawn(async move { client.check().await }).await? {
+            Ok(()) => self.changes(connector).await,
+            Err(ListingError::Service(error)) => Err(error),
+            Err(error) => Err(Conflict::Unlistable { cause: error.to_string() }.into()),
+        }
+    }
+
+    /// Pins the changed tools. With `seen`, only if they are still the changes with that digest.
+    pub async fn accept(&self, name: &str, seen: Option<Digest>) -> Result<DriftView> {
+        let tenant = &self.0;
+        tenant.caller.require(Right::Manage)?;
+        let accept = || async {
+            let (mut edit, mut connector) = tenant.edit_connector(name).await?;
+            let all = Catalogue::tagged(tenant.name(), name);
+            let mut all = tenant.store().every::<Catalogue>(&all).await?;
+            let accepted = drift_in(&all);
+            if seen.is_some_and(|seen| seen != accepted.digest) {
+                return Err(Conflict::ToolsChangedAgain.into());
+            }
+            if accepted.changes.is_empty() {
+                return Ok(accepted);
+            }
+            let before = Classes::of(&connector, all.iter().map(|it| &it.value));
+            for catalogue in all.iter_mut().filter(|catalogue| catalogue.pending.is_some()) {
+                catalogue.accept_pending();
+                edit.put(&catalogue.value);
+                if let (None, Some(built)) = (&catalogue.owner, &mut connector.built) {
+                    (built.tool_count, built.sign_in_required) = (catalogue.tools.len(), false);
+                    catalogue.forget_stale_classes(&mut connector);
+                }
+            }
+            let after = Classes::of(&connector, all.iter().map(|it| &it.value));
+            prune_allow_list(&mut edit, &connector, &before, &after)?;
+            connector.built.iter_mut().for_each(|built| built.pending_changes = 0);
+            (connector.announced_at, connector.has_unannounced_changes) = (None, false);
+            edit.put(&connector);
+            let what = format!("accepted {} changed tools of {name}", accepted.changes.len());
+            edit.commit(&tenant.caller, what).await?;
+            Ok(accepted)
+        };
+        let accepted = tenant.directory.retrying(accept).await?;
+        tenant.report_change(name).await;
+        Ok(accepted)
+    }
+}
+
+/// A change that several catalogues have is shown once.
+fn drift_in(catalogues: &[Stored<Catalogue>]) -> DriftView {
+    let mut changes = BTreeMap::new();
+    for catalogue in catalogues {
+        let Some(pending) = &catalogue.pending else { continue };
+        let pinned: HashMap<_, _> =
+            catalogue.tools.iter().map(|old| (&old.tool.name, &old.tool)).collect();
+        let offered = pending.offered.iter().map(|new| (&new.tool.name, Some(new)));
+        for (name, new) in offered.chain(pending.removed.iter().map(|name| (name, None))) {
+            let fingerprint = new.map(|new| new.fingerprint.to_string()).unwrap_or_default();
+            changes.entry((name.clone(), fingerprint)).or_insert_with(|| Drift {
+                name: name.clone(),
+                before: pinned.get(name).copied().cloned(),
+                after: new.map(|new| new.tool.clone()),
+                class: new.map(|new| new.verdict.class),
+                reason: new.map(|new| new.verdict.reason.clone()),
+            });
+        }
+    }
+    let digest = Digest::of(changes.keys().flat_map(|(name, fingerprint)| [name, fingerprint]));
+    DriftView { changes: changes.into_values().collect(), digest }
+}

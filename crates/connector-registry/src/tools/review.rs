@@ -1,0 +1,160 @@
+//! The tools of a connector, as an admin sees and changes them.
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+};
+
+use connector_model::{
+    Class, Error, Page, Paging, Result, Right, ToolChange, ToolPatch, ToolView, ToolsView,
+    error::NotFound, limits::MAX_PAGE, names::suggest,
+};
+use mcp_proto::{Digest, text::clean};
+
+use super::{Tools, allow_list, is_allow_listed};
+use crate::{
+    catalogue::{LiveCatalogue, LiveTool},
+    client::{Client, ListingError},
+    connectors::{Connector, HandSet, ToolSetting},
+    route,
+};
+
+const MAX_DETAIL_CHARS: usize = 4_000;
+
+impl Tools {
+    /// A connector's tools; with `class`, only those of that class.
+    pub async fn of_connector(
+        &self,
+        connector: &str,
+        class: Option<Class>,
+        paging: &Paging,
+    ) -> Result<ToolsView> {
+        self.0.caller.require(Right::Manage)?;
+        self.0.connector(connector)?;
+        let catalogues = self.catalogues_of(connector).await?;
+        let all = catalogues.iter().rev().flat_map(|catalogue| &catalogue.tools);
+        let distinct: BTreeMap<_, _> = all.map(|tool| (&tool.qualified, tool)).collect();
+        let wanted =
+            distinct.into_values().filter(|tool| class.is_none_or(|class| tool.class == class));
+        let paging = Paging { limit: paging.limit.or(Some(MAX_PAGE)), ..paging.clone() };
+        Ok(ToolsView {
+            tools: Page::by_name(wanted, &paging, |tool| &tool.qualified)?.map(|it| self.view(it)),
+            set_aside: catalogues.first().map(|first| first.set_aside.clone()).unwrap_or_default(),
+        })
+    }
+
+    /// Changes some of a connector's tools, all of them or none.
+    pub async fn update(&self, name: &str, changes: &[ToolChange]) -> Result<Vec<ToolView>> {
+        let tenant = &self.0;
+        tenant.caller.require(Right::Manage)?;
+        let update = || async {
+            let (mut edit, mut connector) = tenant.edit_connector(name).await?;
+            let catalogues = Self(tenant.refreshed().await?).catalogues_of(name).await?;
+            let (mut settings, mut done) = (edit.settings()?, Vec::new());
+            for ToolChange { name, patch } in changes {
+                let tool = find(&catalogues, name)?;
+                if patch.allow_listed.is_none() || patch.enabled.is_some() || patch.class.is_some()
+                {
+                    done.push(apply(&mut connector, tool, *patch)?);
+                }
+                done.extend(allow_list::apply(&mut settings.write_allow_list, tool, *patch)?);
+            }
+            edit.put(&settings);
+            connector.tools.retain(|_, setting| *setting != ToolSetting::default());
+            edit.put(&connector);
+            if done.is_empty() {
+                return Ok(());
+            }
+            edit.commit(&tenant.caller, clean(&done.join(", "), MAX_DETAIL_CHARS)).await
+        };
+        tenant.directory.retrying(update).await?;
+        tenant.report_change(name).await;
+        let latest = Self(tenant.refreshed().await?);
+        let catalogues = latest.catalogues_of(name).await?;
+        // A view can be a thousand times the size of the change that names it.
+        let (mut views, mut shown) = (Vec::new(), BTreeSet::new());
+        for change in changes {
+            let tool = find(&catalogues, &change.name)?;
+            views.extend(shown.insert(tool.name()).then(|| latest.view(tool)));
+        }
+        Ok(views)
+    }
+
+    /// Each [target](crate::Route::target) that a call to `connector` could have now. None if it
+    /// is gone or not built. The catalogues of most users are left out, so only for a call that is
+    /// not [personal](crate::Route::is_personal) does absence prove anything.
+    pub async fn targets(&self, connector: &str) -> Result<Option<Vec<Digest>>> {
+        let catalogues = self.catalogues_of(connector).await?;
+        let connector = self.0.connectors().get(connector).filter(|_| !catalogues.is_empty());
+        let tools = catalogues.iter().flat_map(|catalogue| &catalogue.tools);
+        Ok(connector.map(|of| tools.map(|tool| route::target(of, tool)).collect()))
+    }
+
+    /// A connector's cap on a call's output, if it exists and has one.
+    pub fn max_output_bytes(&self, connector: &str) -> Option<usize> {
+        self.0.connectors().get(connector)?.record.spec.max_output_bytes
+    }
+
+    /// The connector's own catalogue, then some of its users'. Empty if it is not built.
+    pub(super) async fn catalogues_of(&self, name: &str) -> Result<Vec<Arc<LiveCatalogue>>> {
+        let built = self.0.connectors().get(name).filter(|live| live.record.built.is_some());
+        let Some(connector) = built else { return Ok(Vec::new()) };
+        let client = Client::shared(&self.0, connector);
+        let mut catalogues = match client.catalogue().await {
+            // The tool that stands for signing in is not an admin's to change.
+            Ok(shared) if shared.is_locked => vec![Arc::new(LiveCatalogue::unlisted())],
+            Ok(shared) => vec![shared.clone()],
+            Err(ListingError::Service(error)) => return Err(error),
+            Err(ListingError::Upstream(_) | ListingError::Credential(_)) => Vec::new(),
+        };
+        if connector.record.is_personal() {
+            let definitions = &self.0.registry.0.definitions;
+            let live = |stored| LiveCatalogue::new(&connector.record, stored, definitions).into();
+            catalogues.extend(client.sampled_catalogues().await?.iter().map(live));
+        }
+        Ok(catalogues)
+    }
+
+    fn view(&self, tool: &LiveTool) -> ToolView {
+        let mcp_proto::Tool { description, input_schema, .. } = tool.definition.tool();
+        ToolView {
+            name: tool.name().into(),
+            tool: tool.qualified.clone(),
+            description,
+            input_schema,
+            class: tool.class,
+            reason: tool.reason.clone(),
+            classified_as: tool.classified,
+            enabled: tool.enabled,
+            allow_listed: is_allow_listed(&self.0.settings.write_allow_list, tool),
+        }
+    }
+}
+
+fn find<'a>(catalogues: &'a [Arc<LiveCatalogue>], name: &str) -> Result<&'a LiveTool> {
+    catalogues.iter().find_map(|catalogue| catalogue.get(name)).ok_or_else(|| {
+        let names = catalogues.iter().flat_map(|catalogue| &catalogue.tools).map(LiveTool::name);
+        NotFound::Named { what: "tool", name: name.into(), suggestion: suggest(name, names) }.into()
+    })
+}
+
+/// Returns what was done, for the ledger.
+fn apply(connector: &mut Connector, tool: &LiveTool, patch: ToolPatch) -> Result<String> {
+    let setting = connector.tools.entry(tool.name().into()).or_default();
+    setting.disabled = patch.enabled.map_or(setting.disabled, |enabled| !enabled);
+    let class = patch.class.unwrap_or(tool.class);
+    setting.hand_set = match (tool.classified, class) {
+        _ if patch.class.is_none() => setting.hand_set,
+        (classified, chosen) if classified == chosen => None,
+        (Class::Unclassified, _) | (Class::Read, Class::Write) => {
+            Some(HandSet { class, fingerprint: tool.fingerprint })
+        }
+        (classified, _) => {
+            let (name, from, to) = (&tool.listed_as, classified.as_str(), class.as_str());
+            let problem = format!("{name} is a {from} and cannot be made {to}: {}", tool.reason);
+            return Err(Error::invalid("class", problem));
+        }
+    };
+    let switch = if setting.disabled { "disabled" } else { "enabled" };
+    Ok(format!("set {} to {}, {switch}", tool.listed_as, class.as_str()))
+}
