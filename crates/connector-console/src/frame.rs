@@ -135,8 +135,11 @@ impl IntoResponse for Failure {
 impl Visit {
     /// A page of the workspace.
     pub(crate) async fn page(&self, section: Section, title: &str, content: Markup) -> Page {
-        let pulse =
-            if self.may(Right::Observe) { Some(self.workspace.pulse().await?) } else { None };
+        let pulse = if self.may(Right::Observe) {
+            Some(self.workspace.calls().pulse().await?)
+        } else {
+            None
+        };
         let is_stopped = self.workspace.view().kill_switch;
         let body = html! {
             body.framed data-events=[pulse.map(|_| self.href("events"))] {

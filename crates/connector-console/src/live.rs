@@ -45,7 +45,7 @@ impl Watch {
             }
             let activity = workspace.activity();
             let caller = service.sessions().member(member.token.expose()).await?;
-            let pulse = service.workspace(caller, workspace.name()).await?.pulse().await?;
+            let pulse = service.workspace(caller, workspace.name()).await?.calls().pulse().await?;
             if self.last != Some(pulse) {
                 return Ok(pulse);
             }

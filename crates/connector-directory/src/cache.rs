@@ -14,7 +14,7 @@ use parking_lot::RwLock;
 use smol_str::SmolStr;
 use tokio::sync::Mutex;
 
-use crate::{Snapshot, activity::Activity, stamp::Newest};
+use crate::{Snapshot, stamp::Newest};
 
 /// What this replica holds for one scope. Whoever has a reference to it keeps it from eviction.
 #[derive(Default)]
@@ -24,7 +24,7 @@ pub(crate) struct CachedScope {
     pub(crate) newest: Newest,
     pub(crate) loading: Mutex<()>,
     pub(crate) editing: Arc<Mutex<()>>,
-    pub(crate) activity: Activity,
+    pub(crate) activity: tokio::sync::Notify,
     /// Until when it is not idle, in seconds since the start.
     wanted_until: AtomicU64,
 }

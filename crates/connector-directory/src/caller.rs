@@ -142,6 +142,12 @@ impl Caller {
         self.user().unwrap_or(self.label())
     }
 
+    /// Whom a decision of its is shown as made by. A key that stands for a user is not that user:
+    /// a script can hold it.
+    pub fn decider(&self) -> &Arc<str> {
+        if self.is_member() || self.0.named { self.person() } else { self.label() }
+    }
+
     /// What expressions and policies see of it, in the conversation `id`.
     pub fn session(&self, id: Option<String>) -> Arc<Session> {
         match id {
@@ -225,7 +231,7 @@ impl Caller {
 }
 
 /// Stores callers. Kept off the public type, so that no request body can turn into a [`Caller`].
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, PartialEq, Eq)]
 pub struct StoredCaller(pub Caller);
 
 impl Serialize for StoredCaller {

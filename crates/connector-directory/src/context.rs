@@ -153,18 +153,12 @@ impl Context {
     /// Resolves when a stored call or the settings may have changed, and within half a second.
     /// A change counts from the moment that this is called, not from the first poll.
     pub fn activity(&self) -> impl Future<Output = ()> + Send + '_ {
-        let changed = timeout(POLL, self.scope.activity.any());
+        let changed = timeout(POLL, self.scope.activity.notified());
         async { _ = changed.await }
     }
 
-    /// Like [`Context::activity`], but not for every change to other calls.
-    pub fn activity_of<'a>(&'a self, call_id: &str) -> impl Future<Output = ()> + Send + use<'a> {
-        let changed = timeout(POLL, self.scope.activity.of_call(call_id));
-        async { _ = changed.await }
-    }
-
-    /// Wakes those on this replica who wait for a change to a call.
-    pub fn call_changed(&self, call_id: &str) {
-        self.scope.activity.call_changed(call_id);
+    /// Says that this replica has changed a stored call.
+    pub fn call_changed(&self) {
+        self.scope.activity.notify_waiters();
     }
 }

@@ -93,7 +93,7 @@ impl Edit<'_> {
             self.scope.snapshot.store(Some(Arc::new(next)));
         }
         self.directory.learn(&self.scope.name, version);
-        self.scope.activity.settings_changed();
+        self.scope.activity.notify_waiters();
         Ok(())
     }
 

@@ -1,6 +1,5 @@
 #![doc = include_str!("../README.md")]
 
-mod activity;
 mod cache;
 mod caller;
 mod context;

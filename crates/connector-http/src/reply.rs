@@ -12,6 +12,7 @@ use axum::{
     response::{IntoResponse, Response},
 };
 use bytes::Bytes;
+use connector_service::Reservation;
 use http::{HeaderValue, StatusCode, header::CONTENT_TYPE};
 use hyper::body::{Frame, SizeHint};
 use serde::Serialize;
@@ -26,6 +27,8 @@ pub(crate) struct Reply {
     pieces: VecDeque<Bytes>,
     /// What follows the pieces.
     tail: Vec<u8>,
+    /// Held until the last piece has been sent.
+    pub(crate) memory: Option<Reservation>,
     /// Makes its status 429, and asks the client to wait this many seconds.
     pub(crate) retry_after: Option<u64>,
 }
@@ -60,8 +63,23 @@ impl Reply {
         self
     }
 
-    pub(crate) fn into_pieces(self) -> impl Iterator<Item = Bytes> {
-        self.pieces.into_iter().chain([self.tail.into()])
+    pub(crate) fn into_pieces(mut self) -> impl Iterator<Item = Bytes> {
+        let last = self.last_piece();
+        self.pieces.into_iter().chain([last])
+    }
+
+    fn last_piece(&mut self) -> Bytes {
+        struct Reserved(Vec<u8>, #[expect(dead_code, reason = "it is only held")] Reservation);
+        impl AsRef<[u8]> for Reserved {
+            fn as_ref(&self) -> &[u8] {
+                &self.0
+            }
+        }
+        let tail = std::mem::take(&mut self.tail);
+        match self.memory.take() {
+            Some(memory) => Bytes::from_owner(Reserved(tail, memory)),
+            None => tail.into(),
+        }
     }
 }
 
@@ -82,8 +100,7 @@ impl hyper::body::Body for Reply {
         if self.is_end_stream() {
             return Poll::Ready(None);
         }
-        let piece =
-            self.pieces.pop_front().unwrap_or_else(|| std::mem::take(&mut self.tail).into());
+        let piece = self.pieces.pop_front().unwrap_or_else(|| self.last_piece());
         Poll::Ready(Some(Ok(Frame::data(piece))))
     }
 

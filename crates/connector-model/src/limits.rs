@@ -56,6 +56,10 @@ pub const MAX_HELD_BYTES: u64 = 64 << 20;
 pub const MAX_WORKSPACE_HELD_BYTES: u64 = 512 << 20;
 /// Bytes in a call that counts as small there.
 pub const SMALL_CALL_BYTES: u64 = 16 << 10;
+/// Bytes of larger stored calls that one replica has loaded, for requests and their answers.
+pub const MAX_LOADED_CALL_BYTES: u32 = 192 << 20;
+/// How many of those may be one workspace's.
+pub const MAX_WORKSPACE_LOADED_CALL_BYTES: u32 = 64 << 20;
 /// Rounds of questions in one call.
 pub const MAX_ROUNDS: u32 = 20;
 /// Seconds that a caller may wait for a decision.
@@ -109,6 +113,8 @@ pub const WORKSPACE_IDLE: Duration = Duration::from_secs(5 * 60);
 pub const LEASE: Duration = Duration::from_secs(15);
 /// How often a lease is renewed.
 pub const LEASE_RENEWAL: Duration = Duration::from_secs(4);
+/// How long a request waits for its turn to load a large stored call.
+pub const LOADED_CALLS_WAIT: Duration = Duration::from_secs(60);
 /// How long attempts to log in are counted.
 pub const ATTEMPT_WINDOW: Duration = Duration::from_secs(15 * 60);
 /// How long a new member's link works.

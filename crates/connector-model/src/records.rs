@@ -177,13 +177,13 @@ impl dyn Store {
     ) -> Result<Page<Result<Stored<T>>>> {
         let (limit, after) = (paging.limit()?, paging.position()?);
         let sizes = if T::CAN_BE_LARGE {
-            self.sizes(of, after.as_ref(), limit + 1).await?
+            self.list_revisions(of, after.as_ref(), limit + 1).await?
         } else {
             Vec::new()
         };
         let mut bytes = 0;
         let over = sizes.iter().position(|size| {
-            bytes += size;
+            bytes += size.bytes;
             bytes > MAX_PAGE_BYTES
         });
         let limit = over.map_or(limit, |over| over.clamp(1, limit));

@@ -56,7 +56,7 @@ pub struct Config {
 #[async_trait]
 pub trait Observer: Send + Sync {
     /// The connector is gone, or its options or tools may have changed.
-    async fn connector_changed(&self, context: &Context, connector: &str);
+    async fn connector_changed(&self, registry: &Registry, context: &Context, connector: &str);
 }
 
 /// Every workspace's connectors, and this replica's sessions with their servers. Clones share it.

@@ -68,7 +68,7 @@ impl Tenant {
     }
 
     pub(crate) async fn report_change(&self, connector: &str) {
-        self.registry.ports().observer.connector_changed(self, connector).await;
+        self.registry.ports().observer.connector_changed(&self.registry, self, connector).await;
     }
 
     /// The scope whose version advances with each change to `user`'s tokens and grants.

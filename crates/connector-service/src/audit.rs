@@ -46,23 +46,23 @@ impl Workspace {
         paging: &Paging,
     ) -> Result<Page<NumberedEntry>> {
         let (filter, limit) = (self.confine(filter)?, paging.limit()?);
-        let entries = self.store().entries(&filter, paging.position()?, limit + 1).await?;
+        let entries = self.context.store().entries(&filter, paging.position()?, limit + 1).await?;
         Ok(Page::of(entries, limit, |entry| entry.id))
     }
 
     /// This workspace's usage.
     pub async fn usage(&self, filter: EntryFilter, grain: Grain) -> Result<UsageReport> {
-        Ok(UsageReport { usage: self.store().usage(&self.confine(filter)?, grain).await? })
+        Ok(UsageReport { usage: self.context.store().usage(&self.confine(filter)?, grain).await? })
     }
 
     fn confine(&self, filter: EntryFilter) -> Result<EntryFilter> {
-        self.caller.require(Right::Observe)?;
+        self.context.caller.require(Right::Observe)?;
         let filter = checked(filter)?;
         Ok(EntryFilter {
             workspace: Some(self.name().into()),
             // Earlier entries belong to a deleted workspace of the same name.
-            since: filter.since.max(Some(self.settings.created)),
-            user: self.caller.confined_to().map(ToString::to_string).or(filter.user),
+            since: filter.since.max(Some(self.context.settings.created)),
+            user: self.context.caller.confined_to().map(ToString::to_string).or(filter.user),
             ..filter
         })
     }

@@ -1,9 +1,9 @@
-//! The ways from a service or a workspace to the parts that other crates implement.
+//! The ways from a service or a workspace to each concern.
 
 use connector_identity::{Keys, Members, Passwords, Sessions, WorkspacePresence};
 use connector_outbox::{Notices, Webhooks};
 
-use crate::{Caller, CreditPool, Result, Service, Workspace};
+use crate::{Caller, Calls, Connectors, CreditPool, Result, Service, SignIns, Tools, Workspace};
 
 impl Service {
     /// Checks a key or a session token, and the value of the `eve-forwarded-principal` header
@@ -34,6 +34,26 @@ impl Service {
 }
 
 impl Workspace {
+    /// Its calls.
+    pub fn calls(&self) -> Calls<'_> {
+        Calls { path: &self.service.0.calls, context: &self.context }
+    }
+
+    /// Its connectors.
+    pub fn connectors(&self) -> Connectors {
+        self.service.0.registry.connectors(&self.context)
+    }
+
+    /// Its tools.
+    pub fn tools(&self) -> Tools {
+        self.service.0.registry.tools(&self.context)
+    }
+
+    /// The OAuth sign-ins to its connectors.
+    pub fn sign_ins(&self) -> SignIns {
+        self.service.0.registry.sign_ins(&self.context)
+    }
+
     /// Its keys.
     pub fn keys(&self) -> Keys<'_> {
         Keys::of(&self.context)

@@ -7,14 +7,10 @@ mod handles;
 mod monitor;
 mod rates;
 mod service;
-mod workers;
 mod workspace;
 
 pub use audit::UsageReport;
-pub use calls::{
-    Answer, CallContext, CallRequest, CallView, ConfirmationView, Earlier, FilePart, OutputPart,
-    Pulse, UNTRUSTED_LABEL,
-};
+pub use calls::{Answer, Attendant, CallContext, Calls, Pulse, Reservation, UNTRUSTED_LABEL};
 pub use connector_directory::Caller;
 pub use connector_identity::{Attendance, Keys, Members, Passwords, Sessions, WorkspacePresence};
 pub use connector_model::{

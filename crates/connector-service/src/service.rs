@@ -14,7 +14,7 @@ use write_gate::{Judge, Policy};
 
 use crate::{
     Result, Secret, WorkspacePatch,
-    calls::StaleCalls,
+    calls::{CallPath, CallStore, Lifetimes, VoidOutdated},
     credits::Meter,
     monitor::{Counters, ObservedStore},
     names::random_id,
@@ -24,6 +24,8 @@ use crate::{
     },
     rates::{Limiter, RateLimits},
 };
+
+const PURGE_INTERVAL: Duration = Duration::from_secs(60);
 
 /// The implementations that a [`Service`] runs on.
 #[non_exhaustive]
@@ -128,92 +130,103 @@ impl Default for Config {
 #[derive(Clone)]
 pub struct Service(pub(crate) Arc<Shared>);
 
+/// Each part has only what it was started with, and knows nothing of this.
 pub(crate) struct Shared {
-    pub(crate) parts: Parts,
     pub(crate) config: Config,
-    /// Names this process among the replicas.
-    pub(crate) replica: Arc<str>,
     pub(crate) directory: Directory,
     pub(crate) registry: Registry,
-    pub(crate) counters: Arc<Counters>,
-    pub(crate) limiter: Limiter,
-    pub(crate) presence: Presence,
-    pub(crate) announcer: Announcer,
     pub(crate) identity: Identity,
+    pub(crate) presence: Presence,
     pub(crate) outbox: Outbox,
-    pub(crate) credits: Arc<Meter>,
-    pub(crate) tasks: Tasks,
+    pub(crate) calls: Arc<CallPath>,
+    pub(crate) counters: Arc<Counters>,
+    sends_email: bool,
+    tasks: Tasks,
     /// Work that goes on until no call is left.
-    pub(crate) last_tasks: Tasks,
+    last_tasks: Tasks,
 }
 
 impl Service {
     /// Starts the service and its background work on the current Tokio runtime.
-    pub fn start(mut parts: Parts, config: Config) -> Self {
+    pub fn start(parts: Parts, config: Config) -> Self {
+        let (tasks, last_tasks) = (Tasks::default(), Tasks::default());
         let (posted, counters) = (Arc::new(Notify::new()), Arc::<Counters>::default());
-        parts.store = Arc::new(ObservedStore {
+        let store = Arc::new(ObservedStore {
             store: parts.store,
             counters: counters.clone(),
-            notifiers: parts.notifiers.clone(),
+            notifiers: parts.notifiers,
             posted: posted.clone(),
         });
-        let tasks = Tasks::default();
-        let directory = Directory::start(
-            parts.store.clone(),
-            parts.clock.clone(),
-            config.plans.clone(),
-            Registry::sections(parts.judge.clone()),
+        let sections = Registry::sections(parts.judge.clone());
+        let directory =
+            Directory::start(store, parts.clock.clone(), config.plans.clone(), sections, &tasks);
+        tasks.repeat("deleting expired data", PURGE_INTERVAL, &directory, |directory| async move {
+            while directory.store().purge(directory.now()).await? > 0 {}
+            Ok(())
+        });
+        let announcer = Announcer::new(parts.clock, config.retention);
+
+        let lifetimes =
+            Lifetimes { confirmation: config.confirmation_ttl, retention: config.retention };
+        let stored =
+            Arc::new(CallStore::new(lifetimes, announcer.clone(), config.public_url.clone()));
+        stored.start_upkeep(&directory, &tasks, &last_tasks);
+        let registry = Registry::start(
+            directory.clone(),
+            connector_registry::Ports {
+                upstream: parts.upstream,
+                classifier: parts.classifier,
+                judge: parts.judge,
+                tokens: parts.tokens,
+                authorizer: parts.authorizer,
+                announcer: announcer.clone(),
+                observer: Box::new(VoidOutdated(stored.clone())),
+            },
+            connector_registry::Config {
+                public_url: config.public_url.clone(),
+                return_urls: config.return_urls.clone(),
+                check_interval: config.check_interval,
+            },
             &tasks,
         );
-        let announcer = Announcer::new(parts.clock.clone(), config.retention);
-        let (last_tasks, counted) = (Tasks::default(), counters.clone());
+        let calls = Arc::new(CallPath {
+            registry: registry.clone(),
+            meter: Meter::start(directory.clone(), announcer.clone(), &last_tasks),
+            limiter: Limiter::new(config.rate_limits),
+            stored,
+            policy: parts.policy,
+            tracer: parts.tracer,
+            replica: random_id("").into(),
+            tasks: tasks.clone(),
+        });
+
+        let (sends_email, counted) = (parts.mailer.is_some(), counters.clone());
         let channels = Channels {
-            mailer: parts.mailer.clone(),
-            webhooks: parts.webhooks.clone(),
+            mailer: parts.mailer,
+            webhooks: parts.webhooks,
             console_url: config.public_url.clone(),
             on_attempt: Box::new(move |channel, outcome| counted.count_attempt(channel, outcome)),
         };
-        let service = Self(Arc::new_cyclic(|service| Shared {
-            registry: Registry::start(
-                directory.clone(),
-                connector_registry::Ports {
-                    upstream: parts.upstream.clone(),
-                    classifier: parts.classifier.clone(),
-                    judge: parts.judge.clone(),
-                    tokens: parts.tokens.clone(),
-                    authorizer: parts.authorizer.clone(),
-                    announcer: announcer.clone(),
-                    observer: Box::new(StaleCalls(service.clone())),
-                },
-                connector_registry::Config {
-                    public_url: config.public_url.clone(),
-                    return_urls: config.return_urls.clone(),
-                    check_interval: config.check_interval,
-                },
-                &tasks,
-            ),
+        let (operator_key, public_url) = (config.operator_key.as_ref(), &config.public_url);
+        Self(Arc::new(Shared {
             identity: Identity::new(
                 directory.clone(),
-                announcer.clone(),
+                announcer,
                 tasks.clone(),
-                config.operator_key.as_ref(),
-                &config.public_url,
+                operator_key,
+                public_url,
             ),
             presence: Presence::start(&directory, config.desktop_notifications, &tasks),
             outbox: Outbox::start(directory.clone(), channels, posted, &tasks),
-            credits: Meter::start(directory.clone(), announcer.clone(), &last_tasks),
-            replica: random_id("").into(),
-            limiter: Limiter::new(config.rate_limits),
+            config,
             directory,
-            announcer,
+            registry,
+            calls,
+            counters,
+            sends_email,
             tasks,
             last_tasks,
-            counters,
-            parts,
-            config,
-        }));
-        service.spawn_workers();
-        service
+        }))
     }
 
     /// Its configuration.
@@ -228,7 +241,7 @@ impl Service {
 
     /// Whether it has a mail server.
     pub fn sends_email(&self) -> bool {
-        self.0.parts.mailer.is_some()
+        self.0.sends_email
     }
 
     /// Succeeds while the store is reachable and the ledger can be written.
@@ -260,12 +273,12 @@ impl Service {
     pub async fn shutdown(&self) {
         self.0.tasks.finish().await;
         self.0.last_tasks.finish().await;
-        self.0.credits.close().await;
+        self.0.calls.meter.close().await;
         self.0.registry.shutdown();
         self.0.directory.forget_everything();
     }
 
     pub(crate) fn store(&self) -> &(dyn Store + 'static) {
-        &*self.0.parts.store
+        self.0.directory.store()
     }
 }

@@ -159,15 +159,18 @@ impl Store for SqlStore {
         Ok(found.into_iter().map(listed).collect())
     }
 
-    async fn sizes(
+    async fn list_revisions(
         &self,
         of: &Selection,
         after: Option<&Position>,
         limit: usize,
-    ) -> Result<Vec<u64>> {
+    ) -> Result<Vec<Revision>> {
         let (mut reader, _permit) = self.reader(&of.scope, &of.kind).await?;
-        let query = sql!(format!("SELECT {} FROM records", records::body_bytes()));
-        reader.column(query.then(records::page(of, after, limit))).await
+        let query = sql!(format!("SELECT revision, {} FROM records", records::body_bytes()));
+        let rows = reader.fetch(query.then(records::page(of, after, limit))).await?;
+        rows.into_iter()
+            .map(|mut row| Ok(Revision { revision: row.take()?, bytes: row.take()? }))
+            .collect()
     }
 
     async fn count(&self, of: &Selection) -> Result<u64> {

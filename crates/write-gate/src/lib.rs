@@ -11,7 +11,10 @@ mod session;
 pub use check::{
     Admitted, Call, Cleared, Effect, Judged, Mode, Permit, Screened, Switches, ToolFacts, admit,
 };
-pub use confirmation::{Binding, Confirmation, Spent, State, Unrun, Unspendable, WrongState};
+pub use confirmation::{
+    Action, Binding, Confirmation, Decision, Doubt, Event, Rejected, Reply, Spent, Stage, State,
+    Terms, Unrun, Void,
+};
 #[cfg(feature = "cel")]
 pub use expression::{Expression, ExpressionError, Scope, Template};
 pub use policy::{Answer, Policy, PolicyError, PolicyRequest, PolicySpec, Rule, Verdict, consult};

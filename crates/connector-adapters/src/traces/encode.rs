@@ -22,7 +22,7 @@ pub(super) fn request(spans: &[Span]) -> Value {
 
 fn span(span: &Span) -> Value {
     let is_error = matches!(span.status, None | Some(Status::Failed | Status::OutcomeUnknown));
-    let outcome = span.status.map(|status| connector_model::ports::Outcome::from(status).as_str());
+    let outcome = span.status.map(|status| status.outcome(false).as_str());
     json!({
         "traceId": format!("{:032x}", span.trace_id),
         "spanId": format!("{:016x}", span.id),

@@ -54,6 +54,8 @@ pub(super) struct Bridge {
     options: Stdio,
     endpoint: Mutex<Api>,
     session: Mutex<Option<HeaderValue>>,
+    /// Tells this client from others with the same key, in revisions that have no session.
+    identity: String,
     output: Arc<tokio::sync::Mutex<Stdout>>,
 }
 
@@ -61,7 +63,9 @@ impl Bridge {
     pub(super) fn new(to: Connection, options: Stdio) -> Result<Self> {
         let endpoint = Mutex::new(endpoint(&to, &options)?);
         let output = Arc::new(tokio::io::stdout().into());
-        Ok(Self { to, options, endpoint, session: Mutex::default(), output })
+        let identity =
+            format!("bridge-{}-{}", std::process::id(), jiff::Timestamp::now().as_nanosecond());
+        Ok(Self { to, options, endpoint, session: Mutex::default(), identity, output })
     }
 
     /// A request always gets a response, if only one that says what went wrong.
@@ -137,6 +141,7 @@ impl Bridge {
         let send = || {
             let request = self.endpoint.lock().request(method.clone());
             let request = request.header(ACCEPT, "application/json, text/event-stream");
+            let request = request.header("mcp-connector-client", &self.identity);
             let session = self.session.lock().clone();
             fill(
                 session

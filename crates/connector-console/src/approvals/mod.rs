@@ -33,12 +33,13 @@ pub(crate) async fn inbox(visit: Visit) -> Page {
     let (mut waiting, mut has_more) = (Vec::new(), false);
     for state in [CallState::Held, CallState::AwaitingInput] {
         let first = Paging { limit: Some(WAITING), cursor: None };
-        let page = visit.workspace.calls(Some(state), &first).await?;
+        let page = visit.workspace.calls().list(Some(state), &first).await?;
         has_more |= page.next_cursor.is_some();
         waiting.extend(page.items.into_iter().filter(is_waiting));
     }
     waiting.sort_by_key(|call| call.confirmation.as_ref().map(|asked| asked.created_at));
-    let mut history = visit.workspace.calls(None, &visit.paging(HISTORY + waiting.len())).await?;
+    let mut history =
+        visit.workspace.calls().list(None, &visit.paging(HISTORY + waiting.len())).await?;
     let mut cards = kept(&visit, &mut waiting).await?;
     let free = (2 * WAITING).saturating_sub(cards.iter().filter(|call| is_waiting(call)).count());
     has_more |= waiting.len() > free;
@@ -83,7 +84,7 @@ async fn kept(visit: &Visit, waiting: &mut Vec<CallView>) -> Result<Vec<CallView
     for id in visit.form.all("keep").take(MAX_KEPT) {
         match waiting.iter().position(|call| *call.call_id == *id) {
             Some(index) => kept.push(waiting.remove(index)),
-            None => match visit.workspace.get_call(id).await {
+            None => match visit.workspace.calls().get(id).await {
                 Ok(answer) => kept.push(answer.call),
                 Err(Error::NotFound(_)) => {}
                 Err(error) => return Err(error),
@@ -109,8 +110,9 @@ fn history_row(visit: &Visit, call: &CallView) -> Markup {
 }
 
 pub(crate) async fn call(visit: Visit) -> Page {
-    let call = visit.workspace.get_call(&visit.name).await?.shaped(false);
-    let others = visit.workspace.pulse().await?.waiting.saturating_sub(is_waiting(&call).into());
+    let call = visit.workspace.calls().get(&visit.name).await?.shaped(false);
+    let others =
+        visit.workspace.calls().pulse().await?.waiting.saturating_sub(is_waiting(&call).into());
     let content = html! {
         (back(&visit.href("calls"), "Approvals"))
         div.stack #call data-live {
@@ -131,16 +133,16 @@ pub(crate) async fn post_to_inbox(visit: Visit) -> Page {
 
 pub(crate) async fn decide(Visit { workspace, form, .. }: Visit) -> Page {
     let id = form.get("call");
-    let call = workspace.get_call(id).await?.call;
+    let call = workspace.calls().get(id).await?.call;
     if form.get("seen") != card::fingerprint(&call) {
         return Err(Error::from(Conflict::CallChanged).into());
     }
     match form.get("action") {
-        "approve" => workspace.approve(id).await?,
-        "deny" => workspace.deny(id, form.filled("reason").map(str::to_owned)).await?,
+        "approve" => workspace.calls().approve(id).await?,
+        "deny" => workspace.calls().deny(id, form.filled("reason").map(str::to_owned)).await?,
         "answer" => {
             let responses = question::responses(&call, &form)?;
-            workspace.answer(id, call.round, responses, CallContext::default()).await?
+            workspace.calls().answer(id, call.round, responses, CallContext::default()).await?
         }
         _ => return Err(unknown_action().into()),
     };

@@ -15,7 +15,7 @@ pub(super) async fn steps(visit: &Visit) -> Result<Option<Markup>, Error> {
     let has_connector = !workspace.connectors().list(&one)?.items.is_empty();
     // A host's agents may use a key that holds in every workspace.
     let has_agent = !workspace.keys().list(&one).await?.items.is_empty()
-        || !workspace.calls(None, &one).await?.items.is_empty();
+        || !workspace.calls().list(None, &one).await?.items.is_empty();
     let has_listed = !settings.write_allow_list.is_empty();
     let steps = [
         (has_connector, "add-connector", "Add a connector", "Give the URL of an MCP server."),

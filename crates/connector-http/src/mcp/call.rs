@@ -12,7 +12,7 @@ use serde_json::Value;
 use super::{
     Exchange,
     interrupts::Asker,
-    questions::{Retry, Ticket, fingerprint},
+    questions::{Retry, Ticket, fingerprint, foreign_state, take_up},
     stream::{Event, Outbox, respond},
     waiting::Conversation,
 };
@@ -33,7 +33,9 @@ impl Exchange {
                     Arc::new(move |progress| relay.pass_on(progress)) as _
                 }),
                 traceparent: self.client.traceparent.take(),
+                client: self.client.identity.take(),
                 repeats_without_id: true,
+                continues: None,
             };
             async move {
                 let answered = tokio::select! {
@@ -57,27 +59,45 @@ impl Exchange {
         &self,
         request: CallRequest,
         retry: Option<Box<Retry>>,
-        context: CallContext,
+        mut context: CallContext,
         outbox: &Outbox,
     ) -> Result<Reply, Error> {
         let can_be_asked = self.client.elicitation.form || self.client.elicitation.url;
         let asked = (self.client.is_modern && can_be_asked).then(|| fingerprint(&request));
-        let conversation = Conversation { exchange: self, outbox, context, asked };
-        let (ticket, responses) = retry.map(|retry| (retry.ticket, retry.responses)).unzip();
-        if let (Some(Some(ticket)), Some(responses)) = (ticket, &responses) {
-            return Box::pin(conversation.take_up(ticket, responses)).await;
-        }
-        let answer = self.workspace.call(request, conversation.context.clone()).await?;
-        if answer.call.confirmation.is_none() {
-            return Ok(self.present(&answer));
-        }
-        Box::pin(async move {
-            match responses.filter(|_| answer.call.status == Status::InputRequired) {
-                Some(early) => conversation.take_up(Ticket::question(&answer), &early).await,
-                None => conversation.see_through(answer, None).await,
+        let mut conversation = Conversation {
+            exchange: self,
+            outbox,
+            progress: context.progress.clone(),
+            asked,
+            shown: None,
+            deadline: Default::default(),
+            open_link: Default::default(),
+        };
+        let calls = self.workspace.calls();
+        if let Some(retry) = retry {
+            let ticket = match retry.ticket {
+                Some(ticket) => ticket,
+                // The client has brought answers before it was asked.
+                None => {
+                    let first =
+                        calls.call_attended(request.clone(), context.clone(), &conversation);
+                    match Box::pin(first).await? {
+                        asking if asking.call.status == Status::InputRequired => {
+                            Ticket::question(&asking)
+                        }
+                        answer => return Ok(conversation.conclude(&answer)),
+                    }
+                }
+            };
+            conversation.shown =
+                Box::pin(take_up(&self.workspace, &ticket, &retry.responses)).await?;
+            if conversation.shown.is_none() {
+                return Ok(foreign_state().reply(Some(&self.id)));
             }
-        })
-        .await
+            context.continues = Some(ticket.call_id.into());
+        }
+        let answer = calls.call_attended(request, context, &conversation).await?;
+        Ok(conversation.conclude(&answer))
     }
 }
 

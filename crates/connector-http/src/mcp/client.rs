@@ -1,6 +1,6 @@
 //! What a request says about its client.
 
-use std::borrow::Cow;
+use std::{borrow::Cow, sync::Arc};
 
 use connector_service::limits::{MAX_LABEL_BYTES, MAX_WAIT_SECONDS};
 use connector_web::Problem;
@@ -14,6 +14,7 @@ pub(super) static SESSION_ID: HeaderName = HeaderName::from_static(header::SESSI
 static VERSION: HeaderName = HeaderName::from_static(header::PROTOCOL_VERSION);
 static METHOD: HeaderName = HeaderName::from_static(header::METHOD);
 static NAME: HeaderName = HeaderName::from_static(header::NAME);
+static CLIENT: HeaderName = HeaderName::from_static("mcp-connector-client");
 static TRACEPARENT: HeaderName = HeaderName::from_static(meta::TRACEPARENT);
 
 /// The URL's query.
@@ -83,6 +84,8 @@ pub(super) struct Client {
     pub(super) takes_events: bool,
     /// Its `Mcp-Session-Id`, if it is legacy.
     pub(super) session: Option<Box<str>>,
+    /// Tells it from other clients with the same key, as far as its requests do.
+    pub(super) identity: Option<Arc<str>>,
     /// The session that policies and expressions see.
     pub(super) conversation: Option<String>,
     /// How long its URL says that a held call should wait.
@@ -124,7 +127,11 @@ impl Client {
         }
         let named = meta.text(SESSION_KEY).map(Cow::into_owned).or(options.session);
         let traceparent = meta.text(meta::TRACEPARENT).map(Cow::into_owned);
+        // A modern client has no session. Our bridge names its process; others only their program.
+        let program = || meta.object(meta::CLIENT_INFO)?.text("name");
+        let identity = session.or_else(|| text(headers, &CLIENT)).map(Cow::from).or_else(program);
         Ok(Self {
+            identity: identity.filter(|it| it.len() <= MAX_LABEL_BYTES).map(Arc::from),
             is_modern,
             elicitation,
             takes_events,

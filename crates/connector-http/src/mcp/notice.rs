@@ -61,11 +61,12 @@ pub(super) fn of(call: &CallView, surface: Surface) -> String {
         ),
         Status::OutcomeUnknown => with_details(
             &format!(
-                "The call to {tool} was sent and not answered, so it may or may not have run. Do \
-                 not make it again: find out with a read, or tell the person."
+                "The call to {tool} may or may not have run. Do not \
+                 make it again: find out with a read, or tell the person."
             ),
             call,
         ),
+        Status::Running => format!("The call to {tool} is still running. Do not make it again."),
         Status::Failed | Status::Completed => {
             with_details(&format!("The call to {tool} failed."), call)
         }

@@ -5,9 +5,7 @@
 
 use std::time::Duration;
 
-use connector_service::{
-    Answer, CallRequest, CallState, Class, Error, Workspace, limits::MAX_WAIT_SECONDS,
-};
+use connector_service::{Answer, CallRequest, Class, Error, Workspace, limits::MAX_WAIT_SECONDS};
 use mcp_proto::{
     Arguments, Digest, Json, Object, RequestId, RpcError, ToolReply, method, text::clean,
 };
@@ -29,8 +27,8 @@ const QUESTION: &str = "question";
 pub(super) struct Ticket {
     /// For a legacy client, what it was sent; for a modern one, its request's [`fingerprint`].
     about: String,
-    round: u32,
-    call_id: String,
+    pub(super) round: u32,
+    pub(super) call_id: String,
 }
 
 impl Ticket {
@@ -90,7 +88,7 @@ impl Retry {
     }
 }
 
-fn foreign_state() -> Fault {
+pub(super) fn foreign_state() -> Fault {
     Fault::invalid("requestState was not given for this request, or has expired")
 }
 
@@ -102,36 +100,34 @@ fn open_questions(answer: &Answer) -> Option<Map<String, Value>> {
 
 /// Stores `responses`. Stale or unfit ones are let go, so that the client hears how the call stands.
 async fn leave(workspace: &Workspace, ticket: &Ticket, responses: &Arguments) -> Result<(), Error> {
-    match workspace.leave_answers(&ticket.call_id, ticket.round, responses).await {
+    match workspace.calls().leave_answers(&ticket.call_id, ticket.round, responses).await {
         Err(Error::Invalid(_) | Error::Conflict(_)) => Ok(()),
         other => other,
     }
 }
 
-impl Conversation<'_> {
-    pub(super) async fn take_up(
-        &self,
-        ticket: Ticket,
-        responses: &Arguments,
-    ) -> Result<Reply, Error> {
-        let workspace = &self.exchange.workspace;
-        let stored = match workspace.get_call(&ticket.call_id).await {
-            Err(Error::NotFound(_)) => return Ok(foreign_state().reply(Some(&self.exchange.id))),
-            stored => stored?,
-        };
-        if let Some(questions) = open_questions(&stored) {
-            let mut wanted = Arguments::default();
-            for (key, response) in responses.iter().filter(|(key, _)| questions.contains_key(*key))
-            {
-                wanted.insert(key.into(), response.clone());
-            }
-            leave(workspace, &ticket, &wanted).await?;
+/// Takes what a modern client has come back with. None if the ticket names no call of its own.
+pub(super) async fn take_up(
+    workspace: &Workspace,
+    ticket: &Ticket,
+    responses: &Arguments,
+) -> Result<Option<Shown>, Error> {
+    let questions = match workspace.calls().get(&ticket.call_id).await {
+        Err(Error::NotFound(_)) => return Ok(None),
+        stored => open_questions(&stored?),
+    };
+    if let Some(questions) = questions {
+        let mut wanted = Arguments::default();
+        for (key, response) in responses.iter().filter(|(key, _)| questions.contains_key(*key)) {
+            wanted.insert(key.into(), response.clone());
         }
-        let was_opened = responses.get(LINK_KEY).is_some_and(|link| is_accepted(&link.to_value()));
-        let shown = Shown { round: ticket.round, was_opened };
-        self.see_through(self.resume(&ticket.call_id, 0).await?, Some(shown)).await
+        leave(workspace, ticket, &wanted).await?;
     }
+    let was_opened = responses.get(LINK_KEY).is_some_and(|link| is_accepted(&link.to_value()));
+    Ok(Some(Shown { round: ticket.round, was_opened }))
+}
 
+impl Conversation<'_> {
     /// The questions, marked as the server's, if this client can put all of them to its user.
     pub(super) fn questions_for_client(&self, answer: &Answer) -> Option<Map<String, Value>> {
         let client = &self.exchange.client;
@@ -169,35 +165,17 @@ impl Conversation<'_> {
         }))
     }
 
-    /// Asks a legacy client, and runs the next round once some replica has stored the answer.
-    pub(super) async fn ask_in_stream(
-        &self,
-        asking: &Answer,
-        questions: Map<String, Value>,
-    ) -> Result<Answer, Error> {
-        let (workspace, ticket) = (&self.exchange.workspace, Ticket::question(asking));
+    /// Asks a legacy client, whose answer may reach any replica, and waits as long as a call may.
+    pub(super) async fn ask_in_stream(&self, ticket: Ticket, questions: Map<String, Value>) {
         match questions.values().next() {
             Some(question) => self.elicit(&ticket.request_id(), &question["params"]).await,
             // The server wants only its state back.
-            None => leave(workspace, &ticket, &Arguments::default()).await?,
+            None if leave(&self.exchange.workspace, &ticket, &Arguments::default())
+                .await
+                .is_ok() => {}
+            None => return,
         }
-        let answered = async {
-            loop {
-                let activity = workspace.activity_of(&ticket.call_id);
-                let now = workspace.get_call(&ticket.call_id).await?;
-                let state = now.call.confirmation.map(|held| held.state);
-                if now.rounds != ticket.round || state != Some(CallState::AwaitingInput) {
-                    return Ok::<_, Error>(());
-                }
-                activity.await;
-            }
-        };
-        tokio::select! {
-            answered = answered => answered?,
-            () = tokio::time::sleep(Duration::from_secs(MAX_WAIT_SECONDS.into())) => {}
-            () = self.exchange.endpoint.service.stopping() => {}
-        }
-        self.resume(&ticket.call_id, 0).await
+        tokio::time::sleep(Duration::from_secs(MAX_WAIT_SECONDS.into())).await;
     }
 
     pub(super) async fn elicit(&self, id: &RequestId, params: &Value) {
@@ -234,7 +212,7 @@ impl Endpoint {
             }
             return Ok(());
         }
-        let questions = open_questions(&workspace.get_call(&ticket.call_id).await?);
+        let questions = open_questions(&workspace.calls().get(&ticket.call_id).await?);
         let Some((key, _)) = questions.into_iter().flatten().next() else { return Ok(()) };
         let mut responses = Arguments::default();
         responses.insert(key, response);

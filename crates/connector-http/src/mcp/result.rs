@@ -37,11 +37,12 @@ impl<'a> From<&'a CallView> for Standing<'a> {
 }
 
 impl Exchange {
-    pub(super) fn present(&self, Answer { call, result, capped, .. }: &Answer) -> Reply {
+    pub(super) fn present(&self, Answer { call, result, capped, memory, .. }: &Answer) -> Reply {
         let Some(result) = result.as_ref().filter(|_| call.status != Status::SignInRequired) else {
             return self.error_result(&notice::of(call, self.surface), Some(call));
         };
         let mut reply = self.open_content();
+        reply.memory.clone_from(memory);
         match capped {
             Some(part) => reply.files_of(result).part(part).raw("]"),
             None => reply.whole(result, self.client.is_modern),

@@ -74,7 +74,7 @@ impl Exchange {
             Invocation::Call(request, retry) => return Taken::Running(self.call(request, retry)),
             Invocation::Search(search) => Box::pin(self.search(search)).await,
             Invocation::ReadOutput(ReadOutput { handle }) => {
-                Box::pin(self.workspace.read_output(&handle))
+                Box::pin(self.workspace.calls().read_output(&handle))
                     .await
                     .map(|part| self.next_part(&part))
             }

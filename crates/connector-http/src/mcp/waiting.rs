@@ -1,14 +1,16 @@
-//! A call that needs a person: telling them, and waiting.
+//! A call that needs a person: telling them while the service waits.
 //!
 //! Nothing that a client sends here decides a held call. An elicitation only carries the link to
 //! the console.
 
 use std::time::Duration;
 
-use connector_service::{Answer, CallContext, CallState, Class, Error, Status};
+use connector_service::{Answer, Attendant, CallState, Class, ports::ProgressSink};
+use futures_util::future::BoxFuture;
 use mcp_proto::{Digest, Progress, method, notification};
+use parking_lot::Mutex;
 use serde_json::{Value, json};
-use tokio::time::Instant;
+use tokio::time::{Instant, sleep_until};
 
 use super::{
     Exchange,
@@ -22,12 +24,18 @@ const ELICITATION_COMPLETE: &str = "notifications/elicitation/complete";
 /// The key of the link among a modern result's `inputRequests`.
 pub(super) const LINK_KEY: &str = "console";
 
+/// What one `tools/call` says to its client before it answers.
 pub(super) struct Conversation<'a> {
     pub(super) exchange: &'a Exchange,
     pub(super) outbox: &'a Outbox,
-    pub(super) context: CallContext,
+    pub(super) progress: Option<ProgressSink>,
     /// The request's fingerprint, if the client is modern and can be asked.
     pub(super) asked: Option<Digest>,
+    pub(super) shown: Option<Shown>,
+    /// When it stops waiting, from the first time that it does.
+    pub(super) deadline: std::sync::OnceLock<Instant>,
+    /// The round and the elicitation id of the link that a legacy client has open.
+    pub(super) open_link: Mutex<Option<(u32, String)>>,
 }
 
 /// What a modern client did with the link that it was given.
@@ -37,93 +45,96 @@ pub(super) struct Shown {
     pub(super) was_opened: bool,
 }
 
-impl Conversation<'_> {
-    /// Takes a stored call as far as it can go in this request.
-    pub(super) async fn see_through(
-        &self,
-        mut answer: Answer,
-        shown: Option<Shown>,
-    ) -> Result<Reply, Error> {
-        let Exchange { client, workspace, .. } = self.exchange;
-        let seconds = client.wait.unwrap_or(DEFAULT_WAIT_SECONDS);
-        let deadline = Instant::now() + Duration::from_secs(seconds.into());
-        let mut waited_in = None;
-        loop {
-            if answer.call.status == Status::InputRequired
-                && answer.call.class == Some(Class::Read)
-                && let Some(questions) = self.questions_for_client(&answer)
-            {
-                if client.is_modern {
-                    return Ok(self.input_required(&answer, &Value::Object(questions)));
-                }
-                if waited_in.replace(answer.rounds) == Some(answer.rounds) {
-                    break;
-                }
-                answer = self.ask_in_stream(&answer, questions).await?;
-                continue;
-            }
-            let Some(link) = link(&answer).filter(|_| seconds > 0) else { break };
-            if waited_in.replace(answer.rounds) == Some(answer.rounds) {
-                break;
-            }
-            // A host that names a wait has its own way of telling the person.
-            let is_told = client.wait.is_some() || workspace.presence().is_attended();
-            answer = match shown.filter(|shown| shown.round == answer.rounds) {
-                Some(shown) if shown.was_opened => self.wait(&answer, deadline).await?,
-                Some(_) => break,
-                None if client.elicitation.url && client.is_modern => {
-                    let request = json!({ "method": method::ELICIT, "params": link });
-                    return Ok(self.input_required(&answer, &json!({ LINK_KEY: request })));
-                }
-                None if client.elicitation.url => {
-                    self.link_in_stream(&answer, link, deadline).await?
-                }
-                None if is_told => self.wait(&answer, deadline).await?,
-                None => break,
-            };
-        }
-        Ok(self.exchange.present(&answer))
+impl Attendant for Conversation<'_> {
+    fn may_wait(&self) -> bool {
+        self.seconds() > 0
     }
 
-    async fn wait(&self, held: &Answer, deadline: Instant) -> Result<Answer, Error> {
-        if let (Some(report), Some(confirmation)) =
-            (&self.context.progress, &held.call.confirmation)
-        {
-            let message = Some(format!("Waiting for a person at {}", confirmation.url));
+    fn attend<'a>(&'a self, answer: &Answer) -> Option<BoxFuture<'a, ()>> {
+        let Exchange { client, workspace, .. } = self.exchange;
+        self.close_link(answer);
+        if let Some(questions) = self.questions_for_client(answer) {
+            let ticket = Ticket::question(answer);
+            return (!client.is_modern)
+                .then(|| Box::pin(self.ask_in_stream(ticket, questions)) as _);
+        }
+        let link = link(answer).filter(|_| self.may_wait())?;
+        let waits = match self.shown_in(answer) {
+            Some(shown) => shown.was_opened,
+            // It gets the link as this request's result, and comes back.
+            None if client.elicitation.url && client.is_modern => false,
+            None if client.elicitation.url => {
+                return Some(Box::pin(self.link_in_stream(Ticket::link(answer), link)));
+            }
+            // A host that names a wait has its own way of telling the person.
+            None => client.wait.is_some() || workspace.presence().is_attended(),
+        };
+        waits.then(|| Box::pin(async move { self.wait(&link).await }) as _)
+    }
+}
+
+impl Conversation<'_> {
+    /// The request's result. For a modern client that can be a question, or the link.
+    pub(super) fn conclude(&self, answer: &Answer) -> Reply {
+        let client = &self.exchange.client;
+        self.close_link(answer);
+        if client.is_modern && answer.call.confirmation.is_some() {
+            if let Some(questions) = self.questions_for_client(answer) {
+                return self.input_required(answer, &Value::Object(questions));
+            }
+            let takes_link =
+                client.elicitation.url && self.may_wait() && self.shown_in(answer).is_none();
+            if let Some(link) = link(answer).filter(|_| takes_link) {
+                let request = json!({ "method": method::ELICIT, "params": link });
+                return self.input_required(answer, &json!({ LINK_KEY: request }));
+            }
+        }
+        self.exchange.present(answer)
+    }
+
+    fn seconds(&self) -> u32 {
+        self.exchange.client.wait.unwrap_or(DEFAULT_WAIT_SECONDS)
+    }
+
+    fn shown_in(&self, answer: &Answer) -> Option<Shown> {
+        self.shown.filter(|shown| shown.round == answer.rounds)
+    }
+
+    async fn wait(&self, link: &Value) {
+        if let Some(report) = &self.progress {
+            let message = link["url"].as_str().map(|url| format!("Waiting for a person at {url}"));
             report(Progress { progress: 0.0, total: None, message });
         } else if self.exchange.client.takes_events {
             self.say(Event::Comment).await;
         }
-        let seconds = deadline.saturating_duration_since(Instant::now()).as_secs_f64().ceil();
-        self.resume(&held.call.call_id, seconds as u32).await
+        let wait = Duration::from_secs(self.seconds().into());
+        sleep_until(*self.deadline.get_or_init(|| Instant::now() + wait)).await;
     }
 
     /// Sends a legacy client the link, and waits unless its user turns the link down.
-    async fn link_in_stream(
-        &self,
-        held: &Answer,
-        mut link: Value,
-        deadline: Instant,
-    ) -> Result<Answer, Error> {
+    async fn link_in_stream(&self, ticket: Ticket, mut link: Value) {
         let Exchange { endpoint, workspace, client, .. } = self.exchange;
-        let id = Ticket::link(held).request_id();
-        let session = client.session.as_deref().unwrap_or_default();
+        let (id, session) = (ticket.request_id(), client.session.as_deref().unwrap_or_default());
         let mut declined = endpoint.interrupts.watch(workspace, session, Asker::Server, id.clone());
-        link["elicitationId"] = format!("{}.{}", held.rounds, held.call.call_id).into();
+        let elicitation = format!("{}.{}", ticket.round, ticket.call_id);
+        link["elicitationId"] = elicitation.as_str().into();
+        *self.open_link.lock() = Some((ticket.round, elicitation));
         self.elicit(&id, &link).await;
-        let answer = tokio::select! {
-            answer = self.wait(held, deadline) => answer?,
-            () = declined.raised() => return self.resume(&held.call.call_id, 0).await,
-        };
-        if answer.rounds != held.rounds || self::link(&answer).is_none() {
-            let done = json!({ "elicitationId": link["elicitationId"] });
-            self.say(Event::Message(notification(ELICITATION_COMPLETE, &done))).await;
+        tokio::select! {
+            () = self.wait(&link) => {}
+            () = declined.raised() => *self.open_link.lock() = None,
         }
-        Ok(answer)
     }
 
-    pub(super) async fn resume(&self, call_id: &str, seconds: u32) -> Result<Answer, Error> {
-        self.exchange.workspace.resume(call_id, seconds, self.context.clone()).await
+    /// Has the client close its dialog, if the call no longer waits where the link leads.
+    fn close_link(&self, answer: &Answer) {
+        let is_over =
+            |(round, _): &mut (u32, String)| *round != answer.rounds || link(answer).is_none();
+        if let Some((_, id)) = self.open_link.lock().take_if(is_over) {
+            let done = notification(ELICITATION_COMPLETE, &json!({ "elicitationId": id }));
+            // A client that is too far behind to hear this only keeps its dialog open.
+            let _ = self.outbox.try_send(Event::Message(done));
+        }
     }
 
     pub(super) async fn say(&self, event: Event) {

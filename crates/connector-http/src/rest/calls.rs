@@ -112,7 +112,7 @@ async fn call(
     Body(request): Body<CallRequest>,
 ) -> Result<Called> {
     let include_result = request.include_result;
-    Ok(Called(workspace.call(request, context).await?.shaped(include_result)))
+    Ok(Called::new(workspace.call(request, context).await?, include_result))
 }
 
 async fn list(
@@ -120,7 +120,7 @@ async fn list(
     Query(StateFilter { state }): Query<StateFilter>,
     Query(paging): Query<Paging>,
 ) -> Result<Json<Calls>> {
-    Ok(Json(Calls::of(workspace.calls(state, &paging).await?)))
+    Ok(Json(Calls::of(workspace.calls().list(state, &paging).await?)))
 }
 
 async fn get(
@@ -128,11 +128,11 @@ async fn get(
     Names([id]): Names<1>,
     Query(detail): Query<Detail>,
 ) -> Result<Called> {
-    Ok(Called(workspace.get_call(&id).await?.shaped(detail.include_result)))
+    Ok(Called::new(workspace.calls().get(&id).await?, detail.include_result))
 }
 
 async fn approve(Entered(workspace): Entered, Names([id]): Names<1>) -> Result<Called> {
-    Ok(Called(workspace.approve(&id).await?.shaped(false)))
+    Ok(Called::new(workspace.calls().approve(&id).await?, false))
 }
 
 async fn deny(
@@ -140,7 +140,7 @@ async fn deny(
     Names([id]): Names<1>,
     Body(denial): Body<Denial>,
 ) -> Result<Called> {
-    Ok(Called(workspace.deny(&id, denial.reason).await?.shaped(false)))
+    Ok(Called::new(workspace.calls().deny(&id, denial.reason).await?, false))
 }
 
 async fn resume(
@@ -149,7 +149,10 @@ async fn resume(
     Context(context): Context,
     Body(how): Body<Resumption>,
 ) -> Result<Called> {
-    Ok(Called(workspace.resume(&id, how.wait_seconds, context).await?.shaped(how.include_result)))
+    Ok(Called::new(
+        workspace.calls().resume(&id, how.wait_seconds, context).await?,
+        how.include_result,
+    ))
 }
 
 async fn input(
@@ -158,8 +161,9 @@ async fn input(
     Context(context): Context,
     Body(input): Body<Input>,
 ) -> Result<Called> {
-    Ok(Called(
-        workspace.answer(&id, input.round, input.input_responses, context).await?.shaped(false),
+    Ok(Called::new(
+        workspace.calls().answer(&id, input.round, input.input_responses, context).await?,
+        false,
     ))
 }
 
@@ -167,5 +171,5 @@ async fn output(
     Entered(workspace): Entered,
     Names([handle]): Names<1>,
 ) -> Result<Json<OutputPart>> {
-    Ok(Json(workspace.read_output(&handle).await?))
+    Ok(Json(workspace.calls().read_output(&handle).await?))
 }

@@ -9,7 +9,7 @@ use axum::{
     Json,
     response::{IntoResponse, Response},
 };
-use connector_service::CallView;
+use connector_service::{Answer, CallView, Reservation};
 use http::StatusCode;
 use schemars::JsonSchema;
 use serde::Serialize;
@@ -51,11 +51,19 @@ impl<const STATUS: u16, T: JsonSchema> OperationOutput for WithStatus<STATUS, T>
 }
 
 /// A call, whose output and result are passed on without a copy.
-pub(crate) struct Called(pub(crate) CallView);
+pub(crate) struct Called(CallView, Option<Reservation>);
+
+impl Called {
+    pub(crate) fn new(mut answer: Answer, include_result: bool) -> Self {
+        let memory = answer.memory.take();
+        Self(answer.shaped(include_result), memory)
+    }
+}
 
 impl IntoResponse for Called {
     fn into_response(self) -> Response {
-        let (Self(mut call), mut reply) = (self, Reply::new());
+        let (Self(mut call, memory), mut reply) = (self, Reply::new());
+        reply.memory = memory;
         let shared = [(r#","output":"#, call.output.take()), (r#","result":"#, call.result.take())];
         reply.open_object(&call);
         for (key, json) in shared {

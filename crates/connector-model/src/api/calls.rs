@@ -1,9 +1,14 @@
 //! Calls.
 
-use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
+use std::sync::Arc;
 
-use crate::ports::Outcome;
+use jiff::Timestamp;
+use mcp_proto::{Arguments, Raw, RawBuf};
+use schemars::JsonSchema;
+use serde::{Deserialize, Deserializer, Serialize};
+use serde_json::{Value, value::RawValue};
+
+use crate::{CallState, Class, Gate, ports::Outcome};
 
 /// How a call stands.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -15,23 +20,214 @@ pub enum Status {
     Failed,
     /// A gate stopped it, and nothing was sent.
     Refused,
+    /// It is with its server now. Only a request that looks at a call is told this.
+    Running,
     /// The server asked a question.
     InputRequired,
     /// The server wants the user to sign in.
     SignInRequired,
-    /// It was sent and has not been answered. It may have run, and is never sent again.
+    /// It may have run, and is never sent again.
     OutcomeUnknown,
 }
 
-impl From<Status> for Outcome {
-    fn from(status: Status) -> Self {
-        match status {
-            Status::Completed => Self::Completed,
-            Status::Failed => Self::Failed,
-            Status::Refused => Self::Refused,
-            Status::InputRequired => Self::InputRequired,
-            Status::SignInRequired => Self::SignInRequired,
-            Status::OutcomeUnknown => Self::OutcomeUnknown,
+impl Status {
+    /// What the ledger calls an answer with this status.
+    pub fn outcome(self, requires_confirmation: bool) -> Outcome {
+        match self {
+            Self::Completed => Outcome::Completed,
+            Self::Failed => Outcome::Failed,
+            Self::Refused if requires_confirmation => Outcome::Held,
+            Self::Refused => Outcome::Refused,
+            Self::InputRequired => Outcome::InputRequired,
+            Self::SignInRequired => Outcome::SignInRequired,
+            Self::Running | Self::OutcomeUnknown => Outcome::OutcomeUnknown,
         }
     }
+}
+
+/// A call to make.
+#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct CallRequest {
+    /// `<connector>__<tool>`.
+    pub tool: String,
+    /// Its arguments.
+    #[serde(default)]
+    pub arguments: Arguments,
+    /// Makes repeats safe: a write runs at most once under one id. Left out, one is made.
+    #[serde(default)]
+    pub call_id: Option<String>,
+    /// The conversation that the call belongs to, for policies and expressions.
+    #[serde(default)]
+    pub session_id: Option<String>,
+    /// How long to wait for a person if the call is held, up to 600.
+    #[serde(default)]
+    pub wait_seconds: u32,
+    /// Whether the answer should carry the server's own `result` as well as `output`.
+    #[serde(default)]
+    pub include_result: bool,
+}
+
+/// A call. Whatever came from its server is data, and not to be trusted.
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct CallView {
+    /// Its id.
+    pub call_id: Arc<str>,
+    /// How it stands.
+    pub status: Status,
+    /// Its tool.
+    pub tool: Arc<str>,
+    /// The tool's class.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub class: Option<Class>,
+    /// The gate that refused it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub gate: Option<Gate>,
+    /// Why it did not complete.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub reason: Option<String>,
+    /// Whether a person's confirmation is all that is missing.
+    pub requires_confirmation: bool,
+    /// The schema that the arguments did not fit.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "Option<Value>")]
+    pub input_schema: Option<Box<RawValue>>,
+    /// Where the user signs in.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub sign_in_url: Option<String>,
+    /// The server's questions, each under the key that its answer must have.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "Option<Value>")]
+    pub input_requests: Option<Box<RawValue>>,
+    /// Numbers those questions. Sent back with the answers, it keeps them from a later round.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub round: Option<u32>,
+    /// What a person is asked, if the call is or was held.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub confirmation: Option<Box<ConfirmationView>>,
+    /// The result, shaped for a model.
+    #[serde(default, skip_serializing_if = "Option::is_none", deserialize_with = "present")]
+    #[schemars(with = "Option<Value>")]
+    pub output: Option<RawBuf>,
+    /// The result's images, audio and resources.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub files: Vec<FilePart>,
+    /// Reads the rest of an `output` that was cut short.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub output_handle: Option<String>,
+    /// The server's own result, on request.
+    #[serde(default, skip_serializing_if = "Option::is_none", deserialize_with = "present")]
+    #[schemars(with = "Option<Value>")]
+    pub result: Option<RawBuf>,
+}
+
+/// What is needed to put a call to a person.
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct ConfirmationView {
+    /// Where it stands.
+    pub state: CallState,
+    /// The console page where a signed-in member decides it.
+    pub url: String,
+    /// The tool's description, in its server's words.
+    pub description: String,
+    /// The key or member that asks.
+    pub requested_by: Arc<str>,
+    /// The user that it asks for.
+    pub user: Option<Arc<str>>,
+    /// The conversation.
+    pub session_id: Option<String>,
+    /// The arguments. For anyone but an agent, the provided ones are included.
+    pub arguments: Arguments,
+    /// The same as JSON text, with invisible characters spelled out. Show this to a person.
+    pub arguments_text: String,
+    /// The names of the provided arguments in `arguments`.
+    pub provided_arguments: Vec<String>,
+    /// False if provided arguments are left out: read the call with an approver's key to show it.
+    pub is_complete: bool,
+    /// The answers that the next round will carry.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub input_responses: Option<Arguments>,
+    /// An identical call that has already run, or may have.
+    pub earlier: Option<Earlier>,
+    /// Who decided it: a member, a user whom a forwarder named, or else `key:NAME`.
+    pub decided_by: Option<Arc<str>>,
+    /// Set if it was approved and tried, and did not run.
+    pub last_attempt: Option<LastAttempt>,
+    /// When it was first made.
+    #[schemars(with = "String")]
+    pub created_at: Timestamp,
+    /// When it expires, if it is open.
+    #[schemars(with = "Option<String>")]
+    pub expires_at: Option<Timestamp>,
+}
+
+/// An identical call that reached its server.
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Earlier {
+    /// Its id.
+    pub call_id: Arc<str>,
+    /// `finished` if it ran; with any other state, it may have.
+    pub state: CallState,
+    /// When it was made.
+    #[schemars(with = "String")]
+    pub created_at: Timestamp,
+}
+
+/// A try at an approved call that ended before it ran.
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct LastAttempt {
+    /// When it first ended this way.
+    #[schemars(with = "String")]
+    pub at: Timestamp,
+    /// What its caller was told.
+    pub status: Status,
+    /// The gate that refused it.
+    pub gate: Option<Gate>,
+    /// Why it did not run.
+    pub reason: String,
+}
+
+/// An image, a sound or a resource in a result.
+#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct FilePart {
+    /// `image`, `audio`, `resource` or `resource_link`.
+    #[serde(rename = "type")]
+    pub kind: String,
+    /// Its media type.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub media_type: Option<String>,
+    /// Its bytes in base64.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub data: Option<String>,
+    /// Its text.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub text: Option<String>,
+    /// Its address.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub uri: Option<String>,
+    /// Its name.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub name: Option<String>,
+}
+
+/// Part of a long output.
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct OutputPart {
+    /// The part. It is the server's text, and not to be trusted.
+    pub text: String,
+    /// Reads the next part; null after the last.
+    pub next_handle: Option<String>,
+    /// The size of what follows.
+    pub remaining_bytes: usize,
+}
+
+/// Any JSON, a null included, with the text of its numbers intact.
+fn present<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<RawBuf>, D::Error> {
+    let json = Box::<RawValue>::deserialize(deserializer)?;
+    Ok(Some(Raw::from(&*json).into()))
 }

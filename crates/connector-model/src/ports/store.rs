@@ -15,10 +15,6 @@ use super::{Charge, Entry, EntryFilter, Grain, NumberedEntry, Transaction, Usage
 /// across all scopes, in uneven steps. A scope that was never changed has version 0.
 pub type Version = u64;
 
-/// The kind and tag of records that allow something once: calls that are approved and have not run.
-/// They may have run since a backup was made, so a restore must leave them out.
-pub const SPENDABLE: (&str, &str) = ("call", "approved");
-
 /// The kind of the records that restores leave in the operator's scope. Each has no body. It was
 /// `created` at the restore, and its tag is the time of the backup, if that is known.
 pub const RESTORE_KIND: &str = "restore";
@@ -188,13 +184,13 @@ pub trait Store: Send + Sync {
         limit: usize,
     ) -> Result<Vec<Listed>>;
 
-    /// How many bytes each record that [`Store::list`] would give has. None is loaded.
-    async fn sizes(
+    /// The revision of each record that [`Store::list`] would give. None is loaded.
+    async fn list_revisions(
         &self,
         of: &Selection,
         after: Option<&Position>,
         limit: usize,
-    ) -> Result<Vec<u64>>;
+    ) -> Result<Vec<Revision>>;
 
     /// How many records are selected.
     async fn count(&self, of: &Selection) -> Result<u64>;

@@ -2,73 +2,18 @@
 
 use std::sync::Arc;
 
+use connector_directory::{Caller, Context};
+use connector_model::{CallView, Class, OutputPart, Status, ports::Entry};
+use connector_registry::{LiveTool, NoCredential};
 use jiff::Timestamp;
 use mcp_proto::{RawBuf, ToolResult, text::clean};
-use schemars::JsonSchema;
-use serde::Serialize;
-use serde_json::{Value, value::RawValue};
-use write_gate::{Gate, Refusal};
+use serde_json::value::RawValue;
+use write_gate::{Effect, Gate, Refusal};
 
-use super::{ConfirmationView, FilePart, Intent, OutputPart, output::Output};
-use crate::{Class, Result, Status, Workspace, ports::Entry};
+use super::{Reservation, output::Output};
 
 const MAX_TOOL_CHARS: usize = 128;
 const MAX_DETAIL_CHARS: usize = 300;
-
-/// A call. Whatever came from its server is data, and not to be trusted.
-#[derive(Debug, Clone, Serialize, JsonSchema)]
-#[serde(rename_all = "camelCase")]
-pub struct CallView {
-    /// Its id.
-    pub call_id: Arc<str>,
-    /// How it stands.
-    pub status: Status,
-    /// Its tool.
-    pub tool: Arc<str>,
-    /// The tool's class.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub class: Option<Class>,
-    /// The gate that refused it.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub gate: Option<Gate>,
-    /// Why it did not complete.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub reason: Option<String>,
-    /// Whether a person's confirmation is all that is missing.
-    pub requires_confirmation: bool,
-    /// The schema that the arguments did not fit.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    #[schemars(with = "Option<Value>")]
-    pub input_schema: Option<Box<RawValue>>,
-    /// Where the user signs in.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub sign_in_url: Option<String>,
-    /// The server's questions, each under the key that its answer must have.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    #[schemars(with = "Option<Value>")]
-    pub input_requests: Option<Box<RawValue>>,
-    /// Numbers those questions. Sent back with the answers, it keeps them from a later round.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub round: Option<u32>,
-    /// What a person is asked, if the call is or was held.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub confirmation: Option<Box<ConfirmationView>>,
-    /// The result, shaped for a model.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    #[schemars(with = "Option<Value>")]
-    pub output: Option<RawBuf>,
-    /// The result's images, audio and resources.
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    #[schemars(default)]
-    pub files: Vec<FilePart>,
-    /// Reads the rest of an `output` that was cut short.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub output_handle: Option<String>,
-    /// The server's own result, on request.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    #[schemars(with = "Option<Value>")]
-    pub result: Option<RawBuf>,
-}
 
 /// A call with its result still as the server sent it.
 #[derive(Debug, Clone)]
@@ -83,6 +28,8 @@ pub struct Answer {
     pub has_output_schema: bool,
     /// How many times its server has asked questions.
     pub rounds: u32,
+    /// Set for a large stored call. Keep it until what is made of this answer has been sent.
+    pub memory: Option<Reservation>,
 }
 
 impl Answer {
@@ -107,7 +54,7 @@ impl Answer {
 
 /// How one attempt at a call ended.
 #[derive(Debug)]
-pub(super) struct Ending {
+pub(crate) struct Ending {
     pub(super) status: Status,
     pub(super) gate: Option<Gate>,
     pub(super) reason: Option<String>,
@@ -116,8 +63,6 @@ pub(super) struct Ending {
     pub(super) requires_confirmation: bool,
     pub(super) input_schema: Option<Box<RawValue>>,
     pub(super) sign_in_url: Option<String>,
-    /// Whether the call starts again with a new token, so that this attempt is not recorded.
-    pub(super) is_retried: bool,
     pub(super) result: Option<ToolResult>,
     /// The qualified name and class, once the tool is known.
     pub(super) tool: Option<(Arc<str>, Class)>,
@@ -134,18 +79,33 @@ impl Ending {
             requires_confirmation: false,
             input_schema: None,
             sign_in_url: None,
-            is_retried: false,
             result: None,
             tool: None,
             has_output_schema: false,
         }
     }
 
-    pub(super) fn because(status: Status, reason: impl Into<String>) -> Self {
-        Self { reason_is_ours: true, ..Self::new(status, Some(reason.into())) }
+    pub(super) fn because(status: Status, reason: impl ToString) -> Self {
+        Self { reason_is_ours: true, ..Self::new(status, Some(reason.to_string())) }
     }
 
-    pub(super) fn of_tool(self, tool: &connector_registry::LiveTool) -> Self {
+    pub(super) fn with_result(result: ToolResult) -> Self {
+        let status = if result.is_error() { Status::Failed } else { Status::Completed };
+        Self { result: Some(result), ..Self::new(status, None) }
+    }
+
+    /// A call that may have run. Only a write leaves anything in doubt.
+    pub(super) fn in_doubt(effect: Effect, cause: &str) -> Self {
+        match effect {
+            Effect::Read => Self::because(Status::Failed, cause),
+            Effect::Write => Self::because(
+                Status::OutcomeUnknown,
+                format!("{cause}; the call may have run, and will not be sent again"),
+            ),
+        }
+    }
+
+    pub(super) fn of_tool(self, tool: &LiveTool) -> Self {
         let has_output_schema = tool.has_output_schema();
         Self { tool: Some((tool.qualified.clone(), tool.class)), has_output_schema, ..self }
     }
@@ -155,6 +115,29 @@ impl Ending {
         self.tool
             .as_ref()
             .map_or_else(|| clean(asked, MAX_TOOL_CHARS).into(), |(name, _)| name.clone())
+    }
+
+    /// The ledger's record of it in the name of `caller`, with no credits yet.
+    pub(super) fn entry(
+        &self,
+        context: &Context,
+        caller: &Caller,
+        call_id: &Arc<str>,
+        asked: &str,
+        began: Timestamp,
+    ) -> Entry {
+        let detail = self.reason.as_ref().filter(|_| self.reason_is_ours);
+        let duration = context.now().duration_since(began);
+        let outcome = self.status.outcome(self.requires_confirmation);
+        Entry {
+            call_id: Some(call_id.clone()),
+            tool: Some(self.tool_name(asked)),
+            class: self.tool.as_ref().map(|(_, class)| *class),
+            gate: self.gate.filter(|_| !self.requires_confirmation),
+            duration_micros: duration.as_micros().try_into().unwrap_or(0),
+            detail: detail.map(|reason| clean(reason, MAX_DETAIL_CHARS)),
+            ..caller.entry(context.shared_name().clone(), outcome, began)
+        }
     }
 
     pub(super) fn into_answer(self, call_id: Arc<str>, asked: &str) -> Answer {
@@ -176,13 +159,8 @@ impl Ending {
             output_handle: None,
             result: None,
         };
-        Answer {
-            call,
-            result: self.result,
-            capped: None,
-            rounds: 0,
-            has_output_schema: self.has_output_schema,
-        }
+        let (result, has_output_schema) = (self.result, self.has_output_schema);
+        Answer { call, result, capped: None, has_output_schema, rounds: 0, memory: None }
     }
 }
 
@@ -196,35 +174,9 @@ impl From<Refusal> for Ending {
     }
 }
 
-impl Workspace {
-    /// The ledger's record of an ending, with no credits yet.
-    pub(super) fn entry(
-        &self,
-        call_id: &Arc<str>,
-        asked: &str,
-        began: Timestamp,
-        ending: &Ending,
-    ) -> Entry {
-        let detail = ending.reason.as_ref().filter(|_| ending.reason_is_ours);
-        Entry {
-            call_id: Some(call_id.clone()),
-            tool: Some(ending.tool_name(asked)),
-            class: ending.tool.as_ref().map(|(_, class)| *class),
-            gate: ending.gate,
-            duration_micros: Timestamp::now()
-                .duration_since(began)
-                .as_micros()
-                .try_into()
-                .unwrap_or(0),
-            detail: detail.map(|reason| clean(reason, MAX_DETAIL_CHARS)),
-            ..self.caller.entry(self.shared_name().clone(), ending.status.into(), began)
-        }
-    }
-
-    /// Records and answers a call that cost nothing.
-    pub(super) async fn answer_free(&self, intent: &Intent, ending: Ending) -> Result<Answer> {
-        let entry = self.entry(&intent.call_id, &intent.tool, intent.began, &ending);
-        self.store().append(entry, None).await?;
-        Ok(ending.into_answer(intent.call_id.clone(), &intent.tool))
+impl From<NoCredential> for Ending {
+    fn from(NoCredential { reason, sign_in_url }: NoCredential) -> Self {
+        let status = if sign_in_url.is_some() { Status::SignInRequired } else { Status::Failed };
+        Self { sign_in_url, ..Self::because(status, reason) }
     }
 }

@@ -1,98 +1,80 @@
-//! What people do with stored calls: look at them, approve, deny, and answer questions.
+//! What people do with stored calls: approve, deny, and answer questions.
 
-use std::{collections::HashMap, time::Duration};
+use std::{collections::HashMap, sync::Arc};
 
 use connector_directory::StoredCaller;
-use jiff::Timestamp;
+use connector_model::{
+    Error, Result, Right,
+    error::{Conflict, Forbidden},
+    names::quote,
+    ports::Answers,
+};
 use mcp_proto::{Arguments, text::clean};
 use serde_json::{Map, Value};
-use write_gate::{Effect, State, WrongState};
+use write_gate::{Effect, Event, State};
 
-use super::{
-    Answer, CallContext, CallView, OpenSpan, Pursuit,
-    stored::{Denial, StoredCall},
-};
-use crate::{
-    Error, Event, Page, Paging, Result, Right, Workspace,
-    error::Conflict,
-    error::Forbidden,
-    names::quote,
-    ports::{Answers, Change, Entry, Outcome, Selection, Transaction},
-    records::{Record, Stored},
-};
+use super::{Answer, CallContext, Calls, Claim, OpenSpan, WaitUntil, stored::StoredCall};
 
 const MAX_REASON_CHARS: usize = 2_000;
 
-impl Workspace {
-    /// A stored call. This changes nothing and runs nothing.
-    pub async fn get_call(&self, call_id: &str) -> Result<Answer> {
-        Ok(self.present(&*self.visible_call(call_id).await?, None).await)
-    }
-
-    /// Stored calls without their results, newest first; with `state`, only those in it.
-    pub async fn calls(&self, state: Option<State>, paging: &Paging) -> Result<Page<CallView>> {
-        self.caller.require(Right::Observe)?;
-        let selection = Selection {
-            tag: state.map(|state| state.as_str().into()),
-            user: self.caller.confined_to().map(ToString::to_string),
-            ..StoredCall::all(self.name())
-        };
-        let page = self.store().page::<StoredCall>(&selection, paging).await?;
-        Ok(page.map(|call| self.describe(&call, call.standing(false)).call))
-    }
-
+impl Calls<'_> {
     /// Confirms a held call. It runs when its caller resumes it, repeats it, or is waiting on it.
-    pub async fn approve(&self, call_id: &str) -> Result<Answer> {
-        self.decide(call_id, Outcome::Approved, |call, now| {
-            call.confirmation.approve(now, now + self.service.config().confirmation_ttl)
-        })
-        .await
+    pub async fn approve(self, call_id: &str) -> Result<Answer> {
+        let ttl = self.path.stored.lifetimes.confirmation;
+        let approve = |_: &mut _, by| Event::Approve { by, expires: self.context.now() + ttl };
+        self.decide(call_id, State::Approved, approve).await
     }
 
     /// Denies a call that has not run. Its caller is told the reason.
-    pub async fn deny(&self, call_id: &str, reason: Option<String>) -> Result<Answer> {
-        let reason = reason
-            .map(|reason| clean(reason.trim(), MAX_REASON_CHARS))
-            .filter(|text| !text.is_empty());
-        self.decide(call_id, Outcome::Denied, |call, now| {
-            call.confirmation.deny(now)?;
-            call.deciders.clear();
-            call.denial = Some(Denial { reason: reason.clone(), is_delivered: false });
-            Ok(())
-        })
-        .await
+    pub async fn deny(self, call_id: &str, reason: Option<String>) -> Result<Answer> {
+        let reason = reason.map(|reason| clean(reason.trim(), MAX_REASON_CHARS));
+        let reason = reason.filter(|reason| !reason.is_empty());
+        let deny = |call: &mut StoredCall, by| {
+            call.denial_reason.clone_from(&reason);
+            Event::Deny { by }
+        };
+        self.decide(call_id, State::Denied, deny).await
     }
 
     /// Answers a server's questions and runs the next round. A person answers for a write; for a
     /// read, so may its caller. They count only for `round`, or with none for the first, so that
     /// a late retry cannot answer questions that its sender never saw.
     pub async fn answer(
-        &self,
+        self,
         call_id: &str,
         round: Option<u32>,
         responses: Arguments,
-        mut context: CallContext,
+        mut options: CallContext,
     ) -> Result<Answer> {
-        let call = self.store_answers(call_id, round, &responses).await?;
-        let (pursuit, span) = (Pursuit::of(call.id.clone()), self.trace_call(&mut context));
-        if call.is_from(&self.caller) {
-            return OpenSpan::answered(span, self.pursue(pursuit, Duration::ZERO, &context).await);
-        }
-        let asker = self.acting_as(call.caller().clone()).await.map_err(|error| match error {
+        let (id, asker) = self.store_answers(call_id, round, &responses).await?;
+        let is_own = asker.0 == self.context.caller;
+        let asker = if is_own { self.context.caller.clone() } else { asker.0 };
+        let context = self.context.acting_as(asker).await.map_err(|error| match error {
             Error::Unauthenticated(revoked) => Conflict::RequesterRevoked(revoked).into(),
             other => other,
         })?;
-        let ran = OpenSpan::answered(span, asker.pursue(pursuit, Duration::ZERO, &context).await)?;
-        let mut answer = self.get_call(call_id).await?;
-        if ran.call.gate.is_some() {
-            (answer.call.gate, answer.call.reason) = (ran.call.gate, ran.call.reason);
+        let span = OpenSpan::of_call(self.path.tracer.as_ref(), &context, &mut options);
+        let claim = if is_own { Claim::Shared } else { Claim::None };
+        let follower = self.follower_of(id, claim, false);
+        let ran = self.within(&context).follow(*follower, &WaitUntil::new(0)?, &options).await?;
+        let ran = ran.expect("only an exclusive claim can be lost");
+        OpenSpan::answered(span, &ran);
+        if is_own {
+            return Ok(ran);
+        }
+        // That answer is as the call's own caller may see it.
+        let refusal = ran.call.gate.map(|gate| (gate, ran.call.reason.clone()));
+        drop(ran);
+        let mut answer = self.get(call_id).await?;
+        if let Some((gate, reason)) = refusal {
+            (answer.call.gate, answer.call.reason) = (Some(gate), reason);
         }
         Ok(answer)
     }
 
-    /// Like [`Workspace::answer`], but the next round runs only when the call is resumed.
+    /// Like [`Calls::answer`], but the next round runs only when the call's caller comes back.
     pub async fn leave_answers(
-        &self,
+        self,
         call_id: &str,
         round: u32,
         responses: &Arguments,
@@ -100,111 +82,75 @@ impl Workspace {
         self.store_answers(call_id, Some(round), responses).await.map(drop)
     }
 
+    /// Returns the call's id and its caller.
     async fn store_answers(
-        &self,
+        self,
         call_id: &str,
         round: Option<u32>,
         responses: &Arguments,
-    ) -> Result<Stored<StoredCall>> {
+    ) -> Result<(Arc<str>, StoredCaller)> {
+        let context = self.context;
         let store = || async {
-            let mut call = self.visible_call(call_id).await?;
-            let problem = match round {
-                Some(round) if round != call.rounds => Some(Conflict::AlreadyAnswered),
-                None if call.rounds > 1 => Some(Conflict::RoundRequired),
-                _ => None,
-            };
-            if let Some(problem) = problem {
-                return Err(problem.into());
-            }
-            let mut transaction = Transaction::default();
-            if call.effect() == Effect::Write || !call.is_from(&self.caller) {
-                self.sign(&mut call, Outcome::Approved, &mut transaction)?;
-            }
-            call.confirmation
-                .answer(Timestamp::now())
-                .map_err(|wrong| cannot("answered", wrong))?;
-            call.answers = Some(check_answers(&call, responses)?);
-            call.answered = Some(Timestamp::now());
-            self.save_call(&mut call, transaction).await?;
-            Ok(call)
-        };
-        self.directory.retrying(store).await
-    }
-
-    /// The call with this id, if the caller made it or may look at it.
-    pub(super) async fn visible_call(&self, id: &str) -> Result<Stored<StoredCall>> {
-        let found = match self.load_call(id).await? {
-            None => self.joined_call(id).await?,
-            found => found,
-        };
-        let observes = |call: &StoredCall| {
-            self.caller.role().may(Right::Observe)
-                && self.caller.confined_to().is_none_or(|user| call.caller().user() == Some(user))
-        };
-        let call = found.filter(|call| call.is_from(&self.caller) || observes(call));
-        self.lapse(call.ok_or_else(|| Error::missing("held call", id))?).await
-    }
-
-    async fn decide(
-        &self,
-        id: &str,
-        outcome: Outcome,
-        change: impl Fn(&mut StoredCall, Timestamp) -> Result<(), WrongState>,
-    ) -> Result<Answer> {
-        self.caller.require(Right::Decide)?;
-        let approved = outcome == Outcome::Approved;
-        let repeated = if approved { State::Approved } else { State::Denied };
-        self.directory
-            .retrying(|| async {
-                let mut call = self.visible_call(id).await?;
-                self.check_decider(&call)?;
-                if call.state() != repeated {
-                    change(&mut call, Timestamp::now())
-                        .map_err(|wrong| cannot(outcome.as_str(), wrong))?;
-                    let mut transaction = Transaction::default();
-                    self.sign(&mut call, outcome, &mut transaction)?;
-                    let (call_id, tool, user) =
-                        (call.id.clone(), call.tool.clone(), call.caller().user().cloned());
-                    let decided_by = self.caller.person().clone();
-                    let event = Event::CallDecided { call_id, tool, user, approved, decided_by };
-                    self.service.0.announcer.announce(&mut transaction, self.name(), event);
-                    self.save_call(&mut call, transaction).await?;
+            let mut call = self.visible(call_id).await?;
+            match (round, call.confirmation.rounds()) {
+                (Some(round), rounds) if round != rounds => {
+                    return Err(Conflict::AlreadyAnswered.into());
                 }
-                Ok(self.present(&call, None).await)
-            })
-            .await
+                (None, 2..) => return Err(Conflict::RoundRequired.into()),
+                _ => {}
+            }
+            let needs_person = call.effect() == Effect::Write || !call.is_from(&context.caller);
+            let by = needs_person.then(|| self.decider(&call)).transpose()?;
+            require_state(&call, State::AwaitingInput, "answered")?;
+            (call.answers, call.answered) =
+                (Some(check_answers(&call, responses)?), Some(context.now()));
+            self.path.stored.step(context, &mut call.call, Event::Answer { by }).await?;
+            Ok((call.id.clone(), call.caller.clone()))
+        };
+        context.directory.retrying(store).await
     }
 
-    fn check_decider(&self, call: &StoredCall) -> Result<()> {
-        self.caller.require(Right::Decide)?;
-        if self.caller.shares_key_with(call.caller()) {
+    /// Takes a call to the state `decided`. If it is there already, this changes nothing.
+    async fn decide(
+        self,
+        id: &str,
+        decided: State,
+        event: impl Fn(&mut StoredCall, StoredCaller) -> Event<'static, StoredCaller>,
+    ) -> Result<Answer> {
+        self.context.caller.require(Right::Decide)?;
+        let decide = || async {
+            let mut call = self.visible(id).await?;
+            let by = self.decider(&call)?;
+            if call.state() != decided {
+                let event = event(&mut call, by);
+                if call.confirmation.step(event.clone(), self.context.now()).is_err() {
+                    return Err(Conflict::CallState {
+                        action: decided.as_str(),
+                        state: call.state(),
+                    }
+                    .into());
+                }
+                self.path.stored.step(self.context, &mut call.call, event).await?;
+            }
+            self.present(&call, None).await
+        };
+        self.context.directory.retrying(decide).await
+    }
+
+    /// The caller, if it may decide `call`.
+    fn decider(self, call: &StoredCall) -> Result<StoredCaller> {
+        let caller = &self.context.caller;
+        caller.require(Right::Decide)?;
+        if caller.shares_key_with(call.caller()) {
             return Err(Forbidden::DecidingOwnCall.into());
         }
-        Ok(())
-    }
-
-    /// Puts the caller's name to a decision, on the call and in the ledger.
-    fn sign(
-        &self,
-        call: &mut StoredCall,
-        outcome: Outcome,
-        transaction: &mut Transaction,
-    ) -> Result<()> {
-        self.check_decider(call)?;
-        call.deciders.push(StoredCaller(self.caller.clone()));
-        transaction.changes.push(Change::Record(Entry {
-            call_id: Some(call.id.clone()),
-            tool: Some(call.tool.clone()),
-            class: Some(call.class),
-            confirmed_by: (outcome == Outcome::Approved).then(|| self.caller.person().clone()),
-            ..self.caller.entry(self.shared_name().clone(), outcome, Timestamp::now())
-        }));
-        Ok(())
+        Ok(StoredCaller(caller.clone()))
     }
 }
 
-fn cannot(action: &'static str, wrong: WrongState) -> Error {
-    Conflict::CallState { action, state: wrong.0 }.into()
+fn require_state(call: &StoredCall, wanted: State, action: &'static str) -> Result<()> {
+    let state = call.state();
+    if state == wanted { Ok(()) } else { Err(Conflict::CallState { action, state }.into()) }
 }
 
 /// Each question needs an answer, and nothing else may ride along.

@@ -1,186 +1,221 @@
-//! Storing a call for a person to decide, or joining the identical one that is already open.
+//! Storing a call for a person to decide, unless it is a retry of one that is stored already.
+//!
+//! A request with a `callId` repeats only the call of that id. One without can be a model's retry,
+//! or a second call that happens to be identical. It is taken for a retry if the same client has
+//! made that call without an id, and no other request is waiting for it. Where that guess is wrong,
+//! only one request gets the outcome, and the other is held as a call of its own.
 
 use std::sync::Arc;
 
-use jiff::Timestamp;
-use mcp_proto::{Arguments, Digest};
-use serde::{Deserialize, Serialize};
-use write_gate::{Confirmation, Refusal, State};
-
-use super::{
-    Earlier, Intent, Pursuit,
-    answer::Ending,
-    prepare::{GatedRoute, Prepared, Route},
-    stored::{StoredCall, content},
-};
-use crate::{
-    Error, Event, Result, Workspace,
+use connector_model::{
+    Error, Result,
     limits::{MAX_HELD_BYTES, MAX_HELD_CALLS, MAX_WORKSPACE_HELD_BYTES, SMALL_CALL_BYTES},
     names::random_id,
-    ports::{Change, Expect, Index, Selection, Transaction},
+    ports::{Change, Excess, Expect, Selection, StoreError, Transaction},
     records::{Record, Stored, encode},
 };
+use connector_registry::Route;
+use mcp_proto::{Arguments, Digest};
+use write_gate::{Confirmation, Event, State, Terms};
 
-/// Leads to a call: from its content, or from the id of a request that joined it.
-#[derive(Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-struct Pointer {
-    key: String,
-    call_id: Arc<str>,
-    user: Option<Arc<str>>,
-    expires: Timestamp,
+use super::{
+    Calls, Claim, Intent, Started,
+    gate::{Passed, own_arguments, whole_call},
+    stored::{Pointer, Replaced, Run, StoredCall, content},
+};
+
+/// Identical calls that a retry is compared with. Older ones are still found by their ids.
+const MAX_IDENTICAL: usize = 16;
+
+/// What an identical stored call is to a request with no id.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Relation {
+    Unrelated,
+    /// The request is a retry of it.
+    Retry,
+    /// It is approved, and from a client that may have reconnected since.
+    SpareApproval,
+    /// The request is a retry of it, and it is ready to run.
+    ApprovedRetry,
 }
 
-impl Record for Pointer {
-    const KIND: &'static str = "call-pointer";
-
-    fn key(&self) -> String {
-        self.key.clone()
-    }
-
-    fn index(&self) -> Index {
-        let user = self.user.as_deref().map(str::to_owned);
-        Index { user, expires: Some(self.expires), ..Index::default() }
-    }
-}
-
-fn joined_key(call_id: &str) -> String {
-    format!("id/{call_id}")
-}
-
-impl Workspace {
-    /// `lapsed` is the call that had this id and never ran, if there is one.
+impl Calls<'_> {
+    /// `replaced` is the call that had the request's id and never ran, if there is one.
     pub(super) async fn hold(
-        &self,
+        self,
         intent: &Intent,
-        prepared: Prepared,
-        lapsed: Option<&Stored<StoredCall>>,
-    ) -> Result<Pursuit> {
-        let Prepared { route, cleared, provided, credit, .. } = prepared;
+        Passed { route, cleared, provided, credit, .. }: Passed,
+        replaced: Option<&Replaced>,
+    ) -> Result<Started> {
         // The credit is taken when the call runs.
         drop(credit);
-        let (store, now) = (self.store(), Timestamp::now());
+        let (context, stored) = (self.context, &*self.path.stored);
         if intent.is_named
-            && let Some(joined) = self.joined_call(&intent.call_id).await?
+            && replaced.is_none()
+            && let Some(call) = stored.aliased(context, &intent.call_id).await?
+            && !call.confirmation.can_be_held_again()
         {
-            joined.check_repeat(&self.caller, intent).or_else(|conflict| {
-                let own = route.own_arguments(intent);
-                let same = joined.is_from(&self.caller)
-                    && content(&joined.tool, &joined.own) == content(&route.tool().qualified, &own);
-                if same { Ok(()) } else { Err(conflict) }
-            })?;
-            if !joined.can_be_held_again(now) {
-                return Ok(Pursuit::of(joined.id.clone()));
+            call.check_repeat(&context.caller, intent)?;
+            return Ok(Started::Stored(self.follower(&call, Claim::Shared, intent)));
+        }
+        let expires = context.now() + stored.lifetimes.confirmation;
+        let life =
+            Confirmation::new(cleared.call(), self.binding(&route), Terms::default(), expires);
+        let mut call = stored.new_call(context, intent, &route, provided, life).await?;
+        let identity = self.identity(intent, &route, &call.own);
+        call.identity = Some(identity.clone());
+        call.is_named = replaced.map_or(intent.is_named, |old| old.is_named);
+
+        // Identical requests take turns here, so that each sees what the last one stored.
+        let _turn = if call.is_named { None } else { Some(stored.turns.take(&identity).await) };
+        let pointer = context.store().load::<Pointer>(context.name(), &identity).await?;
+        let mut transaction = context.transaction();
+        let (best, joinable) = self.compare(intent, &route, pointer.as_deref(), &mut call).await?;
+        match best {
+            Some((Relation::SpareApproval, id)) => {
+                self.take_over(&id, &mut call, &mut transaction).await?
             }
-        }
-
-        let identity = self.identity(intent, &route, &route.own_arguments(intent));
-        let latest = store.load::<Pointer>(self.name(), &identity).await?;
-        let prior = match &latest {
-            Some(latest) => self.load_call(&latest.call_id).await?,
-            None => None,
-        };
-        let mut transaction = Transaction::default();
-        if let Some(open) = prior.as_ref().filter(|prior| self.joins(intent, &route, prior, now)) {
-            if intent.is_named && open.id != intent.call_id {
-                let pointer = self.pointer(joined_key(&intent.call_id), &open.id);
-                transaction.put(self.name(), &pointer, Expect::Anything);
-                store.commit(transaction).await?;
+            Some((_, id)) => {
+                let follower = self.follower_of(id, Claim::Exclusive, intent.may_wait);
+                return Ok(Started::Stored(follower));
             }
-            return Ok(Pursuit::of(open.id.clone()));
+            None => {}
         }
 
-        let expires = now + self.service.config().confirmation_ttl;
-        let confirmation = Confirmation::hold(cleared.call(), route.binding(self), expires);
-        let mut call = StoredCall::new(self, intent, &route, provided, confirmation);
-        call.earlier = prior.and_then(|prior| Earlier::of(&prior, now));
-        let mut place = Stored::expectation(lapsed);
-        // A prompt that is still on someone's screen must not approve what it does not show.
-        if let Some(lapsed) = lapsed.filter(|lapsed| lapsed.provided != call.provided) {
-            call.id = random_id("call_").into();
-            transaction.put(self.name(), &lapsed.value, place);
-            let pointer = self.pointer(joined_key(&lapsed.id), &call.id);
-            transaction.put(self.name(), &pointer, Expect::Anything);
-            place = Expect::Absent;
+        let expect = self.place(intent, &mut call, replaced, &mut transaction);
+        transaction.put(context.name(), &call, expect);
+        if call.state() == State::Held {
+            self.limit_held(&mut transaction);
+            stored.record_held(context, &call, &mut transaction);
         }
-        let refusal = call.named(Ending::from(Refusal::unconfirmed(&call.tool)));
-        transaction.requires.push((self.name().into(), self.snapshot.version));
-        route.require_credential(&mut transaction);
-        transaction.put(self.name(), &call, place);
-        self.check_room(transaction.bytes()).await?;
-        transaction.put(
-            self.name(),
-            &self.pointer(identity, &call.id),
-            Stored::expectation(latest.as_ref()),
-        );
-        transaction.changes.push(Change::Record(self.call_entry(&call, intent.began, &refusal)));
-        self.announce_held(&mut transaction, &call);
-        store.commit(transaction).await?;
-        self.call_changed(&call.id);
-        Ok(Pursuit::just_held(call.id, self.snapshot.version))
-    }
-
-    pub(super) fn announce_held(&self, transaction: &mut Transaction, call: &StoredCall) {
-        let (call_id, tool, user) =
-            (call.id.clone(), call.tool.clone(), call.caller().user().cloned());
-        let event = Event::CallHeld { call_id, tool, user, url: self.approval_url(&call.id) };
-        self.service.0.announcer.announce(transaction, self.name(), event);
-    }
-
-    /// The call that a request with this id joined.
-    pub(super) async fn joined_call(&self, id: &str) -> Result<Option<Stored<StoredCall>>> {
-        match self.store().load::<Pointer>(self.name(), &joined_key(id)).await? {
-            Some(pointer) => self.load_call(&pointer.call_id).await,
-            None => Ok(None),
+        if !call.is_named {
+            let next = Pointer::to(identity, &call, joinable);
+            transaction.put(context.name(), &next, Stored::expectation(pointer.as_ref()));
         }
+        context.store().commit(transaction).await.map_err(name_limit)?;
+        context.call_changed();
+        let mut follower = self.follower(&call, Claim::of(intent, &call), intent);
+        (follower.gated_at, follower.recorded_round) = (Some(context.snapshot.version), Some(0));
+        Ok(Started::Stored(follower))
     }
 
     /// Equal for calls that would send the same request for the same caller, their ids aside.
-    fn identity(&self, intent: &Intent, route: &Route, own: &Arguments) -> String {
-        let session_counts = route.rules().depend_on_session();
-        let session = encode(&session_counts.then_some(&intent.session));
+    fn identity(self, intent: &Intent, route: &Route, own: &Arguments) -> String {
+        let session = encode(&route.rules().depend_on_session().then_some(&intent.session));
         let content = content(&route.tool().qualified, own);
-        Digest::of([self.caller.digest().as_ref(), content.as_ref(), &session]).to_string()
+        Digest::of([self.context.caller.digest().as_ref(), content.as_ref(), &session]).to_string()
     }
 
-    fn joins(&self, intent: &Intent, route: &Route, prior: &StoredCall, now: Timestamp) -> bool {
-        let call = || route.call(route.own_arguments(intent), &prior.provided);
-        match prior.confirmation.state(now) {
-            State::Running => true,
-            State::Denied => {
-                !intent.is_named && prior.denial.as_ref().is_some_and(|no| !no.is_delivered)
+    /// Looks at the identical calls, one at a time since each can be large. Returns the one that
+    /// is closest to the request, and all that a later retry could still want.
+    async fn compare(
+        self,
+        intent: &Intent,
+        route: &Route,
+        pointer: Option<&Pointer>,
+        new: &mut StoredCall,
+    ) -> Result<(Option<(Relation, Arc<str>)>, Vec<Arc<str>>)> {
+        let (mut best, mut joinable) = (None, Vec::new());
+        for id in pointer.into_iter().flat_map(Pointer::calls) {
+            let Some(other) = self.path.stored.current(self.context, id).await? else { continue };
+            new.earlier = new.earlier.take().or_else(|| Run::of(&other).or(other.earlier.clone()));
+            if !self.is_joinable(&other) {
+                continue;
             }
-            State::Finished | State::OutcomeUnknown => {
-                let is_recent = now < prior.created + self.service.config().confirmation_ttl * 2;
-                !intent.is_named && prior.is_owed && prior.rounds > 0 && is_recent
+            joinable.extend((joinable.len() + 1 < MAX_IDENTICAL).then(|| id.clone()));
+            let relation = self.relation(intent, route, &other);
+            if relation > best.as_ref().map_or(Relation::Unrelated, |(best, _)| *best) {
+                best = Some((relation, id.clone()));
             }
-            state => state.is_open() && prior.confirmation.is_for(&call(), &route.binding(self)),
         }
+        Ok((best, joinable))
     }
 
-    fn pointer(&self, key: String, call_id: &Arc<str>) -> Pointer {
-        let config = self.service.config();
-        let expires = Timestamp::now() + config.confirmation_ttl * 2 + config.retention;
-        Pointer { key, call_id: call_id.clone(), user: self.caller.user().cloned(), expires }
+    /// Whether a call is open, or has lately ended in a way that its caller has not heard of.
+    fn is_joinable(self, call: &StoredCall) -> bool {
+        let is_recent =
+            self.context.now() < call.created + self.path.stored.lifetimes.confirmation * 2;
+        call.state().is_open()
+            || (call.has_outcome() && !call.confirmation.is_collected() && is_recent)
     }
 
-    /// Fails unless one more call of this size may wait for a person.
-    async fn check_room(&self, bytes: u64) -> Result<()> {
-        let (store, all) = (self.store(), StoredCall::tagged(self.name(), State::Held.as_str()));
-        let fit = |sizes: Vec<u64>, most: u64| {
-            let fits = bytes + sizes.iter().sum::<u64>() <= most;
-            let what = "MiB of calls waiting for a person";
-            if fits { Ok(()) } else { Err(Error::limit((most >> 20) as usize, what)) }
+    fn relation(self, intent: &Intent, route: &Route, other: &StoredCall) -> Relation {
+        let state = other.state();
+        let is_bound = || {
+            let call = whole_call(route, own_arguments(route, intent), &other.provided);
+            other.confirmation.is_for(&call, &self.binding(route))
         };
-        let own = Selection { user: self.caller.user().map(ToString::to_string), ..all.clone() };
-        let sizes = store.sizes(&own, None, MAX_HELD_CALLS).await?;
-        if sizes.len() == MAX_HELD_CALLS {
-            return Err(Error::limit(MAX_HELD_CALLS, "calls waiting for a person"));
+        let is_available = match state {
+            _ if intent.is_named => false,
+            State::Held | State::Approved | State::AwaitingInput => {
+                !self.path.stored.watchers.is_awaited(self.context.name(), &other.id) && is_bound()
+            }
+            State::Finished | State::OutcomeUnknown => intent.options.repeats_without_id,
+            State::Running | State::Denied | State::Expired | State::Voided => true,
+        };
+        let is_ready = state == State::Approved;
+        match (is_available, other.is_from_client(intent)) {
+            (true, true) if is_ready => Relation::ApprovedRetry,
+            (true, true) => Relation::Retry,
+            (true, false) if is_ready && other.can_hand_over_to(intent) => Relation::SpareApproval,
+            _ => Relation::Unrelated,
         }
-        fit(sizes, MAX_HELD_BYTES)?;
-        if bytes > SMALL_CALL_BYTES && own.user.is_some() {
-            fit(store.sizes(&all, None, usize::MAX).await?, MAX_WORKSPACE_HELD_BYTES)?;
-        }
+    }
+
+    /// Moves an approval to `new`. Were the two to share one call, both could be told that it ran.
+    async fn take_over(self, id: &str, new: &mut StoredCall, with: &mut Transaction) -> Result<()> {
+        let (context, stored) = (self.context, &self.path.stored);
+        let mut old = stored.current(context, id).await?.ok_or(Error::Stale)?;
+        let done = stored.apply(context, &mut old, Event::HandOver, None, with);
+        // It was approved a moment ago, so anything else means that another request came first.
+        new.confirmation = done.ok().and_then(|done| done.successor).ok_or(Error::Stale)?;
+        new.provided = old.provided.clone();
+        with.put(context.name(), &old.call.value, Expect::Revision(old.call.revision));
         Ok(())
+    }
+
+    /// Settles the id that `call` is stored under, and returns what is expected there.
+    fn place(
+        self,
+        intent: &Intent,
+        call: &mut StoredCall,
+        replaced: Option<&Replaced>,
+        with: &mut Transaction,
+    ) -> Expect {
+        let Some(old) = replaced else { return Expect::Absent };
+        if old.provided == call.provided {
+            call.id = old.id.clone();
+            return Expect::Revision(old.revision);
+        }
+        // A prompt that is still on someone's screen must not approve what it does not show.
+        call.id = random_id("call_").into();
+        let alias = Pointer::to(Pointer::alias_key(&intent.call_id), call, Vec::new());
+        with.put(self.context.name(), &alias, old.alias);
+        Expect::Absent
+    }
+
+    /// Has `transaction`, which stores one call, fail if too much would then wait for a person.
+    fn limit_held(self, transaction: &mut Transaction) {
+        let all = StoredCall::tagged(self.context.name(), State::Held.as_str());
+        let own =
+            Selection { user: self.context.caller.user().map(ToString::to_string), ..all.clone() };
+        if transaction.bytes() > SMALL_CALL_BYTES && own.user.is_some() {
+            let bytes = MAX_WORKSPACE_HELD_BYTES;
+            transaction.changes.push(Change::Limit { of: all, records: u64::MAX, bytes });
+        }
+        let records = MAX_HELD_CALLS as u64;
+        transaction.changes.push(Change::Limit { of: own, records, bytes: MAX_HELD_BYTES });
+    }
+}
+
+fn name_limit(error: StoreError) -> Error {
+    match error {
+        StoreError::OverLimit(Excess::Records(most)) => {
+            Error::limit(most as usize, "calls waiting for a person")
+        }
+        StoreError::OverLimit(Excess::Bytes(most)) => {
+            Error::limit((most >> 20) as usize, "MiB of calls waiting for a person")
+        }
+        other => other.into(),
     }
 }

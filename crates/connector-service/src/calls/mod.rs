@@ -1,94 +1,153 @@
 //! The one path that every call takes, whichever interface it came in by.
 //!
-//! [`prepare`] takes a call through the gates. A read then goes straight to [`read`]. Anything
-//! that needs a person is stored by [`hold`], decided in [`decide`], picked up again in [`resume`]
-//! and sent by [`run`].
+//! ```text
+//! gate ──▶ read                              needs no person: sent, then recorded
+//!   └────▶ hold ──▶ follow ──▶ gate ──▶ run  stored, waited for, gated again, sent once
+//!                     ▲
+//!                   decide                   a person, in a request of their own
+//! ```
+//!
+//! The rules are `write_gate`'s. These modules gather its facts and carry out its actions.
 
 mod answer;
 mod decide;
+mod follow;
+mod gate;
 mod hold;
-mod lapse;
 mod output;
 mod overflow;
 mod policy;
-mod prepare;
 mod pulse;
 mod read;
 mod request;
-mod resume;
 mod run;
 mod send;
 mod stored;
 mod trace;
+mod upkeep;
 mod view;
 
-pub use answer::{Answer, CallView};
-pub(crate) use lapse::StaleCalls;
-pub use output::{FilePart, UNTRUSTED_LABEL};
-pub use overflow::OutputPart;
-use prepare::Halt;
+use std::sync::Arc;
+
+pub use answer::Answer;
+use connector_directory::Context;
+use connector_model::{CallRequest, Result, Right, Tasks, ports::Tracer};
+use connector_registry::Registry;
+pub use follow::Attendant;
+use follow::{Claim, Follower, WaitUntil};
+use gate::Halt;
+pub use output::UNTRUSTED_LABEL;
 pub use pulse::Pulse;
+pub use request::CallContext;
 use request::Intent;
-pub use request::{CallContext, CallRequest};
-use resume::Pursuit;
+pub use stored::Reservation;
+pub(crate) use stored::{CallStore, Lifetimes};
 use trace::OpenSpan;
-pub use view::{ConfirmationView, Earlier};
+pub(crate) use upkeep::VoidOutdated;
+use write_gate::Policy;
 
-use crate::{Result, Right, Status, Workspace, records::Stored};
+use crate::{credits::Meter, rates::Limiter};
 
-/// How far a request got before it had to wait, if it did.
-enum Begun {
-    Answered(Box<Answer>),
-    Stored(Pursuit),
+/// Sends that one request may make, if the server keeps turning down a token that is then renewed.
+const MAX_SENDS: u32 = 4;
+
+/// All that calls need, for every workspace.
+pub(crate) struct CallPath {
+    pub(crate) registry: Registry,
+    pub(crate) meter: Arc<Meter>,
+    pub(crate) limiter: Limiter,
+    pub(crate) stored: Arc<CallStore>,
+    /// The application's policy, beside each connector's own.
+    pub(crate) policy: Option<Arc<dyn Policy>>,
+    pub(crate) tracer: Option<Arc<dyn Tracer>>,
+    /// Names this process among the replicas.
+    pub(crate) replica: Arc<str>,
+    pub(crate) tasks: Tasks,
 }
 
-impl Workspace {
+/// The calls of one workspace, as one caller may make and decide them.
+#[derive(Clone, Copy)]
+pub struct Calls<'a> {
+    pub(crate) path: &'a Arc<CallPath>,
+    pub(crate) context: &'a Context,
+}
+
+/// How far a request gets without waiting.
+enum Started {
+    Answered(Box<Answer>),
+    /// It is after a stored call, which it has made or found.
+    Stored(Box<Follower>),
+    /// The server turned a token down before it did anything, and there is a new one.
+    TokenRenewed,
+}
+
+impl<'a> Calls<'a> {
     /// Calls a tool. Dropping the future cancels a read; a write that has begun is still settled.
-    pub async fn call(&self, request: CallRequest, mut context: CallContext) -> Result<Answer> {
-        self.caller.require(Right::Call)?;
-        self.service.0.limiter.admit(self.name(), &self.caller)?;
-        let span = self.trace_call(&mut context);
-        let intent = Intent::new(request, context, &self.caller)?;
-        let begin = || async { self.latest().await?.begin(&intent).await };
-        let answer = match self.directory.retrying(begin).await? {
-            Begun::Answered(answer) => Ok(*answer),
-            Begun::Stored(pursuit) => {
-                Box::pin(self.pursue(pursuit, intent.wait, &intent.context)).await
-            }
-        };
-        OpenSpan::answered(span, answer)
+    pub async fn call(self, request: CallRequest, options: CallContext) -> Result<Answer> {
+        let attendant = WaitUntil::new(request.wait_seconds)?;
+        self.call_attended(request, options, &attendant).await
     }
 
-    async fn begin(&self, intent: &Intent) -> Result<Begun> {
-        let mut lapsed = None;
-        if intent.is_named
-            && let Some(stored) = Box::pin(self.load_call(&intent.call_id)).await?
-        {
-            stored.check_repeat(&self.caller, intent)?;
-            if !stored.can_be_held_again(intent.began) {
-                return Ok(Begun::Stored(Pursuit::of(stored.id.clone())));
-            }
-            lapsed = Some(Box::new(stored));
+    /// Like [`Calls::call`], with `attendant` in place of the request's `waitSeconds`.
+    pub async fn call_attended(
+        self,
+        request: CallRequest,
+        mut options: CallContext,
+        attendant: &dyn Attendant,
+    ) -> Result<Answer> {
+        let Context { caller, directory, .. } = self.context;
+        caller.require(Right::Call)?;
+        if options.continues.is_none() {
+            self.path.limiter.admit(self.context.name(), caller)?;
         }
-        let lapsed = lapsed.as_deref();
-        let answer = match self.prepare(intent, None).await {
-            Ok(prepared) if prepared.cleared.is_held() => {
-                return Box::pin(self.hold(intent, prepared, lapsed)).await.map(Begun::Stored);
-            }
-            Ok(prepared) => self.read(intent, prepared, Stored::expectation(lapsed)).await?,
-            Err(Halt::Ended(ending)) => {
-                // No gate stands between a caller and the result of a call that it joined.
-                if intent.is_named
-                    && let Some(joined) = Box::pin(self.joined_call(&intent.call_id)).await?
-                    && joined.is_paid
-                    && joined.check_repeat(&self.caller, intent).is_ok()
-                {
-                    return Ok(Begun::Stored(Pursuit::of(joined.id.clone())));
+        let span = OpenSpan::of_call(self.path.tracer.as_ref(), self.context, &mut options);
+        let mut intent = Intent::new(request, options, attendant.may_wait(), self.context)?;
+        let answer = loop {
+            let start =
+                || async { self.within(&*self.context.latest().await?).start(&intent).await };
+            match directory.retrying(start).await? {
+                Started::Answered(answer) => break *answer,
+                Started::TokenRenewed => intent.sends += 1,
+                Started::Stored(follower) => {
+                    let following = self.follow(*follower, attendant, &intent.options);
+                    match Box::pin(following).await? {
+                        Some(answer) => break answer,
+                        // An identical request has the outcome, so this one is a call of its own.
+                        None => intent.start_over(self.context),
+                    }
                 }
-                self.answer_free(intent, *ending).await?
             }
-            Err(Halt::Error(error)) => return Err(error),
         };
-        Ok(Begun::Answered(Box::new(answer)))
+        OpenSpan::answered(span, &answer);
+        Ok(answer)
+    }
+
+    async fn start(self, intent: &Intent) -> Result<Started> {
+        let mut replaced = None;
+        if let Some(id) = intent.stored_id()
+            && let Some(call) = Box::pin(self.path.stored.named(self.context, id)).await?
+        {
+            call.check_repeat(&self.context.caller, intent)?;
+            if !intent.is_named || !call.confirmation.can_be_held_again() {
+                return Ok(Started::Stored(self.follower(&call, Claim::of(intent, &call), intent)));
+            }
+            replaced = Some(Box::new(call.into_replaced()));
+        }
+        match self.gate(intent, None).await {
+            Ok(passed) if passed.cleared.is_held() => {
+                Box::pin(self.hold(intent, passed, replaced.as_deref())).await
+            }
+            Ok(passed) => self.read(intent, passed, replaced.as_deref()).await,
+            Err(Halt::Ended(ending)) => self.answer_unsent(intent, *ending).await,
+            Err(Halt::Error(error)) => Err(error),
+        }
+    }
+
+    /// The same path, under other settings or for another caller.
+    fn within<'b>(self, context: &'b Context) -> Calls<'b>
+    where
+        'a: 'b,
+    {
+        Calls { path: self.path, context }
     }
 }

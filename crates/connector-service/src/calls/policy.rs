@@ -2,23 +2,21 @@
 
 use std::{sync::Arc, time::Duration};
 
-use connector_registry::Rules;
+use connector_directory::Context;
+use connector_model::{
+    Result,
+    limits::POLICY_TIMEOUT,
+    ports::{Expect, Index, Transaction},
+    records::Record,
+};
+use connector_registry::Route;
 use jiff::Timestamp;
 use mcp_proto::Digest;
 use serde::{Deserialize, Serialize};
 use tokio_util::sync::CancellationToken;
 use write_gate::{Answer, Policy, PolicyRequest, Session};
 
-use super::{
-    Intent,
-    prepare::{GatedRoute, Route},
-};
-use crate::{
-    Result, Workspace,
-    limits::POLICY_TIMEOUT,
-    ports::{Expect, Index, Transaction},
-    records::Record,
-};
+use super::Intent;
 
 const APPROVAL_MEMORY: Duration = Duration::from_secs(24 * 60 * 60);
 
@@ -48,82 +46,79 @@ impl Record for ApprovedTool {
     }
 }
 
-impl Workspace {
-    /// The strictest answer of the connector's policy and the application's.
-    pub(super) async fn consult_policies(
-        &self,
-        intent: &Intent,
-        route: &Route,
-        rules: &Rules,
-    ) -> Result<Answer> {
-        let policies = [rules.policy(), self.service.0.parts.policy.as_deref()];
-        if policies.iter().all(Option::is_none) {
-            return Ok(Answer::NotApplicable);
-        }
-        Box::pin(self.consult(intent, route, policies.into_iter().flatten().collect())).await
+/// The strictest answer of the connector's policy and the application's.
+pub(super) async fn consult(
+    context: &Context,
+    intent: &Intent,
+    route: &Route,
+    application: Option<&dyn Policy>,
+) -> Result<Answer> {
+    let policies = [route.rules().policy(), application];
+    if policies.iter().all(Option::is_none) {
+        return Ok(Answer::NotApplicable);
     }
+    Box::pin(ask_each(context, intent, route, policies.into_iter().flatten().collect())).await
+}
 
-    async fn consult(
-        &self,
-        intent: &Intent,
-        route: &Route,
-        policies: Vec<&dyn Policy>,
-    ) -> Result<Answer> {
-        let mut approved_tools = Vec::new();
-        if policies.iter().any(|policy| policy.uses_approved_tools())
-            && let Some(session) = self.session_key(route, &intent.session)
-        {
-            let approved = ApprovedTool::tagged(self.name(), &session);
-            let approved = self.store().every::<ApprovedTool>(&approved).await?;
-            let live = approved.into_iter().filter(|approved| approved.expires > intent.began);
-            approved_tools.extend(live.map(|approved| approved.value.tool));
+async fn ask_each(
+    context: &Context,
+    intent: &Intent,
+    route: &Route,
+    policies: Vec<&dyn Policy>,
+) -> Result<Answer> {
+    let mut approved_tools = Vec::new();
+    if policies.iter().any(|policy| policy.uses_approved_tools())
+        && let Some(session) = session_key(context, route, &intent.session)
+    {
+        let approved = ApprovedTool::tagged(context.name(), &session);
+        let approved = context.store().every::<ApprovedTool>(&approved).await?;
+        let live = approved.into_iter().filter(|approved| approved.expires > intent.began);
+        approved_tools.extend(live.map(|approved| approved.value.tool));
+    }
+    let cancel = CancellationToken::new();
+    let _cancel_when_done = cancel.drop_guard_ref();
+    let request = PolicyRequest {
+        session: &intent.session,
+        tool_name: &route.tool().qualified,
+        tool_input: &super::gate::own_arguments(route, intent),
+        approved_tools: &approved_tools,
+        call_id: &intent.call_id,
+        cancel: &cancel,
+    };
+    let mut strictest = Answer::NotApplicable;
+    for policy in policies {
+        let answer = tokio::time::timeout(POLICY_TIMEOUT, write_gate::consult(policy, &request));
+        match answer.await.unwrap_or(Answer::UserApproval) {
+            denied @ Answer::Denied(_) => return Ok(denied),
+            Answer::UserApproval => strictest = Answer::UserApproval,
+            Answer::Approved | Answer::NotApplicable => {}
         }
-        let cancel = CancellationToken::new();
-        let _cancel_when_done = cancel.drop_guard_ref();
-        let request = PolicyRequest {
-            session: &intent.session,
-            tool_name: &route.tool().qualified,
-            tool_input: &route.own_arguments(intent),
-            approved_tools: &approved_tools,
-            call_id: &intent.call_id,
-            cancel: &cancel,
-        };
-        let mut strictest = Answer::NotApplicable;
-        for policy in policies {
-            let answer =
-                tokio::time::timeout(POLICY_TIMEOUT, write_gate::consult(policy, &request));
-            match answer.await.unwrap_or(Answer::UserApproval) {
-                denied @ Answer::Denied(_) => return Ok(denied),
-                Answer::UserApproval => strictest = Answer::UserApproval,
-                Answer::Approved | Answer::NotApplicable => {}
-            }
-        }
-        Ok(strictest)
     }
+    Ok(strictest)
+}
 
-    pub(super) fn remember_approval(
-        &self,
-        transaction: &mut Transaction,
-        route: &Route,
-        session: &Session,
-    ) {
-        let Some(session) = self.session_key(route, session) else { return };
-        let approved = ApprovedTool {
-            session,
-            tool: route.tool().qualified.to_string(),
-            user: self.caller.user().cloned(),
-            expires: Timestamp::now() + APPROVAL_MEMORY,
-        };
-        transaction.put(self.name(), &approved, Expect::Anything);
-    }
+pub(super) fn remember_approval(
+    context: &Context,
+    transaction: &mut Transaction,
+    route: &Route,
+    session: &Session,
+) {
+    let Some(session) = session_key(context, route, session) else { return };
+    let approved = ApprovedTool {
+        session,
+        tool: route.tool().qualified.to_string(),
+        user: context.caller.user().cloned(),
+        expires: context.now() + APPROVAL_MEMORY,
+    };
+    transaction.put(context.name(), &approved, Expect::Anything);
+}
 
-    /// With no session there is nothing to remember an approval in. A change of the connector's
-    /// settings forgets it.
-    fn session_key(&self, route: &Route, session: &Session) -> Option<String> {
-        let (caller, settings) = (self.caller.digest(), route.settings_id());
-        Some(
-            Digest::of([caller.as_ref(), settings.as_bytes(), session.id.as_ref()?.as_bytes()])
-                .to_string(),
-        )
-    }
+/// With no session there is nothing to remember an approval in. A change of the connector's
+/// settings forgets it.
+fn session_key(context: &Context, route: &Route, session: &Session) -> Option<String> {
+    let (caller, settings) = (context.caller.digest(), route.settings_id());
+    Some(
+        Digest::of([caller.as_ref(), settings.as_bytes(), session.id.as_ref()?.as_bytes()])
+            .to_string(),
+    )
 }

@@ -1,41 +1,43 @@
 //! A call that needs no person: decided from memory, sent, and recorded with one append.
 
-use futures_util::future::BoxFuture;
-use jiff::Timestamp;
-use write_gate::Confirmation;
+use std::sync::Arc;
 
-use super::{
-    Answer, Intent, Status,
-    answer::Ending,
-    prepare::{GatedRoute, Prepared, Route},
-    send::{Fate, Questions, take_seat},
-    stored::StoredCall,
-};
-use crate::{
-    Error, Result, Workspace,
-    credits::Credit,
+use connector_directory::Context;
+use connector_model::{
+    Error, Result, Status,
     ports::{Entry, Expect, Sent, StoreError, Transaction},
 };
+use connector_registry::{Outgoing, Route, Session};
+use futures_util::future::BoxFuture;
+use write_gate::{Confirmation, Reply};
+
+use super::{
+    Calls, Claim, Intent, MAX_SENDS, Started,
+    answer::Ending,
+    gate::{Passed, own_arguments, whole_call},
+    overflow,
+    send::{Sending, acquire},
+    stored::{Replaced, StoredCall},
+};
+use crate::credits::Credit;
 
 /// A read on its way. If its caller hangs up, dropping this still records it, and charges it if it
 /// may have reached the server.
 struct InFlight<'a> {
-    workspace: &'a Workspace,
+    context: &'a Context,
     intent: &'a Intent,
     route: &'a Route,
     sent: &'a Sent,
+    /// None once it is recorded.
     credit: Option<Credit>,
 }
 
 impl InFlight<'_> {
     fn record(&mut self, ending: &Ending, ran: bool) -> BoxFuture<'static, Result<(), StoreError>> {
-        let Intent { call_id, tool, began, .. } = self.intent;
-        let entry = self.workspace.entry(call_id, tool, *began, ending);
+        let (context, Intent { call_id, tool, began, .. }) = (self.context, self.intent);
+        let entry = ending.entry(context, &context.caller, call_id, tool, *began);
         let charge = self.credit.take().filter(|_| ran).map(Credit::post);
-        self.workspace
-            .service
-            .store()
-            .append(Entry { credits: charge.is_some().into(), ..entry }, charge)
+        context.store().append(Entry { credits: charge.is_some().into(), ..entry }, charge)
     }
 }
 
@@ -50,70 +52,71 @@ impl Drop for InFlight<'_> {
     }
 }
 
-impl Workspace {
-    /// `place` is what is expected under the call's id, should it have to be stored.
+impl Calls<'_> {
     pub(super) async fn read(
-        &self,
+        self,
         intent: &Intent,
-        prepared: Prepared,
-        place: Expect,
-    ) -> Result<Answer> {
-        let Prepared { route, cleared, credit, provided, envelope } = prepared;
-        // Preparing may have waited, and the settings may have changed meanwhile.
+        Passed { route, cleared, credit, provided, envelope }: Passed,
+        replaced: Option<&Replaced>,
+    ) -> Result<Started> {
+        let context = self.context;
+        // The gate may have waited, for a policy or a token, and the settings changed meanwhile.
         if !route.is_current() {
             return Err(Error::Stale);
         }
         let permit = cleared.permit(None).map_err(|refusal| Box::new(Ending::from(refusal)));
-        let (permit, seat) = match permit.and_then(|permit| Ok((permit, take_seat(&route)?))) {
-            Ok(leave) => leave,
-            Err(ending) => return self.answer_free(intent, *ending).await,
+        let permits = match permit.and_then(|permit| Ok((permit, acquire(&route)?))) {
+            Ok(permits) => permits,
+            Err(ending) => return self.answer_unsent(intent, *ending).await,
         };
-        let sent = &Sent::default();
-        let mut in_flight = InFlight { workspace: self, intent, route: &route, sent, credit };
-        let (fate, ending) =
-            self.send((permit, seat), sent, &route, &envelope, None, &intent.context).await;
-        if ending.is_retried {
+        let (sent, progress) = (&Sent::default(), intent.options.progress.clone());
+        let mut in_flight = InFlight { context, intent, route: &route, sent, credit };
+        let outgoing = Outgoing { envelope: &envelope, answers: None, progress, sent };
+        let Sending { reply, ending, asked, can_retry } =
+            self.send(permits, &route, outgoing, 0).await;
+        if can_retry && intent.sends < MAX_SENDS {
             in_flight.credit = None;
-            return Err(Error::Stale);
+            return Ok(Started::TokenRenewed);
         }
-        in_flight.record(&ending, !matches!(fate, Fate::Unrun(_))).await?;
-        if let Fate::Asked(questions, link) = fate {
-            let call = route.call(route.own_arguments(intent), &provided);
-            let expires = self.answer_by(&route, &questions);
-            let confirmation =
-                Confirmation::read_awaiting_input(&call, route.binding(self), expires);
-            let stored = StoredCall::new(self, intent, &route, provided, confirmation);
-            return Box::pin(self.store_asked_read(stored, *questions, link, place)).await;
+        in_flight.record(&ending, !matches!(reply, Reply::Unrun { .. })).await?;
+
+        if let (Reply::Asked { in_open_request, expires }, Some(asked)) = (reply, asked) {
+            let call = whole_call(&route, own_arguments(&route, intent), &provided);
+            let life =
+                Confirmation::asked_read(&call, self.binding(&route), in_open_request, expires);
+            let (questions, session) = *asked;
+            let storing = async {
+                let mut call =
+                    self.path.stored.new_call(context, intent, &route, provided, life).await?;
+                call.questions = Some(questions);
+                self.store_asked_read(intent, call, session, replaced).await
+            };
+            return Box::pin(storing).await;
         }
         let mut answer = ending.into_answer(intent.call_id.clone(), &intent.tool);
-        self.cap(&mut answer, route.max_output_bytes()).await;
-        Ok(answer)
+        overflow::cap(context, &mut answer, route.max_output_bytes()).await;
+        Ok(Started::Answered(Box::new(answer)))
     }
 
-    /// When the chance to answer `questions` ends.
-    pub(super) fn answer_by(&self, route: &Route, questions: &Questions) -> Timestamp {
-        let ttl = self.service.config().confirmation_ttl;
-        let open_for = questions.open_on.as_ref().map(|_| route.call_timeout());
-        Timestamp::now() + open_for.map_or(ttl, |open_for| open_for.min(ttl))
-    }
-
+    /// A read is stored only if its server asks a question, so that any replica can take the answer.
     async fn store_asked_read(
-        &self,
-        mut stored: StoredCall,
-        questions: Questions,
-        link: std::sync::Arc<connector_registry::Session>,
-        place: Expect,
-    ) -> Result<Answer> {
-        (stored.is_paid, stored.is_billed, stored.rounds) = (true, true, 1);
-        stored.questions = Some(questions);
+        self,
+        intent: &Intent,
+        call: StoredCall,
+        session: Arc<Session>,
+        replaced: Option<&Replaced>,
+    ) -> Result<Started> {
         let mut transaction = Transaction::default();
-        transaction.put(self.name(), &stored, place);
-        match self.store().commit(transaction).await {
+        let expect = replaced.map_or(Expect::Absent, |old| Expect::Revision(old.revision));
+        transaction.put(self.context.name(), &call, expect);
+        match self.context.store().commit(transaction).await {
             // Starting again would run and charge the read twice.
-            Err(StoreError::Conflict) => return Err(StoredCall::conflict(&stored.id)),
+            Err(StoreError::Conflict) => return Err(StoredCall::id_taken(&call.id)),
             committed => committed?,
         };
-        self.keep_open(&stored, link);
-        Ok(self.present(&stored, None).await)
+        self.keep_request_open(&call, session);
+        let mut follower = self.follower(&call, Claim::Shared, intent);
+        follower.recorded_round = Some(call.confirmation.rounds());
+        Ok(Started::Stored(follower))
     }
 }

@@ -1,57 +1,36 @@
 //! What a caller asks for.
 
-use std::{sync::Arc, time::Duration};
+use std::sync::Arc;
 
-use jiff::Timestamp;
-use mcp_proto::Arguments;
-use schemars::JsonSchema;
-use serde::Deserialize;
-use write_gate::Session;
-
-use crate::{
-    Caller, Error, Result,
-    limits::MAX_WAIT_SECONDS,
+use connector_directory::Context;
+use connector_model::{
+    CallRequest, Error, Result,
     names::{check_label, random_id},
     ports::ProgressSink,
 };
+use jiff::Timestamp;
+use mcp_proto::Arguments;
+use write_gate::Session;
 
-/// A call to make.
-#[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
-#[serde(rename_all = "camelCase", deny_unknown_fields)]
-pub struct CallRequest {
-    /// `<connector>__<tool>`.
-    pub tool: String,
-    /// Its arguments.
-    #[serde(default)]
-    pub arguments: Arguments,
-    /// Makes repeats safe: a write runs at most once under one id. Left out, one is made.
-    #[serde(default)]
-    pub call_id: Option<String>,
-    /// The conversation that the call belongs to, for policies and expressions.
-    #[serde(default)]
-    pub session_id: Option<String>,
-    /// How long to wait for a person if the call is held, up to 600.
-    #[serde(default)]
-    pub wait_seconds: u32,
-    /// Whether the answer should carry the server's own `result` as well as `output`.
-    #[serde(default)]
-    pub include_result: bool,
-}
-
-/// What an interface passes through to the server, and hears back from it.
+/// What an interface knows of a request beyond its body.
 #[derive(Clone, Default)]
 pub struct CallContext {
     /// Receives the server's progress reports.
     pub progress: Option<ProgressSink>,
     /// The W3C trace context.
     pub traceparent: Option<String>,
-    /// Set if the caller may have no way to name a call. When a person's answers finish it in the
-    /// caller's absence, the next identical call then gets its result, and is not a new call.
+    /// Tells programs that share a key apart, as well as the interface can. Identical calls from
+    /// different clients are different calls.
+    pub client: Option<Arc<str>>,
+    /// Set if the caller may have no way to name a call. If one ends in its absence, the next
+    /// identical call then gets the outcome, and is not a new call.
     pub repeats_without_id: bool,
+    /// The stored call that an earlier part of this same request left off at.
+    pub continues: Option<Arc<str>>,
 }
 
 /// A checked request.
-pub(super) struct Intent {
+pub(crate) struct Intent {
     pub(super) call_id: Arc<str>,
     /// Whether the caller chose the id.
     pub(super) is_named: bool,
@@ -59,14 +38,22 @@ pub(super) struct Intent {
     /// As the agent sent them.
     pub(super) arguments: Arguments,
     pub(super) session: Arc<Session>,
-    pub(super) wait: Duration,
-    pub(super) context: CallContext,
+    /// Whether the request may stay open until a person decides.
+    pub(super) may_wait: bool,
+    pub(super) options: CallContext,
     pub(super) began: Timestamp,
+    /// Counts the one that is about to be made.
+    pub(super) sends: u32,
 }
 
 impl Intent {
-    pub(super) fn new(request: CallRequest, context: CallContext, caller: &Caller) -> Result<Self> {
-        let CallRequest { tool, arguments, call_id, session_id, wait_seconds, .. } = request;
+    pub(super) fn new(
+        request: CallRequest,
+        options: CallContext,
+        may_wait: bool,
+        context: &Context,
+    ) -> Result<Self> {
+        let CallRequest { tool, arguments, call_id, session_id, .. } = request;
         for (field, text) in [("callId", &call_id), ("sessionId", &session_id)] {
             text.as_ref().map_or(Ok(()), |text| check_label(field, text))?;
         }
@@ -77,19 +64,24 @@ impl Intent {
         Ok(Self {
             is_named: call_id.is_some(),
             call_id: call_id.unwrap_or_else(|| random_id("call_")).into(),
-            session: caller.session(session_id),
-            wait: checked_wait(wait_seconds)?,
-            began: Timestamp::now(),
+            session: context.caller.session(session_id),
+            began: context.now(),
+            sends: 1,
             tool,
             arguments,
-            context,
+            may_wait,
+            options,
         })
     }
-}
 
-pub(super) fn checked_wait(seconds: u32) -> Result<Duration> {
-    if seconds > MAX_WAIT_SECONDS {
-        return Err(Error::invalid("waitSeconds", format!("must be at most {MAX_WAIT_SECONDS}")));
+    /// Cuts it loose from the stored call that it was after.
+    pub(super) fn start_over(&mut self, context: &Context) {
+        (self.call_id, self.began) = (random_id("call_").into(), context.now());
+        self.options.continues = None;
     }
-    Ok(Duration::from_secs(seconds.into()))
+
+    /// The id under which its call may be stored already.
+    pub(super) fn stored_id(&self) -> Option<&str> {
+        if self.is_named { Some(&self.call_id) } else { self.options.continues.as_deref() }
+    }
 }

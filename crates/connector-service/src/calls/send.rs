@@ -1,115 +1,103 @@
-//! The only place where a call leaves the process.
+//! Sending a permitted call, and saying what came of it.
 
 use std::sync::Arc;
 
-use connector_registry::{ConcurrencyPermit, Outcome, Outgoing, Session};
-use serde::{Deserialize, Serialize};
-use serde_json::value::{RawValue, to_raw_value};
-use write_gate::{Effect, Permit, Unrun};
+use connector_model::{Status, limits::MAX_ROUNDS};
+use connector_registry::{ConcurrencyPermit, Outcome, Outgoing, Route, Session};
+use serde_json::value::to_raw_value;
+use write_gate::{Effect, Permit, Reply, Unrun};
 
-use super::{CallContext, Status, answer::Ending, prepare::Route};
-use crate::{
-    Workspace,
-    ports::{Answers, Envelope, Sent},
-};
-
-/// What a server has asked.
-#[derive(Clone, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub(super) struct Questions {
-    pub(super) requests: Box<RawValue>,
-    pub(super) request_state: Option<String>,
-    /// The replica on which the request is still open, if it is.
-    pub(super) open_on: Option<String>,
-}
+use super::{Calls, answer::Ending, stored::Questions, trace::OpenSpan};
 
 /// What is known of a call after sending it.
-pub(super) enum Fate {
-    /// The server answered.
-    Answered,
-    /// The server asked something. It comes with the session that it asked in.
-    Asked(Box<Questions>, Arc<Session>),
-    /// It may have run.
-    Lost,
-    /// It provably did not run.
-    Unrun(Unrun),
+pub(super) struct Sending {
+    /// For its life cycle.
+    pub(super) reply: Reply,
+    /// For its caller and the ledger.
+    pub(super) ending: Ending,
+    /// The server's questions, and the session that must stay open for the answers.
+    pub(super) asked: Option<Box<(Questions, Arc<Session>)>>,
+    /// Whether sending it again is safe, and now has a better token.
+    pub(super) can_retry: bool,
 }
 
-/// Room for one call to its connector.
-pub(super) fn take_seat(route: &Route) -> Result<ConcurrencyPermit, Box<Ending>> {
-    let full = |reason| Box::new(Ending::because(Status::Failed, reason).of_tool(route.tool()));
-    route.acquire().map_err(|busy| full(busy.to_string()))
+/// A place among the connector's calls in flight, or the answer that there is none.
+pub(super) fn acquire(route: &Route) -> Result<ConcurrencyPermit, Box<Ending>> {
+    route
+        .acquire()
+        .map_err(|busy| Ending::because(Status::Failed, busy).of_tool(route.tool()).into())
 }
 
-impl Workspace {
+impl Calls<'_> {
+    /// `rounds` counts the questions that the server has asked about this call so far.
     pub(super) async fn send(
-        &self,
+        self,
         (permit, place): (Permit, ConcurrencyPermit),
-        sent: &Sent,
         route: &Route,
-        envelope: &Envelope,
-        answers: Option<&Answers>,
-        context: &CallContext,
-    ) -> (Fate, Ending) {
-        let (tool, progress) = (route.tool(), context.progress.clone());
-        let span = self.trace_send(context);
-        let traced = span.as_ref().map(|span| span.around(envelope));
-        let envelope = traced.as_ref().unwrap_or(envelope);
-        let outgoing = Outgoing { envelope, answers, progress, sent };
-        let turned_down = |reached_tool: bool, mut ending: Ending| {
-            if reached_tool && tool.effect() == Effect::Write {
-                ending.is_retried = false;
-                let advice = ", as a new call: this one reached the tool, and is not sent twice";
-                ending.reason.iter_mut().for_each(|reason| reason.push_str(advice));
+        outgoing: Outgoing<'_>,
+        rounds: u32,
+    ) -> Sending {
+        let span = OpenSpan::of_send(self.path.tracer.as_ref(), self.context, outgoing.envelope);
+        let traced = span.as_ref().map(|span| span.around(outgoing.envelope));
+        let envelope = traced.as_ref().unwrap_or(outgoing.envelope);
+        let outcome = route.send(permit, place, Outgoing { envelope, ..outgoing }).await;
+        let mut sending = self.interpret(outcome, route, rounds);
+        sending.ending = sending.ending.of_tool(route.tool());
+        if let Some(span) = span {
+            span.sent(&route.tool().qualified, sending.ending.status);
+        }
+        sending
+    }
+
+    fn interpret(self, outcome: Outcome, route: &Route, rounds: u32) -> Sending {
+        let (effect, ttl) = (route.tool().effect(), self.path.stored.lifetimes.confirmation);
+        let plain = |reply, ending| Sending { reply, ending, asked: None, can_retry: false };
+        let unrun = |proof| Reply::Unrun { proof, expires: self.context.now() + ttl };
+        // A refusal that comes from the tool itself does not prove that nothing ran.
+        let refused = |reached_tool: bool, mut ending: Ending, is_renewed: bool| {
+            let is_spent = reached_tool && effect == Effect::Write;
+            if let (Some(reason), true) = (&mut ending.reason, is_spent) {
+                reason
+                    .push_str(", as a new call: this one reached the tool, and is not sent twice");
             }
-            (if reached_tool { Fate::Answered } else { Fate::Unrun(Unrun::Unauthorized) }, ending)
+            let reply = if reached_tool { Reply::Answered } else { unrun(Unrun::Unauthorized) };
+            Sending { can_retry: is_renewed && !is_spent, ..plain(reply, ending) }
         };
-        let (fate, ending) = match route.send(permit, place, outgoing).await {
-            Outcome::Answered(result) => {
-                let status = if result.is_error() { Status::Failed } else { Status::Completed };
-                (Fate::Answered, Ending { result: Some(result), ..Ending::new(status, None) })
-            }
+        match outcome {
+            Outcome::Answered(result) => plain(Reply::Answered, Ending::with_result(result)),
             Outcome::AnsweredWithError(error) => {
-                (Fate::Answered, Ending::new(Status::Failed, Some(error)))
+                plain(Reply::Answered, Ending::new(Status::Failed, Some(error)))
+            }
+            Outcome::Asked { .. } if rounds >= MAX_ROUNDS => {
+                let reason = format!("the server asked questions more than {MAX_ROUNDS} times");
+                plain(Reply::Answered, Ending::because(Status::Failed, reason))
             }
             Outcome::Asked { questions, held_open, session } => {
+                // An open request lasts no longer than any call of its connector.
+                let ttl = if held_open { ttl.min(route.call_timeout()) } else { ttl };
+                let expires = self.context.now() + ttl;
                 let questions = Questions {
                     requests: to_raw_value(&questions.input_requests).expect("a map serialises"),
                     request_state: questions.request_state,
-                    open_on: held_open.then(|| self.service.0.replica.to_string()),
+                    open_on: held_open.then(|| self.path.replica.clone()),
                 };
-                (
-                    Fate::Asked(Box::new(questions), session),
-                    Ending::new(Status::InputRequired, None),
-                )
+                let reply = Reply::Asked { in_open_request: held_open, expires };
+                let asked = Some(Box::new((questions, session)));
+                Sending { asked, ..plain(reply, Ending::new(Status::InputRequired, None)) }
             }
             Outcome::NotSent { proof, cause } => {
-                (Fate::Unrun(proof), Ending::because(Status::Failed, cause))
+                plain(unrun(proof), Ending::because(Status::Failed, cause))
             }
-            Outcome::Unanswered(cause) => (Fate::Lost, lost(tool.effect(), &cause)),
+            Outcome::Unanswered(cause) => {
+                plain(Reply::Unanswered, Ending::in_doubt(effect, &cause))
+            }
             Outcome::TokenRenewed { reached_tool } => {
-                let ending =
-                    Ending::because(Status::Failed, "the server needed a new token; call again");
-                turned_down(reached_tool, Ending { is_retried: true, ..ending })
+                let reason = "the server needed a new token; call again";
+                refused(reached_tool, Ending::because(Status::Failed, reason), true)
             }
             Outcome::NoCredential { cause, reached_tool } => {
-                turned_down(reached_tool, cause.into())
+                refused(reached_tool, cause.into(), false)
             }
-        };
-        if let Some(span) = span {
-            span.sent(&tool.qualified, ending.status);
         }
-        (fate, ending.of_tool(tool))
-    }
-}
-
-/// A call that was sent and not answered. Only a write leaves anything in doubt.
-pub(super) fn lost(effect: Effect, cause: &str) -> Ending {
-    match effect {
-        Effect::Read => Ending::because(Status::Failed, cause),
-        Effect::Write => Ending::because(
-            Status::OutcomeUnknown,
-            format!("{cause}; the call may have run, and will not be sent again"),
-        ),
     }
 }

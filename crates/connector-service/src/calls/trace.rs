@@ -2,13 +2,13 @@
 
 use std::{fmt, sync::Arc};
 
-use jiff::Timestamp;
-
-use super::{Answer, CallContext, Status};
-use crate::{
-    Result, Workspace,
+use connector_directory::{Context, Directory};
+use connector_model::{
+    Status,
     ports::{Envelope, Span, SpanKind, Tracer},
 };
+
+use super::{Answer, CallContext};
 
 const SAMPLED: u8 = 1;
 
@@ -45,20 +45,83 @@ impl fmt::Display for Traceparent {
 /// A span that is recorded when this is dropped, so a cancelled call has one too.
 pub(super) struct OpenSpan {
     tracer: Arc<dyn Tracer>,
+    /// Has the clock.
+    directory: Directory,
     span: Span,
     /// What a child of it is told.
     traceparent: String,
 }
 
 impl OpenSpan {
-    pub(super) fn answered(span: Option<Box<Self>>, answer: Result<Answer>) -> Result<Answer> {
-        if let (Some(mut open), Ok(Answer { call, .. })) = (span, &answer) {
+    /// Begins a request's span, if it is traced. Either way `options` is left with a well-formed
+    /// `traceparent` or none: it goes to the server, and no person confirms it.
+    pub(super) fn of_call(
+        tracer: Option<&Arc<dyn Tracer>>,
+        context: &Context,
+        options: &mut CallContext,
+    ) -> Option<Box<Self>> {
+        let parent = options.traceparent.as_deref().and_then(Traceparent::parse);
+        let span = tracer.and_then(|tracer| Self::open(tracer, context, SpanKind::Call, parent));
+        let own = span.as_ref().map(|span| span.traceparent.clone());
+        options.traceparent = own.or_else(|| Some(parent?.to_string()));
+        span
+    }
+
+    /// Begins the span of a send, if its request is traced.
+    pub(super) fn of_send(
+        tracer: Option<&Arc<dyn Tracer>>,
+        context: &Context,
+        envelope: &Envelope,
+    ) -> Option<Box<Self>> {
+        Self::open(
+            tracer?,
+            context,
+            SpanKind::Send,
+            Some(Traceparent::parse(envelope.traceparent.as_ref()?)?),
+        )
+    }
+
+    fn open(
+        tracer: &Arc<dyn Tracer>,
+        context: &Context,
+        kind: SpanKind,
+        parent: Option<Traceparent>,
+    ) -> Option<Box<Self>> {
+        if !parent.map_or_else(|| tracer.samples(), |parent| parent.flags & SAMPLED != 0) {
+            return None;
+        }
+        let trace_id = parent.map_or_else(|| rand::random_range(1..=u128::MAX), |of| of.trace_id);
+        let (id, start) = (rand::random_range(1..=u64::MAX), context.now());
+        let span = Span {
+            kind,
+            trace_id,
+            id,
+            parent_id: parent.map(|parent| parent.span_id),
+            start,
+            end: start,
+            workspace: context.shared_name().clone(),
+            call_id: None,
+            tool: None,
+            status: None,
+            gate: None,
+        };
+        let flags = parent.map_or(SAMPLED, |parent| parent.flags);
+        let traceparent = Traceparent { trace_id, span_id: id, flags }.to_string();
+        Some(Box::new(Self {
+            tracer: tracer.clone(),
+            directory: context.directory.clone(),
+            span,
+            traceparent,
+        }))
+    }
+
+    pub(super) fn answered(span: Option<Box<Self>>, Answer { call, .. }: &Answer) {
+        if let Some(mut open) = span {
             let span = &mut open.span;
             (span.call_id, span.gate) = (Some(call.call_id.clone()), call.gate);
             // A name that is no tool's is the agent's own text.
             (span.tool, span.status) = (call.class.map(|_| call.tool.clone()), Some(call.status));
         }
-        answer
     }
 
     /// `envelope`, for a request that is this span's child.
@@ -73,50 +136,7 @@ impl OpenSpan {
 
 impl Drop for OpenSpan {
     fn drop(&mut self) {
-        self.tracer.record(Span { end: Timestamp::now(), ..self.span.clone() });
-    }
-}
-
-impl Workspace {
-    /// Begins a request's span, if it is traced. Either way `context` is left with a well-formed
-    /// `traceparent` or none: it goes to the server, and no person confirms it.
-    pub(super) fn trace_call(&self, context: &mut CallContext) -> Option<Box<OpenSpan>> {
-        let parent = context.traceparent.as_deref().and_then(Traceparent::parse);
-        let span = self.open_span(SpanKind::Call, parent);
-        let own = span.as_ref().map(|span| span.traceparent.clone());
-        context.traceparent = own.or_else(|| Some(parent?.to_string()));
-        span
-    }
-
-    /// Begins the span of a send, if its request is traced.
-    pub(super) fn trace_send(&self, context: &CallContext) -> Option<Box<OpenSpan>> {
-        self.service.0.parts.tracer.as_ref()?;
-        self.open_span(SpanKind::Send, Some(Traceparent::parse(context.traceparent.as_ref()?)?))
-    }
-
-    fn open_span(&self, kind: SpanKind, parent: Option<Traceparent>) -> Option<Box<OpenSpan>> {
-        let tracer = self.service.0.parts.tracer.as_ref()?;
-        if !parent.map_or_else(|| tracer.samples(), |parent| parent.flags & SAMPLED != 0) {
-            return None;
-        }
-        let trace_id = parent.map_or_else(|| rand::random_range(1..=u128::MAX), |of| of.trace_id);
-        let (id, start) = (rand::random_range(1..=u64::MAX), Timestamp::now());
-        let span = Span {
-            kind,
-            trace_id,
-            id,
-            parent_id: parent.map(|parent| parent.span_id),
-            start,
-            end: start,
-            workspace: self.shared_name().clone(),
-            call_id: None,
-            tool: None,
-            status: None,
-            gate: None,
-        };
-        let flags = parent.map_or(SAMPLED, |parent| parent.flags);
-        let traceparent = Traceparent { trace_id, span_id: id, flags }.to_string();
-        Some(Box::new(OpenSpan { tracer: tracer.clone(), span, traceparent }))
+        self.tracer.record(Span { end: self.directory.now(), ..self.span.clone() });
     }
 }
 

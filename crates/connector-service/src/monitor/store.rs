@@ -86,13 +86,13 @@ impl Store for ObservedStore {
         self.store.list(of, after, limit).await
     }
 
-    async fn sizes(
+    async fn list_revisions(
         &self,
         of: &Selection,
         after: Option<&Position>,
         limit: usize,
-    ) -> Result<Vec<u64>> {
-        self.store.sizes(of, after, limit).await
+    ) -> Result<Vec<Revision>> {
+        self.store.list_revisions(of, after, limit).await
     }
 
     async fn count(&self, of: &Selection) -> Result<u64> {

@@ -99,14 +99,15 @@ impl Service {
 impl Workspace {
     /// Deletes the workspace and all that it holds. The operator keeps its ledger, for billing.
     pub async fn delete(&self) -> Result<()> {
-        self.caller.require(Right::Own)?;
-        self.directory
+        self.context.caller.require(Right::Own)?;
+        self.context
+            .directory
             .retrying(|| async {
-                let mut edit = self.edit().await?;
-                self.service.0.registry.erase(self, &mut edit, None).await?;
+                let mut edit = self.context.edit().await?;
+                self.service.0.registry.erase(&self.context, &mut edit, None).await?;
                 edit.transaction.changes.push(Change::DeleteScope(self.name().into()));
                 edit.transaction.delete::<Registration>(ROOT, self.name());
-                edit.commit(&self.caller, "deleted the workspace".into()).await
+                edit.commit(&self.context.caller, "deleted the workspace".into()).await
             })
             .await
     }
@@ -114,14 +115,16 @@ impl Workspace {
     /// Deletes a user's keys, membership, credentials, calls and results, and takes their name out
     /// of the ledger.
     pub async fn erase_user(&self, user: &str) -> Result<()> {
-        self.caller.require(Right::Own)?;
+        self.context.caller.require(Right::Own)?;
         check_label("user", user)?;
-        self.directory
+        self.context
+            .directory
             .retrying(|| async {
-                let mut edit = self.edit().await?;
-                self.service.0.registry.erase(self, &mut edit, Some(user)).await?;
-                let keys = connector_identity::erase_user(&self.directory, &mut edit, user).await?;
-                edit.commit(&self.caller, format!("erased a user{keys}")).await
+                let mut edit = self.context.edit().await?;
+                self.service.0.registry.erase(&self.context, &mut edit, Some(user)).await?;
+                let keys = connector_identity::erase_user(&self.context.directory, &mut edit, user)
+                    .await?;
+                edit.commit(&self.context.caller, format!("erased a user{keys}")).await
             })
             .await
     }

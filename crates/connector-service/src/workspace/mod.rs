@@ -3,25 +3,17 @@
 mod lifecycle;
 mod settings;
 
-use std::borrow::Cow;
-
 use connector_directory::{Context, Settings};
 
-use crate::{Caller, ConnectorSpec, ConnectorView, Connectors, Result, Service, SignIns, Tools};
+use crate::{
+    Answer, CallContext, CallRequest, Caller, ConnectorSpec, ConnectorView, Result, Service,
+};
 
 /// One workspace, as one caller may use it. Take a new one for each request.
 #[derive(Clone)]
 pub struct Workspace {
     pub(crate) service: Service,
     pub(crate) context: Context,
-}
-
-impl std::ops::Deref for Workspace {
-    type Target = Context;
-
-    fn deref(&self) -> &Context {
-        &self.context
-    }
 }
 
 impl Service {
@@ -44,44 +36,29 @@ impl Workspace {
         &self.context.caller
     }
 
-    /// Its connectors.
-    pub fn connectors(&self) -> Connectors {
-        self.service.0.registry.connectors(&self.context)
+    /// Short for [`Calls::call`](crate::Calls::call).
+    pub async fn call(&self, request: CallRequest, options: CallContext) -> Result<Answer> {
+        self.calls().call(request, options).await
     }
 
-    /// Its tools.
-    pub fn tools(&self) -> Tools {
-        self.service.0.registry.tools(&self.context)
-    }
-
-    /// The OAuth sign-ins to its connectors.
-    pub fn sign_ins(&self) -> SignIns {
-        self.service.0.registry.sign_ins(&self.context)
-    }
-
-    /// Short for [`Connectors::add`].
+    /// Short for [`Connectors::add`](crate::Connectors::add).
     pub async fn add_connector(&self, spec: ConnectorSpec) -> Result<ConnectorView> {
         self.connectors().add(spec).await
     }
 
-    /// Short for [`Connectors::get`].
+    /// Short for [`Connectors::get`](crate::Connectors::get).
     pub fn connector(&self, name: &str) -> Result<ConnectorView> {
         self.connectors().get(name)
     }
 
     /// The same workspace with its latest settings. Fails if the caller has lost its rights.
     pub async fn refreshed(&self) -> Result<Self> {
-        self.acting_as(self.caller.clone()).await
+        Ok(Self { service: self.service.clone(), context: self.context.refreshed().await? })
     }
 
-    pub(crate) async fn acting_as(&self, caller: Caller) -> Result<Self> {
-        Ok(Self { service: self.service.clone(), context: self.context.acting_as(caller).await? })
-    }
-
-    pub(crate) async fn latest(&self) -> Result<Cow<'_, Self>> {
-        if self.is_current() {
-            return Ok(Cow::Borrowed(self));
-        }
-        Box::pin(self.refreshed()).await.map(Cow::Owned)
+    /// Resolves when a stored call or the settings may have changed, and within half a second.
+    /// A change counts from the moment that this is called, not from the first poll.
+    pub fn activity(&self) -> impl Future<Output = ()> + Send + '_ {
+        self.context.activity()
     }
 }

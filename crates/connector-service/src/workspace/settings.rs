@@ -33,18 +33,19 @@ pub(super) async fn apply(
 impl Workspace {
     /// Its settings.
     pub fn view(&self) -> WorkspaceView {
-        self.settings.view(self.name())
+        self.context.settings.view(self.name())
     }
 
     /// Changes its settings.
     pub async fn update(&self, patch: WorkspacePatch) -> Result<WorkspaceView> {
-        self.caller.require(Right::Manage)?;
-        self.directory
+        self.context.caller.require(Right::Manage)?;
+        self.context
+            .directory
             .retrying(|| async {
-                let mut edit = self.edit().await?;
+                let mut edit = self.context.edit().await?;
                 let before = edit.settings()?;
                 if patch.plan.as_ref().is_some_and(|plan| *plan != before.plan) {
-                    self.caller.require(Right::Operate)?;
+                    self.context.caller.require(Right::Operate)?;
                 }
                 let mut settings = before.clone();
                 let current = self.refreshed().await?;
@@ -54,7 +55,7 @@ impl Workspace {
                 }
                 if settings != before {
                     edit.put(&settings);
-                    edit.commit(&self.caller, describe(&before, &settings)).await?;
+                    edit.commit(&self.context.caller, describe(&before, &settings)).await?;
                 }
                 Ok(settings.view(self.name()))
             })

@@ -21,9 +21,9 @@ async fn the_rest_of_an_output_can_be_read_for_a_day() {
     let workspace = rig.workspace().await;
     let handle = call(&workspace).await.output_handle.unwrap();
     rig.age("output", OUTPUT_TTL - 2 * MINUTE).await;
-    assert_eq!(workspace.read_output(&handle).await.unwrap().text.len(), 200);
+    assert_eq!(workspace.calls().read_output(&handle).await.unwrap().text.len(), 200);
     rig.age("output", 2 * MINUTE).await;
-    assert!(matches!(workspace.read_output(&handle).await, Err(Error::NotFound(_))));
+    assert!(matches!(workspace.calls().read_output(&handle).await, Err(Error::NotFound(_))));
 }
 
 #[tokio::test]
@@ -35,13 +35,13 @@ async fn a_stored_call_is_deleted_after_its_retention_and_its_bill_stays() {
     let key =
         workspace.keys().create(from(json!({ "name": "a", "role": "approver" }))).await.unwrap();
     let approver = rig.service.authenticate(key.key.expose(), None).await.unwrap();
-    rig.service.workspace(approver, WORKSPACE).await.unwrap().approve(&id).await.unwrap();
-    workspace.resume(&id, 0, Default::default()).await.unwrap();
+    rig.service.workspace(approver, WORKSPACE).await.unwrap().calls().approve(&id).await.unwrap();
+    workspace.calls().resume(&id, 0, Default::default()).await.unwrap();
 
     let after = async |span| {
         rig.age("call", span).await;
         rig.store.purge(Timestamp::now()).await.unwrap();
-        workspace.get_call(&id).await
+        workspace.calls().get(&id).await
     };
     assert!(after(Config::default().retention).await.unwrap().result.is_some());
     assert!(matches!(after(2 * Config::default().confirmation_ttl).await, Err(Error::NotFound(_))));

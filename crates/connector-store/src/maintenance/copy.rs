@@ -2,7 +2,6 @@
 
 use std::{fs, io, path::Path};
 
-use connector_model::ports::SPENDABLE;
 use jiff::Timestamp;
 
 use super::{
@@ -54,9 +53,7 @@ pub async fn back_up(from: &Location, file: &Path) -> Result<Copied, Error> {
 /// restored, since calls that were open in it may have run since.
 pub async fn restore(file: &Path, to: &Location) -> Result<Copied, Error> {
     take_over(&Location::file(file), to, async |target| {
-        let (kind, tag) = SPENDABLE;
         target.extend_deadline().await?;
-        target.execute(sql!("DELETE FROM records WHERE kind = ? AND tag = ?", kind, tag)).await?;
         let stamp = sql!("DELETE FROM counters WHERE name = ? RETURNING value", BACKED_UP);
         let backed_up = target.column(stamp).await?.pop();
         Ok(records::mark_restore(target, backed_up).await?)

@@ -108,7 +108,7 @@ An MCP client connects to {url}/mcp with the header 'Authorization: Bearer $AGEN
 
 /// Makes the order run as soon as it is approved.
 async fn wait_as_an_agent_would(service: Service, agent: Workspace, call_id: Arc<str>) {
-    let resume = || agent.resume(&call_id, MAX_WAIT_SECONDS, CallContext::default());
+    let resume = || agent.calls().resume(&call_id, MAX_WAIT_SECONDS, CallContext::default());
     loop {
         tokio::select! {
             biased;

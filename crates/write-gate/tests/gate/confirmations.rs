@@ -1,153 +1,61 @@
-//! A confirmation under any sequence of events, beside a model that counts approvals and sends.
+//! Single steps of a confirmation. The simulation puts them together.
 
-use proptest::{prelude::*, sample::select};
-use write_gate::{Confirmation, Effect, State, Unrun, Unspendable};
+use serde_json::json;
+use write_gate::{Confirmation, Effect, Event, Rejected, Reply, State, Unrun, Void};
 
-use crate::{at, binding, call, seeded};
+use crate::{at, binding, call};
 
-const TTL: i64 = 10;
-
-#[derive(Debug, Clone, Copy, PartialEq)]
-enum Changed {
-    Nothing,
-    Arguments,
-    Caller,
-    Target,
-    Credential,
+fn running() -> Confirmation {
+    let (write, binding) = (call("a.b", Effect::Write, "{}"), binding("alice", "shop", "old"));
+    let mut confirmation = Confirmation::hold(&write, binding.clone(), at(10));
+    confirmation.approve(at(0), at(10)).unwrap();
+    drop(confirmation.spend(&write, &binding, at(0), at(10)).unwrap());
+    confirmation
 }
 
-#[derive(Debug, Clone, Copy)]
-enum Event {
-    Wait(i64),
-    Lapse,
-    Approve,
-    Withdraw,
-    Deny,
-    Void,
-    Spend(Changed),
-    Renew,
-    Finish,
-    Lose,
-    GiveBack(Unrun),
-    AwaitInput,
-    Answer,
+fn after(reply: Reply) -> Confirmation {
+    running().step(Event::Reply { attempt: 0, reply }, at(1)).unwrap().0
 }
 
-fn event() -> impl Strategy<Value = Event> {
-    use {Changed::*, Event::*};
-    prop_oneof![
-        4 => (0..6i64).prop_map(Wait),
-        12 => select(&[Approve, Spend(Nothing)]),
-        4 => select(&[Arguments, Caller, Target, Credential]).prop_map(Spend),
-        12 => select(&[Lapse, Withdraw, Renew, AwaitInput, Answer]),
-        4 => select(&[Unrun::NotSent, Unrun::Unauthorized]).prop_map(GiveBack),
-        2 => select(&[Deny, Void, Finish, Lose]),
-    ]
-}
-
-struct Model {
-    recorded: State,
-    until: i64,
-    any_credential: bool,
-}
-
-impl Model {
-    fn state(&self, now: i64) -> State {
-        use State::*;
-        match self.recorded {
-            Running if now >= self.until => OutcomeUnknown,
-            Held | Approved | AwaitingInput if now >= self.until => Expired,
-            state => state,
-        }
-    }
-
-    /// The state that `event` leads to, and whether it restarts the clock; none if it is refused.
-    fn next(&self, event: Event, now: i64) -> Option<(State, bool)> {
-        use {Event::*, State::*};
-        let sending = self.recorded == Running;
-        Some(match (event, self.state(now)) {
-            (Wait(_), _) => (self.recorded, false),
-            (Lapse, state) => (state, false),
-            (Approve, Held) => (Approved, true),
-            (Withdraw, Approved) => (Held, false),
-            (Deny, Held | Approved | AwaitingInput) => (Denied, false),
-            (Void, Held | Approved | AwaitingInput) => (Voided, false),
-            (Spend(Changed::Nothing), Approved) => (Running, true),
-            (Spend(Changed::Credential), Approved) if self.any_credential => (Running, true),
-            (Answer, AwaitingInput) => (Approved, false),
-            (Renew, _) if sending => (Running, true),
-            (Finish, _) if sending => (Finished, false),
-            (Lose, _) if sending => (OutcomeUnknown, false),
-            (GiveBack(_), _) if sending => (Approved, true),
-            (AwaitInput, _) if sending => (AwaitingInput, true),
-            _ => return None,
-        })
+#[test]
+fn an_approval_serves_one_call_caller_target_and_credential_until_it_expires() {
+    let approved = after(Reply::Unrun { proof: Unrun::NotSent, expires: at(10) });
+    let spend = |arguments, [caller, target, credential]: [&str; 3], second| {
+        let (call, binding) =
+            (call("a.b", Effect::Write, arguments), binding(caller, target, credential));
+        approved.clone().spend(&call, &binding, at(second), at(99)).err()
+    };
+    let same = ["alice", "shop", "old"];
+    assert_eq!(spend("{}", same, 9), None);
+    assert_eq!(spend("{}", same, 10), Some(Rejected::State(State::Expired)));
+    assert_eq!(spend(r#"{"all":true}"#, same, 0), Some(Rejected::Changed));
+    for other in [["bob", "shop", "old"], ["alice", "bank", "old"], ["alice", "shop", "new"]] {
+        assert_eq!(spend("{}", other, 0), Some(Rejected::Changed));
     }
 }
 
-proptest! {
-    #![proptest_config(seeded(1024))]
+#[test]
+fn a_rejected_credential_may_be_replaced() {
+    let approved = after(Reply::Unrun { proof: Unrun::Unauthorized, expires: at(10) });
+    assert!(approved.is_for(&call("a.b", Effect::Write, "{}"), &binding("alice", "shop", "new")));
+}
 
-    #[test]
-    fn each_send_needs_its_own_approval(events in prop::collection::vec(event(), 0..40)) {
-        let write = |arguments| call("shop.refund", Effect::Write, arguments);
-        let mut real = Confirmation::hold(&write("{}"), binding("alice", "shop", "0"), at(TTL));
-        let mut model = Model { recorded: State::Held, until: TTL, any_credential: false };
-        let (mut now, mut credential, mut approvals) = (0, 0, 0);
+#[test]
+fn a_senders_reply_counts_until_the_loss_of_its_lease_is_stored() {
+    let late = || Event::Reply { attempt: 0, reply: Reply::Answered };
+    assert_eq!(running().step(late(), at(50)).unwrap().0.stage().state(), State::Finished);
+    let (lost, _) = running().step(Event::Tick, at(50)).unwrap();
+    assert_eq!(lost.step(late(), at(50)).err(), Some(Rejected::State(State::OutcomeUnknown)));
+}
 
-        for event in events {
-            let (before, later) = (real.clone(), at(now + TTL));
-            let accepted = match event {
-                Event::Wait(seconds) => { now += seconds; true }
-                Event::Lapse => { real.lapse(at(now)); true }
-                Event::Approve => real.approve(at(now), later).is_ok(),
-                Event::Withdraw => real.withdraw_approval(at(now)).is_ok(),
-                Event::Deny => real.deny(at(now)).is_ok(),
-                Event::Void => real.void(at(now)).is_ok(),
-                Event::Spend(changed) => {
-                    let pick = |part, same, other| if changed == part { other } else { same };
-                    let binding = binding(
-                        pick(Changed::Caller, "alice", "bob"),
-                        pick(Changed::Target, "shop", "bank"),
-                        &(credential + i32::from(changed == Changed::Credential)).to_string(),
-                    );
-                    let call = write(pick(Changed::Arguments, "{}", r#"{"all":true}"#));
-                    real.spend(&call, &binding, at(now), later).is_ok()
-                }
-                Event::Renew => real.renew(later).is_ok(),
-                Event::Finish => real.finish().is_ok(),
-                Event::Lose => real.lose().is_ok(),
-                Event::GiveBack(proof) => real.give_back(proof, later).is_ok(),
-                Event::AwaitInput => real.await_input(later).is_ok(),
-                Event::Answer => real.answer(at(now)).is_ok(),
-            };
-            let next = model.next(event, now);
-            prop_assert_eq!(accepted, next.is_some(), "{:?} in {:?}", event, before);
-            let Some((state, restarts)) = next else {
-                prop_assert_eq!(&real, &before);
-                continue;
-            };
-            prop_assert!(before.recorded_state().is_open() || real == before);
-            model.recorded = state;
-            model.until = if restarts { now + TTL } else { model.until };
-            match event {
-                Event::Approve | Event::Answer => approvals += 1,
-                Event::Withdraw => approvals -= 1,
-                Event::GiveBack(proof) => {
-                    approvals += 1;
-                    model.any_credential = proof == Unrun::Unauthorized;
-                }
-                Event::Spend(changed) => {
-                    approvals -= 1;
-                    credential += i32::from(changed == Changed::Credential);
-                    model.any_credential = false;
-                }
-                _ => {}
-            }
-            prop_assert!((0..=1).contains(&approvals));
-            // Each step works on what a store would hand back.
-            real = serde_json::from_value(serde_json::to_value(&real).unwrap()).unwrap();
-            prop_assert_eq!(real.state(at(now)), model.state(now));
+#[test]
+fn a_call_that_is_closed_while_its_request_is_open_is_in_doubt() {
+    for in_open_request in [true, false] {
+        let asking = after(Reply::Asked { in_open_request, expires: at(10) });
+        for (event, second) in [(Event::Tick, 10), (Event::Void(Void::Changed), 2)] {
+            let (closed, _) = asking.step(event, at(second)).unwrap();
+            assert_eq!(closed.is_in_doubt(), in_open_request);
+            assert!(!closed.can_be_held_again());
         }
     }
 }
@@ -155,7 +63,30 @@ proptest! {
 #[test]
 fn a_read_that_met_a_question_cannot_be_spent_on_a_write() {
     let (write, binding) = (call("a.b", Effect::Write, "{}"), binding("alice", "shop", "0"));
-    let mut round = Confirmation::read_awaiting_input(&write, binding.clone(), at(TTL));
-    round.answer(at(0)).unwrap();
-    assert_eq!(round.spend(&write, &binding, at(0), at(TTL)).unwrap_err(), Unspendable::Changed);
+    let mut round = Confirmation::asked_read(&write, binding.clone(), false, at(10));
+    round.apply(Event::Answer { by: None }, at(0)).unwrap();
+    assert_eq!(round.spend(&write, &binding, at(0), at(10)).unwrap_err(), Rejected::Changed);
+}
+
+#[test]
+fn a_confirmation_that_the_first_release_stored_still_works() {
+    let (write, binding) = (call("a.b", Effect::Write, "{}"), binding("alice", "shop", "old"));
+    let stored = |state: &str| {
+        let call = &json!(running())["call"];
+        let json = json!({ "call": call, "binding": binding, "credentialRejected": false, "state": state, "until": at(10) });
+        serde_json::from_value::<Confirmation>(json).unwrap()
+    };
+    for state in [
+        "held",
+        "running",
+        "awaitingInput",
+        "finished",
+        "outcomeUnknown",
+        "denied",
+        "expired",
+        "voided",
+    ] {
+        assert_eq!(stored(state).stage().state().as_str(), state);
+    }
+    assert!(stored("approved").spend(&write, &binding, at(0), at(10)).is_ok());
 }

@@ -5,6 +5,7 @@ mod confirmations;
 mod expressions;
 mod gates;
 mod policies;
+mod simulation;
 
 use jiff::Timestamp;
 use mcp_proto::{Arguments, Digest};

@@ -3,8 +3,9 @@
 use connector_service::limits::{
     MAX_HELD_BYTES, MAX_HELD_CALLS, MAX_PAGE_BYTES, MAX_WORKSPACE_HELD_BYTES,
 };
-use futures_util::{StreamExt, stream};
+use futures_util::{StreamExt, future::join_all, stream};
 use mcp_testkit::{Outcome, TestTool};
+use reqwest::Method;
 use serde_json::json;
 use sqlx::{Connection, SqliteConnection};
 
@@ -101,4 +102,53 @@ async fn a_full_workspace_holds_only_small_ones() {
         assert_eq!(call(&ann, "delete_all", &text(10_000 + n)).await.status, 200);
     }
     rig.is_unharmed(200).await;
+}
+
+#[tokio::test]
+async fn the_limit_is_exact_in_a_burst() {
+    let rig = with_a_write().await;
+    let hold = async |n: usize| call(&rig.agent, "delete_all", &n.to_string()).await.status;
+    let burst = stream::iter(0..MAX_HELD_CALLS * 3 / 2).map(hold).buffer_unordered(400);
+    let statuses: Vec<_> = burst.collect().await;
+    let count = |wanted| statuses.iter().filter(|status| **status == wanted).count();
+    assert_eq!((count(200), count(429)), (MAX_HELD_CALLS, MAX_HELD_CALLS / 2));
+}
+
+#[tokio::test]
+#[ignore = "opens 2 GB of stored results"]
+async fn a_large_result_is_repeated_a_few_at_a_time() {
+    const BYTES: usize = 20 * MIB;
+    let rig = Rig::new([TestTool::named("delete_all", |_| Outcome::text("x".repeat(BYTES)))]).await;
+    rig.gateway.operator().allow_writes(&["s.*"]).await;
+    let held = call(&rig.agent, "delete_all", "0").await.ok();
+    rig.gateway.key("approver").await.act("approve", &held).await.ok();
+    let path = format!("calls/{}/resume", held["callId"].as_str().unwrap());
+    let resume = async || {
+        let mut response = rig.agent.request(Method::POST, &path).send().await.unwrap();
+        let mut bytes = 0;
+        while let Some(piece) = response.chunk().await.unwrap() {
+            bytes += piece.len();
+        }
+        // On a slow machine, those at the end of the queue are turned away.
+        assert!(bytes > BYTES || response.status() == 429, "{}", response.status());
+        bytes > BYTES
+    };
+    assert!(resume().await);
+    assert!(join_all((0..100).map(|_| resume())).await.contains(&true));
+    rig.is_unharmed(900).await;
+}
+
+#[tokio::test]
+#[ignore = "opens 400 MB of stored calls"]
+async fn requests_that_wait_for_a_large_call_do_not_keep_it_in_memory() {
+    let rig = with_a_write().await;
+    let held = call(&rig.agent, "delete_all", &text(MIB)).await.ok();
+    let path = format!("calls/{}/resume", held["callId"].as_str().unwrap());
+    let wait = async || {
+        let request = rig.agent.request(Method::POST, &path).json(&json!({ "waitSeconds": 5 }));
+        let response = request.send().await.unwrap().error_for_status().unwrap();
+        assert!(response.bytes().await.unwrap().len() > MIB);
+    };
+    join_all((0..200).map(|_| wait())).await;
+    rig.is_unharmed(500).await;
 }

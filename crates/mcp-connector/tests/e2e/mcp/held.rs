@@ -229,3 +229,62 @@ async fn an_unanswered_write_is_not_to_be_made_again() {
     }
     assert_eq!(server.calls().len(), 1);
 }
+
+#[tokio::test]
+async fn two_clients_with_one_key_make_two_calls() {
+    let (_gateway, server, agent, approver) = start().await;
+    let mut asked = Vec::new();
+    for _ in 0..2 {
+        let mcp = Mcp::connect(&agent, "/mcp", Era::Legacy).await;
+        let held = standing(&mcp.call("call_tool", order()).await).clone();
+        asked.push((mcp, held));
+    }
+    for (earlier, (mcp, held)) in asked.iter().enumerate() {
+        approver.act("approve", held).await.ok();
+        let mut repeat = order();
+        repeat["callId"] = held["callId"].clone();
+        assert_eq!(
+            mcp.call("call_tool", repeat).await["structuredContent"]["orderId"],
+            earlier + 1
+        );
+    }
+    assert_eq!(server.calls().len(), 2);
+}
+
+#[tokio::test]
+async fn a_retry_after_reconnecting_takes_the_approval_from_the_first_call() {
+    let (_gateway, server, agent, approver) = start().await;
+    let first = Mcp::connect(&agent, "/mcp", Era::Legacy).await;
+    let held = standing(&first.call("call_tool", order()).await).clone();
+    approver.act("approve", &held).await.ok();
+    let second = Mcp::connect(&agent, "/mcp", Era::Legacy).await;
+    assert_eq!(standing(&second.call("call_tool", order()).await)["status"], "completed");
+
+    // Had the second been another client after all, the first is not told that its call ran.
+    let mut repeat = order();
+    repeat["callId"] = held["callId"].clone();
+    let again = first.call("call_tool", repeat).await;
+    assert_eq!(standing(&again)["requiresConfirmation"], true);
+    assert_has(text(&again), "has already run");
+    assert_eq!(server.calls().len(), 1);
+}
+
+#[tokio::test]
+async fn a_retry_gets_the_result_that_a_client_hung_up_on() {
+    let gateway = Gateway::start().await;
+    let slow = |_: &_| Outcome::text("made").after(std::time::Duration::from_millis(500));
+    let server =
+        connect(&gateway, Server::builder().tool(write_tool("create_it", slow)), json!({})).await;
+    let approver = gateway.key("approver").await;
+    let mcp = Mcp::connect(&gateway.key("agent").await, "/mcp/tools", Era::Modern).await;
+    let run = async || mcp.run("it__create_it", json!({})).await;
+    run().await;
+    approve_next(&approver).await;
+    tokio::select! {
+        _ = run() => panic!("the client hangs up first"),
+        () = mcp_testkit::eventually(|| server.calls().len() == 1) => {}
+    }
+    waiting(&approver, "finished").await;
+    assert_eq!(text(&run().await), "made");
+    assert_eq!(standing(&run().await)["requiresConfirmation"], true);
+}

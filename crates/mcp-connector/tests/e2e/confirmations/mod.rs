@@ -1,5 +1,7 @@
 //! What runs is what was confirmed, at most once.
 
+mod truth;
+
 use std::time::Duration;
 
 use futures_util::future::join_all;
@@ -98,10 +100,9 @@ async fn an_id_belongs_to_one_content_and_one_caller() {
     stranger.post("calls", same).await.problem(409);
     stranger.act("resume", &held).await.problem(404);
 
-    assert_eq!(scene.ask(Some("two")).await["callId"], "one");
     scene.approver.act("approve", &held).await.ok();
-    for id in ["two", "two", "one"] {
-        assert_eq!(scene.ask(Some(id)).await["output"], "sent");
+    for _ in 0..2 {
+        assert_eq!(scene.ask(Some("one")).await["output"], "sent");
     }
     assert_eq!((scene.server.calls().len(), scene.used().await), (1, json!(1)));
 }
@@ -295,12 +296,12 @@ async fn an_old_prompt_cannot_approve_other_provided_arguments() {
 }
 
 #[tokio::test]
-async fn an_id_that_joined_a_finished_write_gets_its_result_though_a_gate_has_closed() {
+async fn the_id_of_a_finished_write_gets_its_result_though_a_gate_has_closed() {
     let scene = Scene::plain().await;
-    scene.approved().await;
-    assert_eq!(scene.ask(Some("joined")).await["output"], "sent");
+    let held = scene.approved().await;
+    assert_eq!(scene.ask(held["callId"].as_str()).await["output"], "sent");
     scene.gateway.operator().patch("", json!({ "agentWrites": false })).await.ok();
-    assert_eq!(scene.ask(Some("joined")).await["output"], "sent");
+    assert_eq!(scene.ask(held["callId"].as_str()).await["output"], "sent");
     assert_eq!(scene.server.calls().len(), 1);
 }
 

@@ -1,0 +1,176 @@
+//! Carrying out what a step of a call's life asks for. Every change of state goes through here.
+
+use connector_directory::{Context, StoredCaller};
+use connector_model::{
+    Error, Event as Notice, Result,
+    ports::{Change, Charge, Entry, Expect, LeaseChange, Outcome, Transaction},
+    records::Stored,
+};
+use write_gate::{Action, Confirmation, Decision, Event, Rejected, Spent, State};
+
+use super::{CallStore, Run, StoredCall};
+
+/// The actions of a step that a transaction cannot hold.
+#[derive(Default)]
+pub(crate) struct Proofs {
+    /// Lets the call be sent, once the transaction has committed.
+    pub(crate) spent: Option<Spent>,
+    /// The life of the call that takes over the approval.
+    pub(crate) successor: Option<Confirmation<StoredCaller>>,
+}
+
+impl CallStore {
+    /// Steps a call and stores it. Stale if the event no longer applies, or another step came first.
+    pub(crate) async fn step(
+        &self,
+        context: &Context,
+        call: &mut Stored<StoredCall>,
+        event: Event<'_, StoredCaller>,
+    ) -> Result<()> {
+        self.step_with(context, call, event, Transaction::default()).await
+    }
+
+    /// Like `step`, in a transaction that has conditions of its own.
+    pub(crate) async fn step_with(
+        &self,
+        context: &Context,
+        call: &mut Stored<StoredCall>,
+        event: Event<'_, StoredCaller>,
+        mut with: Transaction,
+    ) -> Result<()> {
+        self.apply(context, call, event, None, &mut with).map_err(|_| Error::Stale)?;
+        self.save(context, call, with).await
+    }
+
+    /// Steps a call in memory, and adds to `with` what must be stored together with it. `charge`
+    /// is the credit of the send that the event is about.
+    pub(crate) fn apply(
+        &self,
+        context: &Context,
+        call: &mut StoredCall,
+        event: Event<'_, StoredCaller>,
+        charge: Option<&Charge>,
+        with: &mut Transaction,
+    ) -> Result<Proofs, Rejected> {
+        let (now, mut proofs) = (context.now(), Proofs::default());
+        let lease = |change| charge.map(|charge| Change::Lease(charge.clone(), change));
+        for action in call.confirmation.apply(event, now)? {
+            match action {
+                Action::AskPerson => self.announce_held(context, call, with),
+                Action::RecordDecision(by, decision) => {
+                    self.record_decision(context, call, &by, decision, with)
+                }
+                Action::RecordReply { is_charged } => {
+                    let entry = call.entry(context, &call.summary(), call.sent_at.unwrap_or(now));
+                    with.changes
+                        .push(Change::Record(Entry { credits: is_charged.into(), ..entry }));
+                    Run::record(context, call, with);
+                }
+                Action::RecordClosing => {
+                    with.changes.push(Change::Record(closing_entry(context, call)));
+                    Run::record(context, call, with);
+                }
+                Action::TakeCredit => with.changes.extend(lease(LeaseChange::Spend)),
+                Action::ReturnCredit => with.changes.extend(lease(LeaseChange::Refund)),
+                Action::Send(spent) => proofs.spent = Some(spent),
+                Action::HandOver(successor) => proofs.successor = Some(*successor),
+                Action::Run => unreachable!("every call is held on terms that wait for its caller"),
+            }
+        }
+        Ok(proofs)
+    }
+
+    /// Stores a changed call together with `with`, unless someone else has since it was loaded.
+    pub(crate) async fn save(
+        &self,
+        context: &Context,
+        call: &mut Stored<StoredCall>,
+        mut with: Transaction,
+    ) -> Result<()> {
+        let revision = self.put(context, call, &mut with);
+        self.commit(context, &call.id, with).await?;
+        call.revision = revision;
+        Ok(())
+    }
+
+    /// The first half of `save`. Returns the revision that the call will have.
+    pub(crate) fn put(
+        &self,
+        context: &Context,
+        call: &Stored<StoredCall>,
+        with: &mut Transaction,
+    ) -> i64 {
+        with.put(context.name(), &call.value, Expect::Revision(call.revision))
+    }
+
+    /// The second half, which also wakes those on this replica who wait for the call.
+    pub(crate) async fn commit(
+        &self,
+        context: &Context,
+        id: &str,
+        with: Transaction,
+    ) -> Result<()> {
+        context.store().commit(with).await?;
+        self.watchers.wake(context.name(), id);
+        context.call_changed();
+        Ok(())
+    }
+
+    /// Adds the ledger entry and the notice of a call that has just been held.
+    pub(crate) fn record_held(&self, context: &Context, call: &StoredCall, with: &mut Transaction) {
+        with.changes.push(Change::Record(call.entry(context, &call.summary(), call.created)));
+        self.announce_held(context, call, with);
+    }
+
+    fn announce_held(&self, context: &Context, call: &StoredCall, with: &mut Transaction) {
+        let (call_id, tool, user) =
+            (call.id.clone(), call.tool.clone(), call.caller().user().cloned());
+        let url = self.approval_url(context.name(), &call.id);
+        self.announcer.announce(
+            with,
+            context.name(),
+            Notice::CallHeld { call_id, tool, user, url },
+        );
+    }
+
+    fn record_decision(
+        &self,
+        context: &Context,
+        call: &StoredCall,
+        StoredCaller(by): &StoredCaller,
+        decision: Decision,
+        with: &mut Transaction,
+    ) {
+        let approved = decision != Decision::Denied;
+        let outcome = if approved { Outcome::Approved } else { Outcome::Denied };
+        with.changes.push(Change::Record(Entry {
+            call_id: Some(call.id.clone()),
+            tool: Some(call.tool.clone()),
+            class: Some(call.class),
+            confirmed_by: approved.then(|| by.decider().clone()),
+            ..by.entry(context.shared_name().clone(), outcome, context.now())
+        }));
+        if decision != Decision::Answered {
+            let (call_id, tool, user) =
+                (call.id.clone(), call.tool.clone(), call.caller().user().cloned());
+            let notice = Notice::CallDecided {
+                call_id,
+                tool,
+                user,
+                approved,
+                decided_by: by.decider().clone(),
+            };
+            self.announcer.announce(with, context.name(), notice);
+        }
+    }
+}
+
+/// The ledger's record of a call that was closed while it waited.
+fn closing_entry(context: &Context, call: &StoredCall) -> Entry {
+    let entry = call.entry(context, &call.summary(), context.now());
+    if call.confirmation.is_in_doubt() {
+        return entry;
+    }
+    let outcome = if call.state() == State::Expired { Outcome::Expired } else { Outcome::Voided };
+    Entry { outcome, gate: None, detail: Some(call.why_closed().into()), ..entry }
+}

@@ -1,0 +1,231 @@
+//! Calls in the store: those that were held, or that met a question.
+
+mod actions;
+mod memory;
+mod pointers;
+mod record;
+mod summary;
+mod turns;
+mod upgrade;
+mod watchers;
+
+use std::{
+    ops::{Deref, DerefMut},
+    sync::Arc,
+    time::{Duration, Instant},
+};
+
+use connector_directory::{Caller, Context, StoredCaller};
+use connector_model::{
+    Page, Paging, Result,
+    limits::{MAX_PAGE_BYTES, SETTINGS_MAX_AGE},
+    notices::Announcer,
+    ports::{Expect, Selection},
+    records::{Record, Stored},
+};
+use jiff::Timestamp;
+use mcp_proto::Arguments;
+use memory::Memory;
+pub use memory::Reservation;
+use parking_lot::Mutex;
+pub(super) use pointers::{Pointer, Run};
+pub(super) use record::{Questions, StoredCall, content};
+use turns::Turns;
+pub(super) use watchers::Watch;
+use watchers::Watchers;
+use write_gate::{Event, State, Void};
+
+/// How long stored calls last.
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct Lifetimes {
+    /// How long one waits for a person, and then for its caller.
+    pub(crate) confirmation: Duration,
+    /// How long it is kept after that.
+    pub(crate) retention: Duration,
+}
+
+/// Loads stored calls, and stores each step of their lives.
+pub(crate) struct CallStore {
+    pub(super) lifetimes: Lifetimes,
+    pub(super) watchers: Arc<Watchers>,
+    pub(super) turns: Turns,
+    memory: Memory,
+    announcer: Announcer,
+    /// Where people reach the console.
+    public_url: String,
+    /// When the database was last restored from a backup, and when that was looked up.
+    last_restore: Mutex<Option<(Option<Timestamp>, Instant)>>,
+}
+
+/// A call in memory.
+pub(super) struct Loaded {
+    pub(super) call: Stored<StoredCall>,
+    pub(super) memory: Option<Reservation>,
+    /// What is stored under the alias of the id that it was asked for by.
+    pub(super) alias: Expect,
+}
+
+/// What is kept of a call that never ran while a new one takes its id.
+pub(super) struct Replaced {
+    pub(super) id: Arc<str>,
+    pub(super) revision: i64,
+    pub(super) is_named: bool,
+    pub(super) provided: Arguments,
+    pub(super) alias: Expect,
+}
+
+impl Loaded {
+    pub(super) fn into_replaced(self) -> Replaced {
+        let Stored { value: StoredCall { id, is_named, provided, .. }, revision } = self.call;
+        Replaced { id, revision, is_named, provided, alias: self.alias }
+    }
+}
+
+impl Deref for Loaded {
+    type Target = StoredCall;
+
+    fn deref(&self) -> &StoredCall {
+        &self.call
+    }
+}
+
+impl DerefMut for Loaded {
+    fn deref_mut(&mut self) -> &mut StoredCall {
+        &mut self.call
+    }
+}
+
+impl CallStore {
+    pub(crate) fn new(lifetimes: Lifetimes, announcer: Announcer, public_url: String) -> Self {
+        let (watchers, turns, memory, last_restore) = Default::default();
+        Self { lifetimes, watchers, turns, memory, announcer, public_url, last_restore }
+    }
+
+    /// A call, with all that has happened around it since its last step taken into account.
+    pub(super) async fn current(&self, context: &Context, id: &str) -> Result<Option<Loaded>> {
+        let (store, scope) = (context.store(), context.name());
+        // No record has such a key, and some databases refuse to look for one.
+        if id.contains('\0') {
+            return Ok(None);
+        }
+        let Some(size) = store.revision(&StoredCall::address(scope, id)).await? else {
+            return Ok(None);
+        };
+        let memory = self.memory.reserve(context.shared_name(), size.bytes).await?;
+        let Some(mut call) = store.load(scope, id).await? else { return Ok(None) };
+        self.catch_up(context, &mut call).await?;
+        Ok(Some(Loaded { call, memory, alias: Expect::Absent }))
+    }
+
+    /// The call that is stored under another id in place of `id`.
+    pub(super) async fn aliased(&self, context: &Context, id: &str) -> Result<Option<Loaded>> {
+        let alias =
+            context.store().load::<Pointer>(context.name(), &Pointer::alias_key(id)).await?;
+        let Some(alias) = alias else { return Ok(None) };
+        let call = self.current(context, &alias.call_id).await?;
+        Ok(call.map(|call| Loaded { alias: Expect::Revision(alias.revision), ..call }))
+    }
+
+    /// The call of this id or, if that never ran, the one that was held in its place.
+    pub(super) async fn named(&self, context: &Context, id: &str) -> Result<Option<Loaded>> {
+        match self.current(context, id).await? {
+            Some(mut call) if call.confirmation.can_be_held_again() => {
+                // Waiting for memory while holding some could deadlock.
+                call.memory = None;
+                Ok(Some(self.aliased(context, id).await?.unwrap_or(call)))
+            }
+            found => Ok(found),
+        }
+    }
+
+    /// Like `named`, also for an id that was only ever an alias.
+    pub(super) async fn leading_to(&self, context: &Context, id: &str) -> Result<Option<Loaded>> {
+        match self.named(context, id).await? {
+            None => self.aliased(context, id).await,
+            found => Ok(found),
+        }
+    }
+
+    /// A page of calls, each brought up to date.
+    pub(super) async fn page(
+        &self,
+        context: &Context,
+        of: &Selection,
+        paging: &Paging,
+    ) -> Result<(Page<Stored<StoredCall>>, Option<Reservation>)> {
+        let (after, limit) = (paging.position()?, paging.limit()? + 1);
+        let listed = context.store().list_revisions(of, after.as_ref(), limit).await?;
+        let sizes = || listed.iter().map(|call| call.bytes);
+        // A page stops at its limit in bytes, and the row after its last is loaded too.
+        let bytes = sizes().sum::<u64>().min(MAX_PAGE_BYTES + sizes().max().unwrap_or(0));
+        let memory = self.memory.reserve(context.shared_name(), bytes).await?;
+        let mut page = context.store().page(of, paging).await?;
+        for call in &mut page.items {
+            self.catch_up(context, call).await?;
+        }
+        Ok((page, memory))
+    }
+
+    /// Stores what time, a restore or the loss of someone's rights has done to a call.
+    pub(super) async fn catch_up(
+        &self,
+        context: &Context,
+        call: &mut Stored<StoredCall>,
+    ) -> Result<()> {
+        while let Some(event) = self.overdue(context, call).await? {
+            self.step(context, call, event).await?;
+        }
+        Ok(())
+    }
+
+    async fn overdue(
+        &self,
+        context: &Context,
+        call: &StoredCall,
+    ) -> Result<Option<Event<'static, StoredCaller>>> {
+        let Some(deadline) = call.confirmation.stage().deadline() else { return Ok(None) };
+        // Another replica may have learnt of a restore before this one.
+        if call.restored_at < self.last_restore(context).await? {
+            return Ok(Some(Event::Restored));
+        }
+        if deadline <= context.now() {
+            return Ok(Some(Event::Tick));
+        }
+        if call.state().is_waiting() && is_gone(context, call.caller()).await? {
+            return Ok(Some(Event::Void(Void::CallerRevoked)));
+        }
+        if matches!(call.state(), State::Held | State::Approved) {
+            for approver in call.confirmation.approvers() {
+                if context.standing(&approver.0).await?.is_none() {
+                    return Ok(Some(Event::ApproverRevoked(approver.clone())));
+                }
+            }
+        }
+        Ok(None)
+    }
+
+    async fn last_restore(&self, context: &Context) -> Result<Option<Timestamp>> {
+        let known = *self.last_restore.lock();
+        if let Some((at, _)) = known.filter(|(_, asked)| asked.elapsed() < SETTINGS_MAX_AGE) {
+            return Ok(at);
+        }
+        let asked = Instant::now();
+        let at = context.store().last_restore().await?.map(|restore| restore.at);
+        *self.last_restore.lock() = Some((at, asked));
+        Ok(at)
+    }
+
+    pub(super) fn approval_url(&self, workspace: &str, call_id: &str) -> String {
+        let id: String = url::form_urlencoded::byte_serialize(call_id.as_bytes()).collect();
+        format!("{}/console/{workspace}/calls/{}", self.public_url, id.replace('+', "%20"))
+    }
+}
+
+/// Whether `caller` can never come back for its call. A member in another role still can.
+async fn is_gone(context: &Context, caller: &Caller) -> Result<bool> {
+    if context.standing(caller).await?.is_some() {
+        return Ok(false);
+    }
+    let latest = context.directory.get(context.name()).await?;
+    Ok(!caller.is_member() || latest.member(caller.person()).is_err())
+}

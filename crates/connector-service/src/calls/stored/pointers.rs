@@ -1,0 +1,126 @@
+//! Small records that lead to calls by something other than their ids.
+
+use std::sync::Arc;
+
+use connector_directory::Context;
+use connector_model::{
+    Earlier, Result,
+    ports::{Expect, Index, Transaction},
+    records::Record,
+};
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+use write_gate::State;
+
+use super::StoredCall;
+
+/// Leads from a content to the calls that were made with it and with no id, or from an id to the
+/// call that is stored in its place.
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct Pointer {
+    key: String,
+    /// The latest.
+    pub(crate) call_id: Arc<str>,
+    /// Earlier ones that a retry could still want, newest first.
+    #[serde(default)]
+    others: Vec<Arc<str>>,
+    user: Option<Arc<str>>,
+    expires: Timestamp,
+}
+
+impl Pointer {
+    pub(crate) fn alias_key(call_id: &str) -> String {
+        format!("id/{call_id}")
+    }
+
+    pub(crate) fn to(key: String, call: &StoredCall, mut others: Vec<Arc<str>>) -> Self {
+        others.retain(|other| *other != call.id);
+        let user = call.caller().user().cloned();
+        Self { key, call_id: call.id.clone(), others, user, expires: call.keep_until }
+    }
+
+    pub(crate) fn calls(&self) -> impl Iterator<Item = &Arc<str>> {
+        [&self.call_id].into_iter().chain(&self.others)
+    }
+}
+
+impl Record for Pointer {
+    const KIND: &'static str = "call-pointer";
+
+    fn key(&self) -> String {
+        self.key.clone()
+    }
+
+    fn index(&self) -> Index {
+        let user = self.user.as_deref().map(str::to_owned);
+        Index { user, expires: Some(self.expires), ..Index::default() }
+    }
+}
+
+/// A call that reached its server, or may have.
+#[derive(Clone, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct Run {
+    call_id: Arc<str>,
+    state: State,
+    created_at: Timestamp,
+}
+
+/// The last run of one content. It warns the approver of a call that was held before that ran.
+#[derive(Serialize, Deserialize)]
+struct LastRun {
+    identity: String,
+    run: Run,
+    user: Option<Arc<str>>,
+    expires: Timestamp,
+}
+
+impl Record for LastRun {
+    const KIND: &'static str = "call-run";
+
+    fn key(&self) -> String {
+        self.identity.clone()
+    }
+
+    fn index(&self) -> Index {
+        let user = self.user.as_deref().map(str::to_owned);
+        Index { user, expires: Some(self.expires), ..Index::default() }
+    }
+}
+
+impl Run {
+    pub(crate) fn of(call: &StoredCall) -> Option<Self> {
+        let run = Self { call_id: call.id.clone(), state: call.state(), created_at: call.created };
+        call.confirmation.may_have_run().then_some(run)
+    }
+
+    /// Notes that `call` has run, if it has.
+    pub(super) fn record(context: &Context, call: &StoredCall, with: &mut Transaction) {
+        if let (Some(identity), Some(run)) = (call.identity.clone(), Self::of(call)) {
+            let last = LastRun {
+                identity,
+                run,
+                user: call.caller().user().cloned(),
+                expires: call.keep_until,
+            };
+            with.put(context.name(), &last, Expect::Anything);
+        }
+    }
+
+    /// The latest run of a call that is identical to `call`, while that can still be decided.
+    pub(crate) async fn before(context: &Context, call: &StoredCall) -> Result<Option<Self>> {
+        let is_undecided = matches!(call.state(), State::Held | State::Approved);
+        let last = match call.identity.as_ref().filter(|_| is_undecided) {
+            Some(identity) => context.store().load::<LastRun>(context.name(), identity).await?,
+            None => None,
+        };
+        let last = last.map(|last| last.value.run).filter(|run| run.call_id != call.id);
+        // Of two for the same call, the second has the later state.
+        Ok([call.earlier.clone(), last].into_iter().flatten().max_by_key(|run| run.created_at))
+    }
+
+    pub(crate) fn into_view(self) -> Earlier {
+        Earlier { call_id: self.call_id, state: self.state, created_at: self.created_at }
+    }
+}

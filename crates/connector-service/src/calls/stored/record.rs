@@ -1,0 +1,238 @@
+//! A call's stored form.
+
+use std::sync::Arc;
+
+use connector_directory::{Caller, Context, StoredCaller};
+use connector_model::{
+    Class, Error, Result, Status,
+    error::Conflict,
+    names::split_tool,
+    ports::{Answers, Index},
+    records::{DecodeError, Record},
+};
+use connector_registry::{Route, effect_of};
+use jiff::Timestamp;
+use mcp_proto::{Arguments, Digest, text::clean};
+use serde::{Deserialize, Serialize};
+use serde_json::value::RawValue;
+use write_gate::{Confirmation, Effect, Gate, Session, State};
+
+use super::{CallStore, Run};
+use crate::calls::{Intent, gate::own_arguments};
+
+const MAX_SHOWN_DESCRIPTION: usize = 2_000;
+
+#[derive(Clone, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct StoredCall {
+    pub(crate) id: Arc<str>,
+    /// Whether its caller chose the id, and so needs no identical call to find it.
+    #[serde(default)]
+    pub(crate) is_named: bool,
+    /// The key under which identical calls are found.
+    pub(crate) identity: Option<String>,
+    pub(crate) created: Timestamp,
+    /// When it may be deleted, once it is closed.
+    pub(crate) keep_until: Timestamp,
+    /// The database's last restore at the time. After a later one, the call's past is in doubt.
+    pub(crate) restored_at: Option<Timestamp>,
+
+    pub(crate) caller: StoredCaller,
+    /// See [`CallContext::client`](crate::CallContext::client).
+    client: Option<Arc<str>>,
+    pub(crate) session: Session,
+
+    /// Qualified.
+    pub(crate) tool: Arc<str>,
+    pub(crate) description: String,
+    pub(crate) class: Class,
+    pub(crate) has_output_schema: bool,
+    /// Whether it goes with a user's own credential, and so a catalogue of its own.
+    pub(crate) is_personal: bool,
+    /// The request as it was first made.
+    asked: Digest,
+    pub(crate) own: Arguments,
+    pub(crate) provided: Arguments,
+
+    /// Its life. The fields below only hold what was said at its steps.
+    pub(crate) confirmation: Confirmation<StoredCaller>,
+    pub(crate) earlier: Option<Run>,
+    pub(crate) denial_reason: Option<String>,
+    pub(crate) last_attempt: Option<FailedAttempt>,
+    pub(crate) sent_at: Option<Timestamp>,
+    pub(crate) questions: Option<Questions>,
+    pub(crate) answers: Option<Answers>,
+    /// When the latest answers were given.
+    pub(crate) answered: Option<Timestamp>,
+    pub(crate) ended: Option<Ended>,
+}
+
+/// What a server has asked.
+#[derive(Clone, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct Questions {
+    pub(crate) requests: Box<RawValue>,
+    pub(crate) request_state: Option<String>,
+    /// The replica on which the request is still open, if it is.
+    pub(crate) open_on: Option<Arc<str>>,
+}
+
+/// Why an approved call did not run when it was last tried.
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct FailedAttempt {
+    pub(crate) at: Timestamp,
+    pub(crate) status: Status,
+    pub(crate) gate: Option<Gate>,
+    pub(crate) reason: String,
+}
+
+/// How its last send ended. A repeat is answered from this.
+#[derive(Clone, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct Ended {
+    pub(crate) status: Status,
+    pub(crate) reason: Option<String>,
+    /// Whether the reason is sure not to quote the server.
+    #[serde(default)]
+    pub(crate) reason_is_ours: bool,
+    pub(crate) sign_in_url: Option<String>,
+    /// Shared, so that neither a copy of the call nor an answer copies it.
+    pub(crate) result: Option<Arc<str>>,
+}
+
+impl Record for StoredCall {
+    const KIND: &'static str = "call";
+    const VERSION: u32 = 2;
+    const CAN_BE_LARGE: bool = true;
+
+    fn upgrade(_: u32, json: &[u8]) -> Result<Self, DecodeError> {
+        super::upgrade::from_version_1(json)
+    }
+
+    fn key(&self) -> String {
+        self.id.to_string()
+    }
+
+    fn index(&self) -> Index {
+        let due = self.confirmation.stage().deadline();
+        Index {
+            created: self.created,
+            tag: Some(self.state().as_str().into()),
+            user: self.caller().user().map(ToString::to_string),
+            expires: due.is_none().then_some(self.keep_until),
+            due,
+        }
+    }
+}
+
+impl CallStore {
+    /// The record of a call that is about to be stored.
+    pub(crate) async fn new_call(
+        &self,
+        context: &Context,
+        intent: &Intent,
+        route: &Route,
+        provided: Arguments,
+        confirmation: Confirmation<StoredCaller>,
+    ) -> Result<StoredCall> {
+        let (tool, created) = (route.tool(), context.now());
+        Ok(StoredCall {
+            id: intent.call_id.clone(),
+            is_named: intent.is_named,
+            identity: None,
+            created,
+            keep_until: created + self.lifetimes.confirmation * 2 + self.lifetimes.retention,
+            restored_at: self.last_restore(context).await?,
+            caller: StoredCaller(context.caller.clone()),
+            client: intent.options.client.clone(),
+            session: Session::clone(&intent.session),
+            tool: tool.qualified.clone(),
+            description: clean(&tool.description(), MAX_SHOWN_DESCRIPTION),
+            class: tool.class,
+            has_output_schema: tool.has_output_schema(),
+            is_personal: route.is_personal(),
+            asked: content(&intent.tool, &intent.arguments),
+            own: own_arguments(route, intent),
+            provided,
+            confirmation,
+            earlier: None,
+            denial_reason: None,
+            last_attempt: None,
+            sent_at: None,
+            questions: None,
+            answers: None,
+            answered: None,
+            ended: None,
+        })
+    }
+}
+
+impl StoredCall {
+    pub(crate) fn caller(&self) -> &Caller {
+        &self.caller.0
+    }
+
+    pub(crate) fn state(&self) -> State {
+        self.confirmation.stage().state()
+    }
+
+    pub(crate) fn effect(&self) -> Effect {
+        effect_of(self.class)
+    }
+
+    pub(crate) fn connector(&self) -> &str {
+        split_tool(&self.tool).map_or("", |(connector, _)| connector)
+    }
+
+    /// The replica on which its request is still open, if it is.
+    pub(crate) fn open_on(&self) -> Option<&Arc<str>> {
+        self.questions.as_ref()?.open_on.as_ref()
+    }
+
+    /// Whether it ended in a way that answers one request: it ran, may have, or was denied.
+    pub(crate) fn has_outcome(&self) -> bool {
+        matches!(self.state(), State::Finished | State::OutcomeUnknown | State::Denied)
+    }
+
+    /// Whether an identical request could still be given its outcome.
+    pub(crate) fn is_uncollected(&self) -> bool {
+        self.has_outcome() && !self.is_named && !self.confirmation.is_collected()
+    }
+
+    pub(crate) fn is_from(&self, caller: &Caller) -> bool {
+        self.confirmation.binding().caller == caller.digest()
+    }
+
+    /// Whether nothing tells its client from that of `intent`.
+    pub(crate) fn is_from_client(&self, intent: &Intent) -> bool {
+        self.session.id == intent.session.id
+            && (self.client.is_none() || self.client == intent.options.client)
+    }
+
+    /// Whether its approval could serve `intent`, which is identical and from another client.
+    pub(crate) fn can_hand_over_to(&self, intent: &Intent) -> bool {
+        // A session that is only the client's connection ends with it. One that a host has named
+        // is a conversation, and an approval stays in it.
+        fn conversation<'a>(session: &'a Session, client: Option<&str>) -> Option<&'a str> {
+            session.id.as_deref().filter(|id| Some(*id) != client)
+        }
+        !self.confirmation.is_charged()
+            && conversation(&self.session, self.client.as_deref())
+                == conversation(&intent.session, intent.options.client.as_deref())
+    }
+
+    /// Fails unless `intent` asks for this very call again.
+    pub(crate) fn check_repeat(&self, caller: &Caller, intent: &Intent) -> Result<()> {
+        let asked = content(&intent.tool, &intent.arguments);
+        let is_same = asked == self.asked || asked == content(&self.tool, &self.own);
+        if is_same && self.is_from(caller) { Ok(()) } else { Err(Self::id_taken(&intent.call_id)) }
+    }
+
+    pub(crate) fn id_taken(id: &str) -> Error {
+        Conflict::CallIdTaken { id: id.into() }.into()
+    }
+}
+
+pub(crate) fn content(tool: &str, arguments: &Arguments) -> Digest {
+    Digest::of([tool.as_bytes(), arguments.digest().as_ref()])
+}

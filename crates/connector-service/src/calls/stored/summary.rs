@@ -1,0 +1,140 @@
+//! A stored call's state in words, for its caller, for people and for the ledger.
+
+use bytes::Bytes;
+use connector_directory::Context;
+use connector_model::{LastAttempt, Status, ports::Entry};
+use jiff::Timestamp;
+use mcp_proto::ToolResult;
+use write_gate::{Doubt, Gate, Refusal, Stage, Void};
+
+use super::record::{Ended, FailedAttempt, StoredCall};
+use crate::calls::answer::Ending;
+
+impl StoredCall {
+    /// The answer that its state amounts to, without anything that its server said.
+    pub(crate) fn summary(&self) -> Ending {
+        let refused = |reason: String| Ending::from(Refusal::new(Gate::Confirmation, reason));
+        self.naming(match (self.confirmation.stage(), &self.ended) {
+            (_, Some(ended)) => ended.public(),
+            (Stage::Held { .. }, _) => Refusal::unconfirmed(&self.tool).into(),
+            (Stage::Approved { .. }, _) => refused(match &self.last_attempt {
+                None => "it is approved, and is tried when its caller resumes or repeats it".into(),
+                Some(last) => {
+                    format!("it is approved, but did not run when it was tried: {}", last.reason)
+                }
+            }),
+            (Stage::Running { .. }, _) => Ending::because(
+                Status::Running,
+                "it has been sent, and its server has not answered yet",
+            ),
+            (Stage::AwaitingInput { .. }, _) => Ending::new(Status::InputRequired, None),
+            (Stage::Finished, _) => Ending::new(Status::Completed, None),
+            (_, None) => {
+                let mut reason = self.why_closed().to_owned();
+                reason.extend(self.denial_reason.iter().map(|words| format!(": {words}")));
+                if self.confirmation.is_in_doubt() {
+                    let reason_is_ours = self.denial_reason.is_none();
+                    Ending { reason_is_ours, ..Ending::in_doubt(self.effect(), &reason) }
+                } else if self.confirmation.can_be_held_again() {
+                    refused(reason + "; it did not run, and can be made again")
+                } else {
+                    refused(reason)
+                }
+            }
+        })
+    }
+
+    /// Why it ended without an answer from its server.
+    pub(crate) fn why_closed(&self) -> &'static str {
+        match self.confirmation.stage() {
+            Stage::Denied { .. } => "a person denied this call",
+            Stage::OutcomeUnknown { cause } => match cause {
+                Doubt::Unanswered => "its server did not answer",
+                Doubt::SenderStopped => "the service stopped while the call was with its server",
+                Doubt::RequestLost => "the request that asked is no longer open",
+                Doubt::Restored => {
+                    "the service was restored from a backup in which this call was open"
+                }
+            },
+            Stage::Voided { cause } => match cause {
+                Void::Changed => {
+                    "its connector, credential or tool changed while the call was held"
+                }
+                Void::CallerRevoked => "the key or member that made the call has been removed",
+                Void::Withdrawn => "its caller withdrew the call",
+                Void::HandedOver => "an identical call from another connection used its approval",
+                Void::Skipped => "an earlier call of its batch did not complete",
+                Void::DidNotRun => "a person found that the call did not run",
+            },
+            _ => "the call expired before it could go on",
+        }
+    }
+
+    /// An ending of this call, with its tool filled in.
+    pub(crate) fn naming(&self, ending: Ending) -> Ending {
+        let (tool, has_output_schema) =
+            (Some((self.tool.clone(), self.class)), self.has_output_schema);
+        Ending { tool, has_output_schema, ..ending }
+    }
+
+    /// The ledger's record of an ending, in the name of the call's own caller.
+    pub(crate) fn entry(&self, context: &Context, ending: &Ending, began: Timestamp) -> Entry {
+        let approver = self.confirmation.approvers().first();
+        Entry {
+            tool: Some(self.tool.clone()),
+            class: Some(self.class),
+            confirmed_by: approver.map(|approver| approver.0.decider().clone()),
+            ..ending.entry(context, self.caller(), &self.id, &self.tool, began)
+        }
+    }
+
+    /// Keeps why it did not run. False if that is known already, so a poller causes no writes.
+    pub(crate) fn note_attempt(&mut self, ending: &Ending, at: Timestamp) -> bool {
+        let reason = ending.reason.clone().unwrap_or_default();
+        let is_new = self.last_attempt.as_ref().is_none_or(|last| last.reason != reason);
+        if is_new {
+            self.last_attempt =
+                Some(FailedAttempt { at, status: ending.status, gate: ending.gate, reason });
+        }
+        is_new
+    }
+}
+
+impl From<&FailedAttempt> for LastAttempt {
+    fn from(FailedAttempt { at, status, gate, reason }: &FailedAttempt) -> Self {
+        Self { at: *at, status: *status, gate: *gate, reason: reason.clone() }
+    }
+}
+
+impl From<&Ending> for Ended {
+    fn from(ending: &Ending) -> Self {
+        Self {
+            status: ending.status,
+            reason: ending.reason.clone(),
+            reason_is_ours: ending.reason_is_ours,
+            sign_in_url: ending.sign_in_url.clone(),
+            result: ending
+                .result
+                .as_ref()
+                .map(|result| String::from_utf8_lossy(result.json()).into()),
+        }
+    }
+}
+
+impl Ended {
+    /// The status, and the reason if that is in our own words.
+    pub(crate) fn public(&self) -> Ending {
+        let reason = self.reason.clone().filter(|_| self.reason_is_ours);
+        Ending { reason_is_ours: true, ..Ending::new(self.status, reason) }
+    }
+
+    pub(crate) fn whole(&self) -> Ending {
+        let json =
+            self.result.clone().map(|json| Bytes::from_owner(std::sync::Arc::<[u8]>::from(json)));
+        Ending {
+            sign_in_url: self.sign_in_url.clone(),
+            result: json.and_then(|json| ToolResult::parse(json).ok()),
+            ..Ending::new(self.status, self.reason.clone())
+        }
+    }
+}
