@@ -13,8 +13,8 @@ use connector_model::{
 };
 use http::{HeaderMap, Method, Request, Response};
 use mcp_auth::{
-    Application, Attempt, Callback, Challenge, ClientCredentials, ClientProof, Error, Grant,
-    IdentityProvider, OAuthClient, Registration, Scopes, Server, SigningKey, Unattended,
+    Application, Attempt, Callback, Challenge, ClientCredentials, ClientProof, Error, Exceptions,
+    Grant, IdentityProvider, OAuthClient, Registration, Scopes, Server, SigningKey, Unattended,
 };
 use mcp_transport::{Guard, HttpClient, Limits};
 use serde::{Serialize, de::DeserializeOwned};
@@ -80,7 +80,8 @@ impl Authorizer for OAuthAuthorizer {
     }
 
     async fn begin(&self, occasion: Occasion<'_>) -> Result<Begun> {
-        let pending = self.client.begin(Facts::of(occasion)?.attempt()).await.map_err(failed)?;
+        let pending = self.client.begin(Facts::of(occasion)?.attempt()).await;
+        let pending = pending.map_err(|error| undiscovered(error, occasion.auth))?;
         Ok(Begun {
             url: pending.url().clone(),
             state: pending.state().into(),
@@ -92,12 +93,13 @@ impl Authorizer for OAuthAuthorizer {
 
     async fn finish(&self, pending: &Secret, query: &str) -> Result<Issued> {
         let callback = Callback::parse(query).map_err(failed)?;
-        issued(self.client.finish(&unpack(pending)?, &callback).await)
+        issued(self.client.finish(&unpack(pending)?, &callback).await.map_err(failed)?)
     }
 
     async fn obtain(&self, occasion: Occasion<'_>, id_token: Option<&Secret>) -> Result<Issued> {
         let by = unattended(occasion.auth, id_token)?;
-        issued(self.client.obtain(Facts::of(occasion)?.attempt(), &by).await)
+        let grant = self.client.obtain(Facts::of(occasion)?.attempt(), &by).await;
+        issued(grant.map_err(|error| undiscovered(error, occasion.auth))?)
     }
 
     async fn refresh(&self, auth: &Auth, old: &Issued) -> Result<Issued> {
@@ -105,7 +107,7 @@ impl Authorizer for OAuthAuthorizer {
         if let Some(client) = credentials(auth)? {
             grant.update_client(client);
         }
-        issued(self.client.refresh(&grant).await)
+        issued(self.client.refresh(&grant).await.map_err(failed)?)
     }
 
     async fn revoke(&self, issued: &Issued) -> Result<bool> {
@@ -148,6 +150,10 @@ struct Facts {
 
 impl Facts {
     fn of(Occasion { url, auth, challenge, client, replaces }: Occasion<'_>) -> Result<Self> {
+        let mut exceptions = Exceptions::default();
+        exceptions.assume_pkce = auth.assume_pkce == Some(true);
+        exceptions.metadata_issuer = auth.metadata_issuer.as_ref().map(|name| name.trim().into());
+        exceptions.endpoint_audience = auth.endpoint_audience == Some(true);
         Ok(Self {
             server: Server {
                 url: url.clone(),
@@ -155,7 +161,7 @@ impl Facts {
                 issuer: auth.issuer.as_ref().map(|issuer| issuer.trim().into()),
                 scopes: auth.scopes.as_ref().map(Scopes::from_iter),
                 client: credentials(auth)?,
-                exceptions: Default::default(),
+                exceptions,
             },
             challenge: Challenge::parse(challenge.unwrap_or_default()),
             registration: client.map(|client| unpack(&client.state)).transpose()?,
@@ -204,8 +210,7 @@ fn unattended(auth: &Auth, id_token: Option<&Secret>) -> Result<Unattended> {
     })
 }
 
-fn issued(grant: std::result::Result<Grant, Error>) -> Result<Issued> {
-    let grant = grant.map_err(failed)?;
+fn issued(grant: Grant) -> Result<Issued> {
     Ok(Issued {
         issuer: grant.registration().issuer().into(),
         client: known(grant.registration())?,
@@ -234,8 +239,31 @@ fn damaged(_: serde_json::Error) -> AuthorizerError {
     AuthorizerError::failed(Fault::Service, "the stored sign-in cannot be read")
 }
 
+/// The failure of a step that reads the issuer's metadata, where another name in it can be allowed.
+fn undiscovered(error: Error, auth: &Auth) -> AuthorizerError {
+    let provider = auth.identity_provider.as_ref().map(|provider| provider.issuer.trim());
+    match &error {
+        Error::IssuerMismatch { expected, found } if provider != Some(expected) => {
+            let advice =
+                format!("set auth.issuer to {expected:?} and auth.metadataIssuer to {found:?}");
+            let message = format!("{error}; if you know both to be the same service, {advice}");
+            AuthorizerError::Failed { fault: Fault::Remote, message }
+        }
+        _ => failed(error),
+    }
+}
+
 fn failed(error: Error) -> AuthorizerError {
-    let message = error.to_string();
+    let advice = match error {
+        Error::PkceUnlisted(_) => {
+            "; if it does, as Entra ID and Cognito do, set auth.assumePkce to true"
+        }
+        Error::AssertionRefused(_) => {
+            "; if it wants its endpoint as the audience, as Okta does, set auth.endpointAudience to true"
+        }
+        _ => "",
+    };
+    let message = format!("{error}{advice}");
     let fault = match &error {
         Error::Denied(_) => return AuthorizerError::Denied { message },
         _ if error.ends_grant() => return AuthorizerError::Ended { message },

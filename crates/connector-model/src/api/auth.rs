@@ -50,6 +50,15 @@ pub struct Auth {
     /// The single sign-on that turns users' ID tokens into access, with no consent page.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub identity_provider: Option<IdentityProvider>,
+    /// The issuer checks PKCE although its metadata does not say so, as Entra ID and Cognito do.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub assume_pkce: Option<bool>,
+    /// What the metadata of `issuer` calls the issuer, where that differs, as Atlassian's does.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub metadata_issuer: Option<String>,
+    /// Addresses what `privateKey` signs to the endpoint and not to the issuer, as Okta wants.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub endpoint_audience: Option<bool>,
 }
 
 /// Whose account calls are made with.
@@ -128,6 +137,11 @@ impl Auth {
             ),
             (secret && key, "give clientSecret or privateKey, not both"),
             (self.key_id.is_some() && !key, "keyId needs privateKey"),
+            (self.endpoint_audience == Some(true) && !key, "endpointAudience needs privateKey"),
+            (
+                self.metadata_issuer.is_some() && self.issuer.is_none(),
+                "metadataIssuer needs issuer",
+            ),
             (
                 self.grant == AuthGrant::ClientCredentials && !secret && !key,
                 "clientCredentials needs clientSecret or privateKey",

@@ -81,6 +81,12 @@ pub(super) struct StoredAuth {
     issuer: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     identity_provider: Option<StoredProvider>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    assume_pkce: Option<bool>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    metadata_issuer: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    endpoint_audience: Option<bool>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -114,7 +120,8 @@ convert!(ConnectorSpec, StoredOptions:
     nested auth tools);
 convert!(ToolFilter, StoredFilter: allow block);
 convert!(Auth, StoredAuth:
-    scope grant client_id client_secret private_key key_id assertion subject scopes resource issuer,
+    scope grant client_id client_secret private_key key_id assertion subject scopes resource issuer
+    assume_pkce metadata_issuer endpoint_audience,
     nested identity_provider);
 convert!(IdentityProvider, StoredProvider: issuer client_id client_secret);
 

@@ -1,6 +1,7 @@
 //! Sign-in, against a real authorization server.
 
 mod app;
+mod exceptions;
 pub(crate) mod hosted;
 mod links;
 mod options;
