@@ -1,6 +1,6 @@
 // A form changes only what the person changed, and keeps what they typed when it is refused.
 import assert from "node:assert/strict";
-import { fill, given, home, look, page, patch, prepare, press, read, rest, see, settled } from "./console_browser.ts";
+import { fill, given, home, look, page, patch, pause, prepare, press, read, rest, see, settled } from "./console_browser.ts";
 
 const valueOf = (name: string) => page.locator(`[name="${name}"]`).first().inputValue();
 
@@ -78,9 +78,20 @@ export async function doubleClickOnMakeKey(): Promise<void> {
   await page.goto(`${home}/keys`);
   await fill("name", "laptop");
   // An answer that is slower than the second click.
-  await page.route(`${home}/keys`, (route) => void setTimeout(() => void route.continue().catch(() => {}), 300));
-  await page.getByRole("button", { name: "Make key" }).dblclick({ delay: 50 });
+  await page.route(`${home}/keys`, async (route) => {
+    const response = await route.fetch();
+    await pause(300);
+    // The browser may have given up on it.
+    await route.fulfill({ response }).catch(() => {});
+  });
+  await page.getByRole("button", { name: "Make key" }).hover();
+  for (const clickCount of [1, 2]) {
+    await page.mouse.down({ clickCount });
+    await page.mouse.up({ clickCount });
+    await pause(120);
+  }
   await see("laptop is ready");
+  await page.unrouteAll({ behavior: "ignoreErrors" });
   const { keys } = await read("keys");
   assert.equal(keys.filter((it: { name: string }) => it.name === "laptop").length, 1);
 }

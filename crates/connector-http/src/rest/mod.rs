@@ -9,6 +9,7 @@ mod openapi;
 mod reply;
 mod sessions;
 mod sign_in;
+mod strict;
 mod tools;
 mod webhooks;
 mod workspaces;
@@ -27,7 +28,7 @@ fn within(path: &str) -> String {
 }
 
 pub(crate) fn router() -> Router<Service> {
-    openapi::publish(routes)
+    openapi::publish(routes())
 }
 
 fn routes() -> Routes {

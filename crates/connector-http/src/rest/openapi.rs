@@ -1,19 +1,21 @@
 //! The OpenAPI document, made from the routes and their types.
 
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 
 use aide::{
-    generate,
     openapi::{OpenApi, SecurityRequirement},
     transform::TransformOperation,
 };
-use axum::{Router, routing::get};
+use axum::{Router, middleware::map_request_with_state, routing::get};
 use bytes::Bytes;
 use connector_service::Service;
 use http::header::CONTENT_TYPE;
 use serde_json::{Value, json};
 
-use super::Routes;
+use super::{
+    Routes,
+    strict::{self, Inputs},
+};
 
 /// Names and describes an operation.
 pub(crate) fn doc(
@@ -34,23 +36,19 @@ pub(crate) fn public(
     }
 }
 
-/// The routes, with their description at `/openapi.json`, which is made when it is first asked for.
-pub(super) fn publish(routes: fn() -> Routes) -> Router<Service> {
-    generate::infer_responses(false);
-    let router = Router::from(routes());
-    generate::reset_context();
-    let made = Arc::new(OnceLock::new());
-    let document = async move || {
-        ([(CONTENT_TYPE, "application/json")], made.get_or_init(|| describe(routes())).clone())
-    };
-    router.route("/openapi.json", get(document))
-}
-
-fn describe(routes: Routes) -> Bytes {
+/// The routes, held to their description, which is at `/openapi.json`.
+pub(super) fn publish(routes: Routes) -> Router<Service> {
     let mut api = OpenApi::default();
-    let _ = routes.finish_api_with(&mut api, |api| {
+    let router = routes.finish_api_with(&mut api, |api| {
         api.title("mcp-connector").version(env!("CARGO_PKG_VERSION")).security_requirement("key")
     });
+    let document = ([(CONTENT_TYPE, "application/json")], describe(&api));
+    router
+        .route_layer(map_request_with_state(Arc::new(Inputs::of(&api)), strict::check))
+        .route("/openapi.json", get(document))
+}
+
+fn describe(api: &OpenApi) -> Bytes {
     let mut document = json!(api);
     document["components"]["securitySchemes"] =
         json!({ "key": { "type": "http", "scheme": "bearer" } });

@@ -2,7 +2,8 @@
 
 use aide::axum::routing::{get_with, post_with};
 use axum::Json;
-use connector_service::{NewSignIn, SignInProof, SignInView, SignedOut, StartedSignIn};
+use connector_service::{NewSignIn, Secret, SignInProof, SignInView, SignedOut, StartedSignIn};
+use connector_web::Problem;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
@@ -18,6 +19,17 @@ use crate::auth::Entered;
 struct Whom {
     /// Another user than the caller's own. This needs an admin.
     user: Option<String>,
+}
+
+/// Give one of the two.
+// Read as an enum, a surplus field would be refused with no word of its name.
+#[derive(Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+struct Proof {
+    /// The code that the browser brought to the return URL, or that its page showed.
+    code: Option<Secret>,
+    /// The user's ID token from the connector's `identityProvider`. Nothing is begun first.
+    id_token: Option<Secret>,
 }
 
 pub(super) fn routes() -> Routes {
@@ -49,8 +61,13 @@ async fn begin(
 async fn complete(
     Entered(workspace): Entered,
     Names([name]): Names<1>,
-    Body(proof): Body<SignInProof>,
+    Body(proof): Body<Proof>,
 ) -> Result<Json<SignInView>> {
+    let proof = match (proof.code, proof.id_token) {
+        (Some(code), None) => SignInProof::Code(code),
+        (None, Some(token)) => SignInProof::IdToken(token),
+        _ => return Err(Problem::bad_request("give either code or idToken")),
+    };
     Ok(Json(workspace.sign_ins().complete(&name, proof).await?))
 }
 

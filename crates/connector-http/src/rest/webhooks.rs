@@ -10,24 +10,21 @@ use axum::{
     extract::{FromRequestParts, RawPathParams},
     response::NoContent,
 };
-use connector_service::{Attempt, IssuedWebhook, NewWebhook, Service, WebhookView, Webhooks};
+use connector_service::{
+    Attempt, IssuedWebhook, NewWebhook, Page, Paging, Service, WebhookView, Webhooks,
+};
 use connector_web::Problem;
 use http::request::Parts;
-use schemars::JsonSchema;
-use serde::Serialize;
 
 use super::{
     Result, Routes,
-    extract::Body,
-    reply::{Created, WithStatus},
+    extract::{Body, Query},
+    reply::{Created, WithStatus, page},
     within,
 };
 use crate::auth::authenticate;
 
-#[derive(Serialize, JsonSchema)]
-struct WebhookList {
-    webhooks: Vec<WebhookView>,
-}
+page!(WebhookList, webhooks: WebhookView);
 
 /// The webhooks that a path is about, and the id that it names, if any.
 struct Addressed {
@@ -92,8 +89,12 @@ async fn add(of: Addressed, Body(new): Body<NewWebhook>) -> Result<Created<Issue
     Ok(WithStatus(of.webhooks.add(new).await?))
 }
 
-async fn list(of: Addressed) -> Result<Json<WebhookList>> {
-    Ok(Json(WebhookList { webhooks: of.webhooks.list().await? }))
+async fn list(of: Addressed, Query(paging): Query<Paging>) -> Result<Json<WebhookList>> {
+    // There are so few that the service lists them all, and a place in that list will do as a name.
+    let all = of.webhooks.list().await?.into_iter().enumerate();
+    let named = all.map(|(place, webhook)| (format!("{place:04}"), webhook));
+    let page = Page::by_name(named, &paging, |(name, _)| name)?;
+    Ok(Json(WebhookList::of(page.map(|(_, webhook)| webhook))))
 }
 
 async fn remove(of: Addressed) -> Result<NoContent> {

@@ -1,5 +1,7 @@
 //! What holds for the whole REST API: keys, errors, paging, and what a workspace leaves behind.
 
+use std::collections::BTreeSet;
+
 use reqwest::Method;
 use serde_json::{Value, json};
 
@@ -101,4 +103,37 @@ async fn the_openapi_document_is_public_and_every_reference_in_it_resolves() {
     for pointer in references {
         assert!(document.pointer(pointer).is_some(), "{pointer}");
     }
+}
+
+/// The schemas at or below `schema` that list their fields and yet take others.
+fn open_objects(
+    document: &Value,
+    schema: &Value,
+    name: &str,
+    seen: &mut BTreeSet<String>,
+) -> Vec<String> {
+    if let Some(pointer) = schema["$ref"].as_str().filter(|pointer| seen.insert((*pointer).into()))
+    {
+        return open_objects(document, document.pointer(&pointer[1..]).unwrap(), pointer, seen);
+    }
+    let is_closed =
+        ["additionalProperties", "unevaluatedProperties"].iter().any(|key| schema[key] == false);
+    let own = (schema["properties"].is_object() && !is_closed).then(|| name.to_owned());
+    let members = schema.as_object().into_iter().flat_map(|object| object.values());
+    let parts = members.chain(schema.as_array().into_iter().flatten());
+    own.into_iter().chain(parts.flat_map(|part| open_objects(document, part, name, seen))).collect()
+}
+
+#[tokio::test]
+async fn no_object_in_a_request_takes_unknown_fields_at_any_depth() {
+    let gateway = Gateway::start().await;
+    let document = gateway.operator().get("/openapi.json").await.ok();
+    let (mut seen, mut open) = (BTreeSet::new(), Vec::new());
+    for (path, item) in document["paths"].as_object().unwrap() {
+        for operation in item.as_object().unwrap().values() {
+            open.extend(open_objects(&document, &operation["requestBody"], path, &mut seen));
+        }
+    }
+    assert!(seen.contains("#/components/schemas/Auth"), "{seen:?}");
+    assert!(open.is_empty(), "{open:#?}");
 }

@@ -252,3 +252,37 @@ async fn no_key_a_revoked_key_and_another_workspaces_key_get_nothing() {
         owner.send(owner.request(method, &workspace.fill(path))).await.problem(404);
     }
 }
+
+#[tokio::test]
+async fn every_route_refuses_what_it_would_ignore() {
+    let (gateway, shop) = start().await;
+    let (routes, mut faults) = (routes(&gateway).await, Vec::new());
+    let workspace = Furnished::new(&gateway, &shop, "strict").await;
+    let (owner, before) = (workspace.key("owner").await, workspace.state().await);
+    for route in routes.iter().filter(|route| route.path.starts_with("/v1/")) {
+        let key = match route.who {
+            "g" => &workspace.agent,
+            who if who.contains('o') => &workspace.operator,
+            _ => &owner,
+        };
+        let (path, body) = (workspace.fill(&route.path), workspace.fill(&route.body));
+        let with_field = {
+            let mut body = if body.is_empty() { json!({}) } else { body.parse::<Value>().unwrap() };
+            body["surplus"] = json!(false);
+            (path.clone(), body.to_string())
+        };
+        let with_parameter = (format!("{path}?surplus=1"), body.clone());
+        for (path, body) in [with_parameter, with_field] {
+            let reply = key.send(key.request(route.method.clone(), &path).body(body.clone())).await;
+            if reply.status != 400 || !reply.text.contains("surplus") {
+                let Route { operation, .. } = route;
+                faults.push(format!(
+                    "{operation} {path} {body}: {} {:.150}",
+                    reply.status, reply.text
+                ));
+            }
+        }
+    }
+    assert!(faults.is_empty(), "{faults:#?}");
+    assert_eq!(workspace.state().await, before);
+}
