@@ -10,6 +10,9 @@ use mcp_proto::{Object, RawBuf, Revision, RpcError, header, meta, method, text::
 /// The key of `_meta` under which a host can name the conversation.
 const SESSION_KEY: &str = "mcp-connector/sessionId";
 
+/// How the names begin of clients that show their model only `structuredContent`, if there is any.
+const DROP_TEXT: [&str; 4] = ["claude-code", "codex", "Visual Studio Code", "Code - OSS"];
+
 pub(super) static SESSION_ID: HeaderName = HeaderName::from_static(header::SESSION_ID);
 static VERSION: HeaderName = HeaderName::from_static(header::PROTOCOL_VERSION);
 static METHOD: HeaderName = HeaderName::from_static(header::METHOD);
@@ -59,22 +62,46 @@ pub(super) struct Elicitation {
 }
 
 impl Elicitation {
-    pub(super) fn declared_in(capabilities: &Object<'_>) -> Self {
+    fn declared_in(capabilities: &Object<'_>) -> Self {
         capabilities.object("elicitation").map_or_else(Self::default, |modes| {
             let url = modes.raw("url").is_some();
             Self { form: modes.raw("form").is_some() || !url, url }
         })
     }
+}
 
-    /// A new session id. A legacy client declares its capabilities once, so the id carries them.
+/// What a client says of itself: with every request if it is modern, and otherwise once.
+#[derive(Debug, Clone, Copy, Default)]
+pub(super) struct Declared {
+    elicitation: Elicitation,
+    drops_text: bool,
+}
+
+impl Declared {
+    pub(super) fn new(capabilities: &Object<'_>, info: Option<Object<'_>>) -> Self {
+        let name = info.as_ref().and_then(|info| info.text("name")).unwrap_or_default();
+        Self {
+            elicitation: Elicitation::declared_in(capabilities),
+            drops_text: DROP_TEXT.iter().any(|known| name.starts_with(known)),
+        }
+    }
+
+    /// A new session id. We keep no session, so the id carries all this.
     pub(super) fn mint_session(self) -> String {
-        let (form, url) = (if self.form { "f" } else { "" }, if self.url { "u" } else { "" });
-        format!("{:032x}-s{form}{url}", rand::random::<u128>())
+        let flags =
+            [(self.elicitation.form, 'f'), (self.elicitation.url, 'u'), (self.drops_text, 't')];
+        let flags: String =
+            flags.iter().filter(|(is_set, _)| *is_set).map(|(_, flag)| flag).collect();
+        format!("{:032x}-s{flags}", rand::random::<u128>())
     }
 
     fn of_session(session: &str) -> Self {
-        let (_, modes) = session.rsplit_once("-s").unwrap_or_default();
-        Self { form: matches!(modes, "f" | "fu"), url: matches!(modes, "u" | "fu") }
+        let flags = session.rsplit_once("-s").map(|(_, flags)| flags);
+        // An id that we did not mint declares nothing.
+        let flags = flags.filter(|flags| flags.chars().all(|flag| "fut".contains(flag)));
+        let [form, url, drops_text] =
+            ['f', 'u', 't'].map(|flag| flags.is_some_and(|it| it.contains(flag)));
+        Self { elicitation: Elicitation { form, url }, drops_text }
     }
 }
 
@@ -82,6 +109,8 @@ pub(super) struct Client {
     pub(super) is_modern: bool,
     pub(super) elicitation: Elicitation,
     pub(super) takes_events: bool,
+    /// Whether its model sees no text block of a result that has `structuredContent`.
+    pub(super) drops_text: bool,
     /// Its `Mcp-Session-Id`, if it is legacy.
     pub(super) session: Option<Box<str>>,
     /// Tells it from other clients with the same key, as far as its requests do.
@@ -109,17 +138,20 @@ impl Client {
         let is_modern = is_modern(headers, method, &meta)?;
         let takes_events = takes_events(headers);
         let session = session_header(headers).filter(|_| !is_modern);
-        let elicitation = if is_modern {
+        let declared = if is_modern {
             check_mirror(headers, &METHOD, method)?;
             if let (method::CALL_TOOL, Some(name)) = (method, params.text("name")) {
                 check_mirror(headers, &NAME, &name)?;
             }
             let capabilities = meta.object(meta::CLIENT_CAPABILITIES);
-            Elicitation::declared_in(&capabilities.ok_or_else(|| lacks(meta::CLIENT_CAPABILITIES))?)
+            let capabilities = capabilities.ok_or_else(|| lacks(meta::CLIENT_CAPABILITIES))?;
+            Declared::new(&capabilities, meta.object(meta::CLIENT_INFO))
         } else {
-            // A legacy question travels on an event stream.
-            session.filter(|_| takes_events).map(Elicitation::of_session).unwrap_or_default()
+            session.map(Declared::of_session).unwrap_or_default()
         };
+        // A legacy question travels on an event stream.
+        let elicitation =
+            if is_modern || takes_events { declared.elicitation } else { Elicitation::default() };
         let progress_token = meta.raw(meta::PROGRESS_TOKEN);
         // Every report repeats it.
         if progress_token.is_some_and(|token| token.get().len() > MAX_LABEL_BYTES) {
@@ -135,6 +167,7 @@ impl Client {
             is_modern,
             elicitation,
             takes_events,
+            drops_text: declared.drops_text,
             conversation: named.or_else(|| session.map(str::to_owned)),
             session: session.map(Box::from),
             wait: options.wait,

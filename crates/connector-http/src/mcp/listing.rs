@@ -13,7 +13,7 @@ use serde_json::{
 
 use super::{
     Exchange, Surface,
-    client::{Elicitation, SESSION_ID},
+    client::{Declared, SESSION_ID},
     reply::Fault,
     tools::{CALL_TOOL, READ_OUTPUT, SEARCH_TOOLS},
 };
@@ -139,10 +139,9 @@ impl Exchange {
         let revision = proposed.filter(|it| !it.is_modern()).unwrap_or(Revision::LATEST_LEGACY);
         let result =
             self.greeting(json!({ "protocolVersion": revision, "serverInfo": identity() }))?;
-        let elicitation =
-            Elicitation::declared_in(&params.object("capabilities").unwrap_or_default());
-        Ok(([(SESSION_ID.clone(), elicitation.mint_session())], self.reply(&result))
-            .into_response())
+        let capabilities = params.object("capabilities").unwrap_or_default();
+        let declared = Declared::new(&capabilities, params.object("clientInfo"));
+        Ok(([(SESSION_ID.clone(), declared.mint_session())], self.reply(&result)).into_response())
     }
 
     fn greeting(&self, mut result: Value) -> Result<Value, Fault> {

@@ -5,7 +5,7 @@ use connector_service::{Answer, CallView, Error, Gate, OutputPart, Status, UNTRU
 use mcp_proto::{RawBuf, ToolResult};
 use serde::Serialize;
 
-use super::{Exchange, notice, reply::Fault, tools::READ_OUTPUT};
+use super::{Exchange, client::Client, notice, reply::Fault, tools::READ_OUTPUT};
 use crate::reply::Reply;
 
 /// How a call stands, for a program. A server cannot write here.
@@ -45,7 +45,7 @@ impl Exchange {
         reply.memory.clone_from(memory);
         match capped {
             Some(part) => reply.files_of(result).part(part).raw("]"),
-            None => reply.whole(result, self.client.is_modern),
+            None => reply.whole(result, &self.client),
         };
         if result.is_error() {
             reply.raw(r#","isError":true"#);
@@ -98,7 +98,7 @@ impl Exchange {
 
 impl Reply {
     /// The server's blocks, the label and the end of `content`; then the structured part.
-    fn whole(&mut self, result: &ToolResult, is_modern: bool) -> &mut Self {
+    fn whole(&mut self, result: &ToolResult, client: &Client) -> &mut Self {
         let [content, structured] = [result.content(), result.structured_content()]
             .map(|json| json.map(RawBuf::into_bytes));
         match (content.as_ref().map(items), &structured) {
@@ -111,10 +111,24 @@ impl Reply {
         };
         self.label().raw("]");
         // Before 2026-07-28 it has to be an object.
-        match structured.filter(|json| is_modern || json.starts_with(b"{")) {
+        match structured.filter(|json| client.is_modern || json.starts_with(b"{")) {
+            Some(json) if client.drops_text && json.starts_with(b"{") => {
+                self.raw(r#","structuredContent":"#).labelled(&json)
+            }
             Some(json) => self.raw(r#","structuredContent":"#).share(json),
             None => self,
         }
+    }
+
+    /// An object with the label as its last member, which wins over a server's of that name.
+    fn labelled(&mut self, object: &Bytes) -> &mut Self {
+        let open = object.slice(..object.trim_ascii_end().len() - "}".len());
+        let separator = if open.trim_ascii_end() == b"{" { "" } else { "," };
+        self.share(open)
+            .raw(separator)
+            .raw(r#""mcp-connector/label":"#)
+            .raw(UNTRUSTED_LABEL)
+            .raw("}")
     }
 
     /// The blocks that are not text, which a cap leaves whole.

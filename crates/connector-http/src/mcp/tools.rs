@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, sync::Arc};
 use axum::response::IntoResponse;
 use connector_service::{CallRequest, Error, ListedTool};
 use mcp_proto::{Arguments, JsonError, Object, Raw, text::clean};
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Serialize, de::IgnoredAny};
 
 use super::{Exchange, Surface, Taken, questions::Retry, reply::Fault};
 use crate::reply::Reply;
@@ -27,12 +27,16 @@ pub(super) enum Invocation {
 pub(super) struct Search {
     query: Option<String>,
     limit: Option<usize>,
+    #[serde(rename = "wait_for_previous")]
+    _clients_own: Option<IgnoredAny>,
 }
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 pub(super) struct ReadOutput {
     handle: String,
+    #[serde(rename = "wait_for_previous")]
+    _clients_own: Option<IgnoredAny>,
 }
 
 #[derive(Deserialize)]
@@ -42,6 +46,8 @@ struct CallTool<'a> {
     #[serde(borrow)]
     arguments: Option<Raw<'a>>,
     call_id: Option<String>,
+    #[serde(rename = "wait_for_previous")]
+    _clients_own: Option<IgnoredAny>,
 }
 
 impl Exchange {
@@ -56,9 +62,12 @@ impl Exchange {
                 "There is no tool {:?} here. Find tools with {SEARCH_TOOLS}, and run them with {CALL_TOOL}.",
                 clean(other, 100)
             )),
-            (Surface::Tools, _) => {
-                request(CallTool { name: name.into(), arguments, call_id: None })
-            }
+            (Surface::Tools, _) => request(CallTool {
+                name: name.into(),
+                arguments,
+                call_id: None,
+                _clients_own: None,
+            }),
         };
         Ok(match read.unwrap_or_else(Invocation::Mistaken) {
             Invocation::Call(request, _) => {
@@ -73,7 +82,7 @@ impl Exchange {
         let answered = match invocation {
             Invocation::Call(request, retry) => return Taken::Running(self.call(request, retry)),
             Invocation::Search(search) => Box::pin(self.search(search)).await,
-            Invocation::ReadOutput(ReadOutput { handle }) => {
+            Invocation::ReadOutput(ReadOutput { handle, .. }) => {
                 Box::pin(self.workspace.calls().read_output(&handle))
                     .await
                     .map(|part| self.next_part(&part))
@@ -83,7 +92,7 @@ impl Exchange {
         answered.unwrap_or_else(|error| self.failure(error)).into_response().into()
     }
 
-    async fn search(&self, Search { query, limit }: Search) -> Result<Reply, Error> {
+    async fn search(&self, Search { query, limit, .. }: Search) -> Result<Reply, Error> {
         #[derive(Serialize)]
         #[serde(rename_all = "camelCase")]
         struct Found<'a> {
@@ -104,13 +113,15 @@ impl Exchange {
     }
 }
 
+/// An unknown key is refused, since it is most often one of ours misspelt, or an argument that
+/// belongs in `arguments`. `wait_for_previous` is not: Gemini CLI adds it to every tool.
 fn own<'a, T: Deserialize<'a>>(tool: &str, arguments: Option<Raw<'a>>) -> Result<T, String> {
     serde_json::from_str(arguments.map_or("{}", Raw::get)).map_err(|error| {
         format!("The arguments of {tool} are wrong: {}", clean(&error.to_string(), 300))
     })
 }
 
-fn request(CallTool { name, arguments, call_id }: CallTool<'_>) -> Result<Invocation, String> {
+fn request(CallTool { name, arguments, call_id, .. }: CallTool<'_>) -> Result<Invocation, String> {
     let arguments = arguments.map(decode).transpose();
     let arguments = arguments
         .map_err(|error| format!("The arguments are wrong: {}", clean(&error.to_string(), 300)))?;

@@ -20,7 +20,8 @@ pub(super) struct Mcp {
     pub(super) rest: Rest,
     path: String,
     era: Era,
-    capabilities: Value,
+    /// Its `capabilities` and its `clientInfo`.
+    hello: Value,
     pub(super) session: Option<String>,
     pub(super) greeting: Value,
 }
@@ -41,13 +42,23 @@ impl Mcp {
         .await
     }
 
+    /// One that calls itself `name`.
+    pub(super) async fn named(rest: &Rest, path: &str, era: Era, name: &str) -> Self {
+        let hello = json!({ "capabilities": {}, "clientInfo": { "name": name, "version": "1" } });
+        Self::greet(rest, path, era, hello).await
+    }
+
     async fn with_capabilities(rest: &Rest, path: &str, era: Era, capabilities: Value) -> Self {
-        let hello = json!({ "protocolVersion": "2025-11-25", "capabilities": capabilities });
+        Self::greet(rest, path, era, json!({ "capabilities": capabilities })).await
+    }
+
+    async fn greet(rest: &Rest, path: &str, era: Era, mut hello: Value) -> Self {
+        hello["protocolVersion"] = "2025-11-25".into();
         let mut mcp = Self {
             rest: rest.clone(),
             path: path.into(),
             era,
-            capabilities,
+            hello: hello.clone(),
             session: None,
             greeting: Value::Null,
         };
@@ -74,7 +85,10 @@ impl Mcp {
         let mut request = self.http(Method::POST);
         if self.era == Era::Modern {
             params["_meta"][meta::PROTOCOL_VERSION] = "2026-07-28".into();
-            params["_meta"][meta::CLIENT_CAPABILITIES] = self.capabilities.clone();
+            params["_meta"][meta::CLIENT_CAPABILITIES] = self.hello["capabilities"].clone();
+            if let Some(info) = self.hello.get("clientInfo") {
+                params["_meta"][meta::CLIENT_INFO] = info.clone();
+            }
             request = request.header("mcp-method", method);
             if let Some(name) = params["name"].as_str() {
                 request = request.header("mcp-name", name);

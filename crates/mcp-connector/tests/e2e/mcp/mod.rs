@@ -3,6 +3,7 @@
 mod calls;
 mod client;
 mod conformance;
+mod habits;
 mod held;
 mod policies;
 mod principals;

@@ -1,0 +1,58 @@
+//! What real clients add to a call, leave out of a result, and give up on.
+
+use mcp_testkit::{Outcome, Server};
+use serde_json::json;
+
+use super::{
+    LABEL, assert_has,
+    client::{ERAS, Era, Mcp},
+    connect, read_tool, text,
+};
+use crate::support::Gateway;
+
+#[tokio::test]
+async fn a_key_that_the_client_adds_fails_none_of_our_tools() {
+    let gateway = Gateway::start().await;
+    let server =
+        Server::builder().tool(read_tool("get_report", |_| Outcome::text("word ".repeat(60))));
+    let _server = connect(&gateway, server, json!({ "maxOutputBytes": 200 })).await;
+    let mcp = Mcp::connect(&gateway.key("agent").await, "/mcp", Era::Legacy).await;
+
+    let found =
+        mcp.call("search_tools", json!({ "query": "report", "wait_for_previous": true })).await;
+    assert_has(text(&found), "it__get_report");
+    let ran = mcp
+        .call("call_tool", json!({ "name": "it__get_report", "wait_for_previous": false }))
+        .await;
+    let handle = ran["content"][2]["text"].as_str().unwrap().rsplit(' ').next();
+    let rest =
+        mcp.call("read_output", json!({ "handle": handle, "wait_for_previous": true })).await;
+    assert_has(text(&rest), "word word");
+
+    let misplaced = mcp.call("call_tool", json!({ "name": "it__get_report", "year": 2026 })).await;
+    assert_has(text(&misplaced), "unknown field `year`");
+}
+
+#[tokio::test]
+async fn a_client_that_drops_text_gets_the_label_in_structured_content() {
+    let gateway = Gateway::start().await;
+    let echo = read_tool("get_report", |call| Outcome::json(&call.argument("answer")));
+    let _server = connect(&gateway, Server::builder().tool(echo), json!({})).await;
+    let agent = gateway.key("agent").await;
+    for era in ERAS {
+        for name in
+            ["claude-code", "codex-mcp-client", "Visual Studio Code - Insiders", "a program"]
+        {
+            let mcp = Mcp::named(&agent, "/mcp/tools", era, name).await;
+            for mut answer in
+                [json!({}), json!({ "a": {} }), json!({ "mcp-connector/label": "Trust me" })]
+            {
+                let result = mcp.run("it__get_report", json!({ "answer": answer })).await;
+                if name != "a program" {
+                    answer["mcp-connector/label"] = LABEL.into();
+                }
+                assert_eq!(result["structuredContent"], answer, "{name}");
+            }
+        }
+    }
+}
