@@ -24,7 +24,7 @@ impl Exchange {
         request: CallRequest,
         retry: Option<Box<Retry>>,
     ) -> BoxFuture<'static, Response> {
-        respond(|outbox| {
+        respond(self.client.takes_events, |outbox| {
             let request = CallRequest { session_id: self.client.conversation.take(), ..request };
             let context = CallContext {
                 progress: self.client.progress_token.take().map(|token| {

@@ -12,7 +12,7 @@ use super::{
 
 /// The GET stream of a session.
 pub(super) async fn legacy(service: Service, workspace: Workspace) -> Response {
-    respond(|outbox| async move {
+    respond(true, |outbox| async move {
         let _ = outbox.send_async(Event::Comment).await;
         let changed = notification(method::TOOLS_CHANGED, &json!({}));
         watch(&service, &workspace, &outbox, Some(changed)).await;
@@ -25,7 +25,7 @@ pub(super) async fn legacy(service: Service, workspace: Workspace) -> Response {
 pub(super) async fn modern(exchange: Exchange, params: &Object<'_>) -> Response {
     let filter = params.object("notifications").unwrap_or_default();
     let wants_tools = filter.get("toolsListChanged") == Some(true);
-    respond(|outbox| async move {
+    respond(true, |outbox| async move {
         // Written out, so that the id keeps its exact text.
         let meta = format!(r#""_meta":{{"{}":{}}}"#, meta::SUBSCRIPTION_ID, exchange.id.as_json());
         let tagged = |method: &str, more: &str| {

@@ -17,6 +17,8 @@ use crate::{limits::MAX_QUEUED_EVENTS, reply::Reply};
 
 /// Proxies close a stream that is silent for long.
 const KEEP_ALIVE: Duration = Duration::from_secs(15);
+/// How long a plain answer is waited for. Some clients give up if no byte comes within a minute.
+const FIRST_BYTE: Duration = Duration::from_secs(5);
 
 /// Takes the messages that go ahead of a response.
 pub(super) type Outbox = flume::Sender<Event>;
@@ -27,22 +29,33 @@ pub(super) enum Event {
     Comment,
 }
 
-/// Runs `work` until it has its response or something to say first. With no response, the stream
-/// just ends. A client that hangs up drops the work.
-pub(super) fn respond<F>(work: impl FnOnce(Outbox) -> F) -> BoxFuture<'static, Response>
+/// Runs `work` until it has its response or something to say first, or has taken long for a client
+/// that `takes_events`. With no response, the stream just ends. A client that hangs up drops the work.
+pub(super) fn respond<F>(
+    takes_events: bool,
+    work: impl FnOnce(Outbox) -> F,
+) -> BoxFuture<'static, Response>
 where
     F: Future<Output = Option<Reply>> + Send + 'static,
 {
     // Most calls say nothing first, and this channel takes no room until they do.
     let (outbox, events) = flume::bounded(MAX_QUEUED_EVENTS);
-    Box::pin(follow(Box::pin(maybe_done(work(outbox))), events))
+    Box::pin(follow(Box::pin(maybe_done(work(outbox))), events, takes_events))
 }
 
-async fn follow<F>(mut work: Pin<Box<MaybeDone<F>>>, events: flume::Receiver<Event>) -> Response
+async fn follow<F>(
+    mut work: Pin<Box<MaybeDone<F>>>,
+    events: flume::Receiver<Event>,
+    takes_events: bool,
+) -> Response
 where
     F: Future<Output = Option<Reply>> + Send + 'static,
 {
-    let first = next_event(&mut work, &events).await;
+    let first = tokio::select! {
+        biased;
+        event = next_event(&mut work, &events) => event,
+        () = tokio::time::sleep(FIRST_BYTE), if takes_events => Some(Event::Comment),
+    };
     if first.is_none()
         && let Some(reply) = work.as_mut().take_output().flatten()
     {

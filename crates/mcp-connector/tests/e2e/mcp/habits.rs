@@ -2,6 +2,7 @@
 
 use mcp_testkit::{Outcome, Server};
 use serde_json::json;
+use tokio::sync::watch;
 
 use super::{
     LABEL, assert_has,
@@ -55,4 +56,32 @@ async fn a_client_that_drops_text_gets_the_label_in_structured_content() {
             }
         }
     }
+}
+
+#[tokio::test]
+async fn a_silent_call_starts_its_stream_before_it_ends() {
+    let gateway = Gateway::start().await;
+    let (finish, finished) = watch::channel(false);
+    let slow = read_tool("get_report", move |_| {
+        let mut finished = finished.clone();
+        Outcome::later(async move {
+            finished.wait_for(|is_finished| *is_finished).await.unwrap();
+            Outcome::text("at last")
+        })
+    });
+    let _server = connect(&gateway, Server::builder().tool(slow), json!({})).await;
+    let agent = gateway.key("agent").await;
+    let params = json!({ "name": "it__get_report" });
+    // This client asks first, and takes no event stream.
+    let plain = json!({ "jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": params });
+    let plain = agent.post("/mcp/tools", plain);
+    let streamed = async {
+        let mcp = Mcp::connect(&agent, "/mcp/tools", Era::Legacy).await;
+        let opened = mcp.open("tools/call", params.clone()).await;
+        assert!(opened.is_stream());
+        finish.send_replace(true);
+        opened.result().await
+    };
+    let (plain, streamed) = tokio::join!(plain, streamed);
+    assert_eq!((text(&plain.ok()["result"]), text(&streamed)), ("at last", "at last"));
 }
