@@ -45,12 +45,19 @@ impl<'a> Definition<'a> {
     /// It has no `outputSchema`: a client that checks one fails a call whose result does not fit,
     /// although it ran.
     fn of(tool: &'a ListedTool) -> Self {
+        let mut annotations = json!({ "readOnlyHint": tool.class == Class::Read });
+        // A server's hints can make a client more careful, and never less.
+        let hints =
+            [("destructiveHint", tool.destructive_hint), ("openWorldHint", tool.open_world_hint)];
+        for (name, _) in hints.iter().filter(|(_, hint)| *hint == Some(true)) {
+            annotations[name] = true.into();
+        }
         Self {
             name: &tool.tool,
             title: tool.title.as_deref(),
             description: format!("{DESCRIPTION_LABEL} {}", tool.description),
             input_schema: tool.input_schema.clone(),
-            annotations: json!({ "readOnlyHint": tool.class == Class::Read }),
+            annotations,
         }
     }
 

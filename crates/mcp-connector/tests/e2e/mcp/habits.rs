@@ -1,13 +1,13 @@
 //! What real clients add to a call, leave out of a result, and give up on.
 
-use mcp_testkit::{Outcome, Server};
+use mcp_testkit::{Outcome, Server, TestTool};
 use serde_json::json;
 use tokio::sync::watch;
 
 use super::{
     LABEL, assert_has,
     client::{ERAS, Era, Mcp},
-    connect, read_tool, text,
+    connect, definition, read_tool, text,
 };
 use crate::support::Gateway;
 
@@ -84,4 +84,23 @@ async fn a_silent_call_starts_its_stream_before_it_ends() {
     };
     let (plain, streamed) = tokio::join!(plain, streamed);
     assert_eq!((text(&plain.ok()["result"]), text(&streamed)), ("at last", "at last"));
+}
+
+#[tokio::test]
+async fn only_hints_that_make_a_client_more_careful_are_listed() {
+    let gateway = Gateway::start().await;
+    let tools = [("create_a", true), ("create_b", false)].map(|(name, hint)| {
+        let mut tool = definition(name, "Create a record.", false);
+        tool["annotations"] =
+            json!({ "destructiveHint": hint, "openWorldHint": hint, "idempotentHint": true });
+        TestTool::echo(tool)
+    });
+    let _server = connect(&gateway, Server::builder().tools(tools), json!({})).await;
+    let listed =
+        Mcp::connect(&gateway.key("agent").await, "/mcp/tools", Era::Legacy).await.tools().await;
+    assert_eq!(
+        listed[0]["annotations"],
+        json!({ "readOnlyHint": false, "destructiveHint": true, "openWorldHint": true })
+    );
+    assert_eq!(listed[1]["annotations"], json!({ "readOnlyHint": false }));
 }
