@@ -3,11 +3,14 @@
 import assert from "node:assert/strict";
 import { browser, faults } from "./console_browser.ts";
 import * as decisions from "./console_decisions.ts";
+import * as outcomes from "./console_outcomes.ts";
 import * as sessions from "./console_sessions.ts";
 import * as settings from "./console_settings.ts";
 import { tour } from "./console_tour.ts";
 
-const scenes: Record<string, () => Promise<void>> = { tour, ...decisions, ...sessions, ...settings };
+const scenes: Record<string, () => Promise<void>> = { tour, ...decisions, ...outcomes, ...sessions, ...settings };
 await scenes[process.argv[2]]();
 assert.deepEqual(faults, []);
 await browser.close();
+// A scene may leave a request open.
+process.exit();

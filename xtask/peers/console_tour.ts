@@ -120,7 +120,7 @@ export async function tour(): Promise<void> {
   assert.match(shown, /tenant\s+provided\s+acme/);
   await look("call");
   await press("Approve");
-  await see("It runs when the agent comes back");
+  await see("It is tried when the agent comes back");
   assert.equal((await resume({ callId: encodeURIComponent(odd.callId) })).status, "failed");
   await page.locator(".outcome").getByText("onerror=alert(1)>").waitFor();
 
@@ -128,7 +128,7 @@ export async function tour(): Promise<void> {
   const booking = await call("odd__create_booking");
   await page.goto(booking.confirmation.url);
   await press("Approve");
-  await see("It runs when the agent comes back");
+  await see("It is tried when the agent comes back");
   assert.equal((await resume(booking)).status, "inputRequired");
   await page.getByLabel("Guests").fill("4");
   await page.getByLabel("Room").selectOption("terrace");
@@ -148,7 +148,7 @@ export async function tour(): Promise<void> {
   // The kill switch stops reads, and writes that are already approved.
   await page.goto(other.confirmation.url);
   await press("Approve");
-  await see("It runs when the agent comes back");
+  await see("It is tried when the agent comes back");
   await press("Stop all calls");
   await see("The kill switch is on");
   assert.equal((await call("shop__list_products")).gate, "kill_switch");

@@ -72,6 +72,16 @@ pub(crate) fn caller(label: &str) -> Markup {
     html! { bdi { (Text(label.split_once(':').map_or(label, |(_, name)| name))) } }
 }
 
+/// Who made a decision. A key is called one, since its name may be a person's.
+pub(crate) fn decider(label: &str) -> Markup {
+    html! {
+        @match label.strip_prefix("key:") {
+            Some(name) => { "the key " bdi { (Text(name)) } },
+            None => bdi { (Text(label)) },
+        }
+    }
+}
+
 /// A switch that submits its form with `name` and `value`.
 pub(crate) fn switch(id: &str, label: &str, is_on: bool, name: &str, value: &str) -> Markup {
     html! {

@@ -17,7 +17,7 @@ use crate::{
     icons::Icon,
     text::{Text, grouped, sentence},
     visit::{Visit, choice},
-    widgets::{Tone, caller, empty, field, status, time, tool_name},
+    widgets::{Tone, caller, decider, empty, field, status, time, tool_name},
 };
 
 const PAGE: usize = 50;
@@ -74,7 +74,8 @@ fn cause(gate: Gate) -> &'static str {
         Gate::AllowList => "It was not on the allow list.",
         Gate::Policy => "The approval policy denied it.",
         Gate::Credits => "No credit was left.",
-        Gate::Confirmation => "No person had confirmed it.",
+        // Entries of 0.1.0 have this gate for a call that waited, too.
+        Gate::Confirmation => "It had no approval that was still valid.",
     }
 }
 
@@ -143,8 +144,12 @@ fn row(visit: &Visit, entry: &Entry) -> Markup {
     let (tone, label) = wording(entry.outcome);
     let was_held = entry.gate == Some(Gate::Confirmation)
         || entry.confirmed_by.is_some()
-        || entry.outcome == Outcome::Denied;
+        || matches!(
+            entry.outcome,
+            Outcome::Held | Outcome::Denied | Outcome::Expired | Outcome::Voided
+        );
     let href = entry.call_id.as_ref().filter(|_| was_held).map(|id| visit.href_of("calls", id));
+    let is_decision = matches!(entry.outcome, Outcome::Approved | Outcome::Denied);
     let user = entry.user.as_deref().filter(|user| !entry.caller.ends_with(user));
     html! {
         tr {
@@ -153,11 +158,16 @@ fn row(visit: &Visit, entry: &Entry) -> Markup {
                 @if let Some(tool) = &entry.tool { a href=[href] { (tool_name(tool)) } }
                 @if let Some(detail) = &entry.detail { p.theirs.muted[entry.tool.is_some()] { (sentence(detail)) } }
                 @else if let Some(gate) = entry.gate { p.muted { (cause(gate)) } }
-                @if let (Some(person), true) = (&entry.confirmed_by, entry.outcome.is_call()) {
-                    p.muted { "Confirmed by " (Text(person)) }
+                @else if entry.outcome == Outcome::Held { p.muted { "It was put to a person." } }
+                @else if entry.outcome == Outcome::OutcomeUnknown { p.muted { "It may have run, and is not sent again." } }
+                @if let Some(label) = entry.confirmed_by.as_ref().filter(|_| entry.outcome != Outcome::Approved) {
+                    p.muted { "Confirmed by " (decider(label)) }
                 }
             }
-            td.who { (caller(&entry.caller)) @if let Some(user) = user { p.muted { "for " (Text(user)) } } }
+            td.who {
+                @if is_decision && entry.caller.starts_with("key:") { (decider(&entry.caller)) } @else { (caller(&entry.caller)) }
+                @if let Some(user) = user { p.muted { "for " (Text(user)) } }
+            }
             td.how { (status(tone, label)) }
             td.number { @if entry.credits > 0 { (grouped(entry.duration_micros.div_ceil(1_000))) " ms" } }
         }

@@ -100,7 +100,7 @@ fn repetition(visit: &Visit, earlier: &Earlier) -> Markup {
     let warning = html! {
         strong { "An identical call " (if has_run { "already ran." } else { "may already have run." }) }
         " It was made " a href=(visit.href_of("calls", &earlier.call_id)) { (time(earlier.created_at)) }
-        ". Approving this one runs it again."
+        ". This one is a call of its own, and an approval runs it as well."
     };
     callout(Tone::Wary, Icon::Warning, warning)
 }
@@ -167,7 +167,7 @@ fn decision(call: &CallView, asked: &ConfirmationView) -> Markup {
                 (deciding(call, "approve"))
                 button.primary { (Icon::Check) "Approve" }
             }
-            small { "It runs once, exactly as shown." @if let Some(at) = asked.expires_at { " Expires " (time(at)) "." } }
+            small { "It runs at most once, exactly as shown." @if let Some(at) = asked.expires_at { " Expires " (time(at)) "." } }
         }
     }
 }

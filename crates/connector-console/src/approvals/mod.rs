@@ -96,7 +96,7 @@ async fn kept(visit: &Visit, waiting: &mut Vec<CallView>) -> Result<Vec<CallView
 
 fn history_row(visit: &Visit, call: &CallView) -> Markup {
     let Some(asked) = &call.confirmation else { return html! {} };
-    let (tone, label) = outcome::standing(call, asked.state);
+    let (tone, label) = outcome::standing(call, asked);
     html! {
         a.row href=(visit.href_of("calls", &call.call_id)) {
             div.grow {

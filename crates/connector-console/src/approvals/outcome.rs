@@ -8,22 +8,28 @@ use super::card::deciding;
 use crate::{
     icons::Icon,
     text::{Text, count, sentence, value},
-    widgets::Tone,
+    widgets::{Tone, decider, time},
 };
 
+/// How the service begins the reason of a denial, for the agent.
+const DENIED: &str = "a person denied this call";
 /// A longer result is shown as plain text, cut to this length.
 const MAX_RESULT_BYTES: usize = 100_000;
 
-pub(super) fn standing(call: &CallView, state: CallState) -> (Tone, &'static str) {
-    match (state, call.status) {
+pub(super) fn standing(call: &CallView, asked: &ConfirmationView) -> (Tone, &'static str) {
+    match (asked.state, call.status) {
         (CallState::Held, _) => (Tone::Wary, "Waiting"),
         (CallState::AwaitingInput, _) => (Tone::Wary, "Needs an answer"),
+        (CallState::Approved, _) if asked.last_attempt.is_some() => {
+            (Tone::Wary, "Approved, did not run")
+        }
         (CallState::Approved, _) => (Tone::Busy, "Approved"),
         (CallState::Running, _) => (Tone::Busy, "Running"),
         (_, Status::OutcomeUnknown) | (CallState::OutcomeUnknown, _) => {
             (Tone::Bad, "Outcome unknown")
         }
         (CallState::Finished, Status::Completed) => (Tone::Good, "Completed"),
+        (CallState::Finished, Status::SignInRequired) => (Tone::Wary, "Needed a sign-in"),
         (CallState::Finished, _) => (Tone::Bad, "Failed"),
         (CallState::Denied, _) => (Tone::Neutral, "Denied"),
         (CallState::Expired, _) => (Tone::Neutral, "Expired"),
@@ -32,7 +38,7 @@ pub(super) fn standing(call: &CallView, state: CallState) -> (Tone, &'static str
 }
 
 pub(super) fn footer(call: &CallView, asked: &ConfirmationView) -> Markup {
-    let (tone, label) = standing(call, asked.state);
+    let (tone, label) = standing(call, asked);
     let icon = match tone {
         Tone::Good => Icon::Check,
         Tone::Busy => Icon::Clock,
@@ -46,18 +52,39 @@ pub(super) fn footer(call: &CallView, asked: &ConfirmationView) -> Markup {
             div.grow {
                 strong { (label) }
                 p.muted.theirs {
-                    @if let Some(person) = &asked.decided_by { (verb) " by " bdi { (Text(person)) } ". " }
-                    @match (asked.state, &call.reason) {
-                        (CallState::Approved, _) => "It runs when the agent comes back for it.",
-                        (_, Some(reason)) => (sentence(&reason[..reason.floor_char_boundary(MAX_RESULT_BYTES)])),
-                        (_, None) => {},
-                    }
+                    @if let Some(label) = &asked.decided_by { (verb) " by " (decider(label)) ". " }
+                    (account(call, asked))
                 }
             }
             @if asked.state == CallState::Approved {
                 form method="post" { (deciding(call, "deny")) button { "Take it back" } }
             }
         }
+    }
+}
+
+/// What has happened since the decision, and what still can.
+fn account(call: &CallView, asked: &ConfirmationView) -> Markup {
+    let reason = call.reason.as_ref().map(|it| &it[..it.floor_char_boundary(MAX_RESULT_BYTES)]);
+    let is_unknown = call.status == Status::OutcomeUnknown;
+    html! {
+        @match (asked.state, &asked.last_attempt, reason) {
+            (CallState::Approved, None, _) => "It is tried when the agent comes back for it.",
+            (CallState::Approved, Some(last), _) => {
+                "It was tried " (time(last.at)) " and did not run. " (sentence(&last.reason))
+                " The agent can try again while the approval lasts."
+            },
+            // The line has just said who denied it, and that may have been a key.
+            (CallState::Denied, _, Some(reason)) if !is_unknown => {
+                @let words = reason.strip_prefix(DENIED).unwrap_or(reason).trim_start_matches(": ");
+                @if !words.is_empty() { "The reason given: " bdi { (Text(words)) } }
+            },
+            (_, _, Some(reason)) => (sentence(reason)),
+            (_, _, None) if call.status == Status::Failed => "Only the user that it ran for can see why.",
+            (_, _, None) => {},
+        }
+        @if is_unknown { " Look at its server to find out whether it ran." }
+        @if let (CallState::Approved, Some(at)) = (asked.state, asked.expires_at) { " The approval expires " (time(at)) "." }
     }
 }
 

@@ -2,6 +2,7 @@
 
 use connector_service::{AuthScope, ConnectorPatch, ConnectorView, Error, Right};
 use maud::{Markup, html};
+use mcp_proto::Digest;
 use serde_json::{Map, Value, json};
 
 use crate::{
@@ -43,6 +44,15 @@ fn stored(connector: Option<&ConnectorView>, name: &str) -> String {
     }
 }
 
+/// A digest of all that a change of this field would replace, which may be more than it shows.
+fn version(connector: &ConnectorView, name: &str) -> String {
+    let whole = match name {
+        "oauth" => json!([connector.spec.auth, connector.auth_secrets]),
+        _ => json!(connector.spec)[name].take(),
+    };
+    Digest::of([whole.to_string()]).to_string()
+}
+
 fn select(name: &str, options: &[(&str, &str)], chosen: &str) -> Markup {
     html! {
         select name=(name) {
@@ -64,13 +74,27 @@ fn fields(connector: Option<&ConnectorView>) -> Markup {
             ""
         },
         if has_token {
-            "Leave this empty to keep the present token."
+            "Leave this empty to keep the present token, unless the host changes."
         } else {
             "Optional. It is stored sealed and never shown again."
         },
     );
+    let oauth_hint = match shown("oauth").as_str() {
+        "" => "For a server that wants a sign-in in place of a token.",
+        _ => "Off also deletes its client, its scopes and every sign-in.",
+    };
+    let reads_hint = match shown("approval").as_str() {
+        "rules" => "Another choice deletes its rules, those that deny calls too.",
+        _ => "Writes always wait for a person.",
+    };
     html! {
-        @for (name, _) in SHOWN { (hidden(&format!("was-{name}"), &shown(name))) }
+        @if let Some(connector) = connector {
+            (hidden("revision", &connector.revision))
+            @for (name, _) in SHOWN {
+                (hidden(&format!("was-{name}"), &shown(name)))
+                (hidden(&format!("version-{name}"), &version(connector, name)))
+            }
+        }
         @if connector.is_none_or(|connector| connector.command.is_none()) {
             (field("Server URL", url_hint, html! {
                 input type="url" name="url" value=(shown("url")) placeholder="https://mcp.example.com/mcp"
@@ -83,12 +107,12 @@ fn fields(connector: Option<&ConnectorView>) -> Markup {
             }
             (field("Token", token_hint, html! { input type="password" name="token" autocomplete="new-password"; }))
             @if has_token { label.check { input type="checkbox" name="forget"; "Remove the token" } }
-            (field("OAuth", "For a server that wants a sign-in in place of a token.", select("oauth", &OAUTH, &shown("oauth"))))
+            (field("OAuth", oauth_hint, select("oauth", &OAUTH, &shown("oauth"))))
         }
         (field("Description", "Tells the agent what this connector is good for.", html! {
             textarea name="description" rows="2" { (shown("description")) }
         }))
-        (field("Reads", "Writes always wait for a person.", select("approval", &APPROVAL, &shown("approval"))))
+        (field("Reads", reads_hint, select("approval", &APPROVAL, &shown("approval"))))
     }
 }
 
@@ -105,24 +129,32 @@ fn changes(form: &Fields, now: Option<&ConnectorView>) -> Result<Map<String, Val
         let Some(typed) = form.all(name).next().map(normal).filter(|typed| *typed != was) else {
             continue;
         };
-        if ![&was, &typed].contains(&&normal(&stored(now, name))) {
+        if typed == stored(now, name) {
+            continue;
+        }
+        if now.is_some_and(|now| form.get(&format!("version-{name}")) != version(now, name)) {
             return Err(changed_meanwhile(label));
         }
         match name {
             "oauth" if typed.is_empty() => changes.insert("auth".into(), Value::Null),
-            "oauth" => changes.insert("auth".into(), json!({ "scope": typed })),
+            "oauth" => {
+                let field = if now.is_some() { ConnectorPatch::AUTH_CHANGES } else { "auth" };
+                changes.insert(field.into(), json!({ "scope": typed }))
+            }
             _ => changes.insert(name.into(), typed.into()),
         };
     }
     changes.extend(form.filled("name").map(|name| ("name".into(), name.into())));
     let token = form.filled("token");
     if token.is_some() || form.filled("forget").is_some() {
-        // A token that was typed for one server must not go to another.
-        if !changes.contains_key("url") && form.get("was-url") != stored(now, "url") {
-            return Err(changed_meanwhile("the server's URL"));
+        // Tokens cannot be compared, and one that was typed for a server must not go to another.
+        if now.is_some_and(|now| form.get("revision") != now.revision) {
+            return Err(changed_meanwhile("this connector"));
         }
         changes.insert("token".into(), json!(token));
     }
+    // The comparisons above hold only for this revision.
+    changes.extend(now.map(|now| (ConnectorPatch::REVISION.into(), json!(now.revision))));
     Ok(changes)
 }
 

@@ -4,7 +4,7 @@ mod drift;
 mod form;
 mod tools;
 
-use connector_service::{AuthScope, ConnectorState, ConnectorView, SignInView};
+use connector_service::{AuthScope, ConnectorState, ConnectorView, Health, Rebuild, SignInView};
 pub(crate) use form::{add, edit, new, save};
 use maud::{Markup, html};
 
@@ -19,13 +19,20 @@ use crate::{
 
 const PAGE: usize = 100;
 
+/// Whether the server answers, but will not take the connector's credential.
+fn is_refused(health: &Health) -> bool {
+    !health.healthy && health.consecutive_failures == 0
+}
+
 fn standing(connector: &ConnectorView) -> Markup {
     let built = connector.built.as_ref();
     let (tone, label) = match connector.state {
         ConnectorState::Building => (Tone::Busy, "Building"),
         ConnectorState::Failed => (Tone::Bad, "Failed"),
-        _ if built.is_some_and(|built| built.pending_changes > 0) => (Tone::Wary, "Needs review"),
+        _ if is_refused(&connector.health) => (Tone::Bad, "Credential refused"),
         _ if !connector.health.healthy => (Tone::Wary, "Not answering"),
+        _ if connector.error.is_some() => (Tone::Wary, "Retrying its rebuild"),
+        _ if built.is_some_and(|built| built.pending_changes > 0) => (Tone::Wary, "Needs review"),
         ConnectorState::Ready => (Tone::Good, "Ready"),
     };
     status(tone, label)
@@ -116,11 +123,18 @@ fn condition(connector: &ConnectorView) -> Markup {
             let title = "The build failed, so agents cannot use this connector.";
             callout(Tone::Bad, Icon::Warning, explained(title, connector.error.as_deref()))
         }
-        ConnectorState::Ready if connector.health.healthy => html! {},
-        ConnectorState::Ready => {
-            let cause = connector.health.last_error.as_deref();
-            callout(Tone::Wary, Icon::Warning, explained("The server is not answering.", cause))
-        }
+        ConnectorState::Ready => html! {
+            @if let Some(cause) = connector.health.last_error.as_deref() {
+                @if is_refused(&connector.health) {
+                    (callout(Tone::Bad, Icon::Warning, explained("The server refuses this connector's credential, so calls fail.", Some(cause))))
+                } @else {
+                    (callout(Tone::Wary, Icon::Warning, explained("The server is not answering.", Some(cause))))
+                }
+            }
+            @if let Some(cause) = connector.error.as_deref() {
+                (callout(Tone::Wary, Icon::Warning, explained("The rebuild failed and will be tried again. Agents keep the earlier tools.", Some(cause))))
+            }
+        },
     }
 }
 
@@ -148,9 +162,8 @@ fn sign_in(visit: &Visit, account: &SignInView) -> Markup {
 pub(crate) async fn change(visit: Visit) -> Page {
     let Visit { workspace, name, form, .. } = &visit;
     match form.get("action") {
-        "rebuild" => drop(
-            workspace.connectors().rebuild(name, connector_service::Rebuild { pin: false }).await?,
-        ),
+        // What the server has changed meanwhile is left for review.
+        "rebuild" => drop(workspace.connectors().rebuild(name, Rebuild { pin: false }).await?),
         "sign-out" => drop(workspace.sign_ins().sign_out(name, None).await?),
         "accept" => {
             let seen = choice(form.get("digest"))?;

@@ -84,7 +84,11 @@ fn row(key: &KeyView) -> Markup {
                     span.badge.neutral { (key.role.as_str()) }
                     @if key.forwarder { span.badge.neutral { "forwarder" } }
                 }
-                p.muted { "Made " (time(key.created_at)) @if let Some(user) = &key.user { " for " (Text(user)) } }
+                p.muted {
+                    "Made " (time(key.created_at))
+                    @if !key.issued_by.is_empty() { " on the rights of " (Text(&key.issued_by.join(", "))) }
+                    @if let Some(user) = &key.user { " for " (Text(user)) }
+                }
             }
             button.small.danger { "Revoke" }
         }

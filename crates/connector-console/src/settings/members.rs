@@ -27,7 +27,7 @@ async fn with_link(visit: Visit, invitation: Option<Invitation>) -> Page {
                 (field("Role", "", html! { select name="role" { (role_options(&visit, Role::Approver)) } }))
                 button.primary { "Add member" }
             }
-            small { "An approver decides calls. An admin also changes settings. An owner also appoints owners. An agent can only sign in to connectors and call tools." }
+            small { "An approver decides calls. An admin also changes settings. An owner also appoints owners. An agent can only sign in to connectors and call tools. A lower role revokes a member's keys that have a right which they lose." }
         }
         div.card.rows #members data-live { @for member in &members.items { (row(&visit, member)) } }
         (visit.pager(members.next_cursor.as_deref()))
@@ -70,7 +70,7 @@ fn row(visit: &Visit, member: &MemberView) -> Markup {
                         button.small.when-changed { "Save" }
                     }
                     form method="post" { (about("link")) button.small { "New link" } }
-                    form method="post" data-confirm={ "Remove " (member.email) "?" } { (about("remove")) button.small.danger { "Remove" } }
+                    form method="post" data-confirm={ "Remove " (member.email) "? Their keys are revoked too, as are the keys that they issued, other than agents'." } { (about("remove")) button.small.danger { "Remove" } }
                 }
             }
         }

@@ -2,7 +2,7 @@
 
 use std::process::Stdio;
 
-use mcp_testkit::{Outcome, Server, TestTool, peers};
+use mcp_testkit::{Outcome, Reply, Server, TestTool, peers};
 use serde_json::{Value, json};
 use tokio::{
     io::{AsyncBufReadExt, BufReader},
@@ -50,26 +50,32 @@ async fn play(gateway: &Gateway, scene: &str, mut given: Value, hear: impl Fn(&s
 }
 
 /// Plays a scene beside two servers, and returns the shop. A line that the scene prints becomes
-/// the description of `send_message`.
-async fn play_with_servers(scene: &str) -> Server {
-    let gateway = Gateway::start().await;
+/// the description of `send_message`, unless it is one of the shop's troubles.
+async fn play_with_servers(gateway: Gateway, scene: &str) -> Server {
     let shop = Server::builder().tools(mcp_testkit::shop()).bearer("shop-token");
     let shop = shop.start().await.unwrap();
     let odd = Server::builder().tools([
         send_message(&format!("Send a message to the team. {MARKUP}")),
         create_booking(),
+        TestTool::named("create_report", |_| Outcome::stall()),
+        TestTool::named("create_payment", |_| Outcome::Hangup),
         TestTool::named("<img src=x onerror=alert(1)>\u{202e}", |_| Outcome::text("")),
     ]);
     let odd = odd.start().await.unwrap();
     let given = json!({ "shop": shop.url(), "odd": odd.url(), "markup": MARKUP });
-    play(&gateway, scene, given, |description| odd.put_tool(send_message(description))).await;
+    play(&gateway, scene, given, |line| match line {
+        "refuse the token" => shop.set_tokens(&["another"]),
+        "go down" => shop.set_script(|_| Some(Reply::status(503))),
+        description => odd.put_tool(send_message(description)),
+    })
+    .await;
     shop
 }
 
 #[tokio::test]
 #[ignore = "needs a browser; run cargo xtask interop"]
 async fn a_person_goes_from_the_first_sign_in_to_the_kill_switch() {
-    let calls = play_with_servers("tour").await.calls();
+    let calls = play_with_servers(Gateway::start().await, "tour").await.calls();
     let orders: Vec<_> = calls.iter().filter(|call| call.name == "create_order").collect();
     assert_eq!(orders.len(), 1, "only the write that was approved and not stopped ran");
     assert_eq!(orders[0].argument("quantity"), 2);
@@ -82,13 +88,20 @@ async fn a_member_signs_in_to_a_connector_from_an_agents_link() {
     play(&scene.gateway, "connectorSignIn", json!({}), |_| {}).await;
 }
 
+#[tokio::test]
+#[ignore = "needs a browser; run cargo xtask interop"]
+async fn a_call_that_expires_says_so_in_the_inbox_and_the_ledger() {
+    let gateway = Gateway::builder().config("confirmationTtlSeconds = 3").start().await;
+    play_with_servers(gateway, "expired").await;
+}
+
 /// Tests whose assertions are all in their scenes.
 macro_rules! scenes {
     ($($test:ident: $scene:literal,)*) => {$(
         #[tokio::test]
         #[ignore = "needs a browser; run cargo xtask interop"]
         async fn $test() {
-            play_with_servers($scene).await;
+            play_with_servers(Gateway::start().await, $scene).await;
         }
     )*};
 }
@@ -108,4 +121,10 @@ scenes! {
     a_double_click_makes_one_key: "doubleClickOnMakeKey",
     the_cookie_is_of_no_use_to_another_port: "cookieAtAnotherPort",
     a_form_outlasts_its_session: "signedOutElsewhere",
+    an_approved_call_says_why_it_has_not_run: "approvedAndStopped",
+    a_running_call_and_an_unknown_outcome_are_told_apart: "runningAndUnknown",
+    the_connector_form_keeps_the_oauth_client: "oauthClientKept",
+    rebuilding_accepts_no_change: "rebuildKeepsPins",
+    a_refused_token_is_not_shown_as_ready: "refusedToken",
+    a_failed_rebuild_says_that_it_is_retried: "retriedRebuild",
 }
