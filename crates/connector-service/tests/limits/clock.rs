@@ -2,8 +2,9 @@
 
 use std::time::Duration;
 
-use connector_service::ports::{Change, Expect, Selection, Store, Transaction};
-use jiff::Timestamp;
+use connector_service::ports::{Change, Clock, Expect, Selection, Store, Transaction};
+use jiff::{SignedDuration, Timestamp};
+use parking_lot::Mutex;
 use serde_json::Value;
 use tokio::{task::yield_now, time};
 
@@ -11,6 +12,26 @@ use crate::rig::{Rig, WORKSPACE};
 
 pub(crate) const SECOND: Duration = Duration::from_secs(1);
 pub(crate) const MINUTE: Duration = Duration::from_secs(60);
+
+/// The calendar. It runs like the real one, from wherever it has been put.
+#[derive(Default)]
+pub(crate) struct ManualClock(Mutex<SignedDuration>);
+
+impl ManualClock {
+    pub(crate) fn advance(&self, span: Duration) {
+        self.step(span.try_into().unwrap());
+    }
+
+    pub(crate) fn step(&self, span: SignedDuration) {
+        *self.0.lock() += span;
+    }
+}
+
+impl Clock for ManualClock {
+    fn now(&self) -> Timestamp {
+        Timestamp::now() + *self.0.lock()
+    }
+}
 
 /// Moves the runtime's clock on, and lets the deadlines that this passes take effect.
 pub(crate) async fn skip(span: Duration) {
@@ -29,7 +50,7 @@ pub(crate) async fn skip(span: Duration) {
 }
 
 impl Rig {
-    /// Makes the records of one kind older, since the calendar's clock cannot be moved.
+    /// Makes the records of one kind older.
     pub(crate) async fn age(&self, kind: &str, span: Duration) {
         let mut changes = Vec::new();
         for scope in [WORKSPACE, "*"] {

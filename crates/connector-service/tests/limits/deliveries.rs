@@ -10,7 +10,7 @@ use std::{
 
 use async_trait::async_trait;
 use connector_adapters::StandardWebhooks;
-use connector_service::{Workspace, limits::*, ports::*};
+use connector_service::{Caller, Paging, Workspace, limits::*, ports::*};
 use futures_util::future::join_all;
 use jiff::Timestamp;
 use mcp_testkit::{Fault, Server};
@@ -74,17 +74,25 @@ async fn make_notices(workspace: &Workspace, count: usize) {
 }
 
 impl Rig {
-    async fn deliveries(&self) -> Vec<Row> {
-        self.store.due("delivery", Timestamp::MAX, usize::MAX).await.unwrap()
+    /// When each record of a kind is next due, in all workspaces.
+    async fn due_times(&self, kind: &str) -> Vec<Timestamp> {
+        let workspaces = self.service.workspaces(&Caller::operator(), &Paging::default()).await;
+        let mut times = Vec::new();
+        for scope in workspaces.unwrap().items.into_iter().map(|workspace| workspace.name) {
+            let all = Selection { scope, kind: kind.into(), ..Selection::default() };
+            let listed = self.store.list(&all, None, usize::MAX).await.unwrap();
+            times.extend(listed.into_iter().filter_map(|listed| listed.row.unwrap().index.due));
+        }
+        times
     }
 
     /// Lets `count` deliveries through once `at_once` are under way and the rest have been tried.
     async fn release(&self, barrier: &Barrier, count: usize, at_once: usize) {
         barrier.until("the limit", |now| now.most_at_once >= at_once).await;
         for kind in ["notice", "delivery"] {
-            let now = Timestamp::now();
+            let now = self.clock.now();
             until("the rest to be taken up", async || {
-                self.store.due(kind, now, 1).await.unwrap().is_empty().then_some(())
+                self.due_times(kind).await.iter().all(|due| *due > now).then_some(())
             })
             .await;
         }
@@ -150,13 +158,14 @@ async fn a_delivery_is_given_up_after_three_days() {
     make_notices(&workspace, 1).await;
     until("an attempt", async || (sender.1.load(SeqCst) > 0).then_some(())).await;
 
-    rig.age("delivery", DELIVERY_TTL - 10 * MINUTE).await;
+    rig.clock.advance(DELIVERY_TTL - 10 * MINUTE);
     until("it to be put off for long", async || {
-        rig.deliveries().await[0].index.due.filter(|due| *due > Timestamp::now() + 10 * MINUTE)
+        rig.due_times("delivery").await.pop().filter(|due| *due > rig.clock.now() + 10 * MINUTE)
     })
     .await;
-    rig.age("delivery", 60 * MINUTE).await;
-    until("it to be given up", async || rig.deliveries().await.is_empty().then_some(())).await;
+    rig.clock.advance(60 * MINUTE);
+    until("it to be given up", async || rig.due_times("delivery").await.is_empty().then_some(()))
+        .await;
 }
 
 #[tokio::test]

@@ -76,19 +76,19 @@ async fn unreadable_calls_of_one_workspace_do_not_keep_anothers_from_expiring() 
 #[tokio::test]
 async fn attempts_at_an_address_are_counted_for_one_window() {
     let rig = Rig::new().await;
-    let account: Login = from(json!({ "email": "ann@example.com", "workspace": WORKSPACE }));
+    let login: Login = from(json!({ "email": "ann@example.com", "workspace": WORKSPACE }));
     let let_through = async |tries: u32| {
-        let (mut sign_ins, mut links) = (0, 0);
+        let (mut log_ins, mut links) = (0, 0);
         for _ in 0..tries {
-            let signed_in = rig.service.sessions().log_in(&account, &"a wrong guess".into()).await;
-            sign_ins += u32::from(!matches!(signed_in, Err(Error::TooMany(_))));
-            links += u32::from(rig.service.passwords().request_link(&account).await.is_ok());
+            let logged_in = rig.service.sessions().log_in(&login, &"a wrong guess".into()).await;
+            log_ins += u32::from(!matches!(logged_in, Err(Error::TooMany(_))));
+            links += u32::from(rig.service.passwords().request_link(&login).await.is_ok());
         }
-        (sign_ins, links)
+        (log_ins, links)
     };
     assert_eq!(let_through(100).await, (MAX_LOG_IN_ATTEMPTS, MAX_RESET_REQUESTS));
-    rig.age("attempts", ATTEMPT_WINDOW - 2 * MINUTE).await;
+    rig.clock.advance(ATTEMPT_WINDOW - 2 * MINUTE);
     assert_eq!(let_through(1).await, (0, 0));
-    rig.age("attempts", 2 * MINUTE).await;
+    rig.clock.advance(2 * MINUTE);
     assert_eq!(let_through(1).await, (1, 1));
 }

@@ -2,7 +2,9 @@
 #![cfg(test)]
 
 mod clock;
+mod credits;
 mod deliveries;
+mod eviction;
 mod jobs;
 mod lifetimes;
 mod replicas;

@@ -7,15 +7,18 @@ use std::{
 
 use connector_service::*;
 use connector_store::{Location, SealingKey, SqlStore};
+use metering::{CUSTOM_MCP, Plan};
 use parking_lot::Mutex;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 use tempfile::TempDir;
 use tokio_util::sync::CancellationToken;
 
-use crate::servers::Servers;
+use crate::{clock::ManualClock, servers::Servers};
 
 pub(crate) const WORKSPACE: &str = "acme";
+/// Those of the plan `small`.
+pub(crate) const PLAN_CREDITS: usize = 20;
 /// How long anything may take on a heavily loaded machine.
 const PATIENCE: Duration = Duration::from_secs(90);
 
@@ -23,6 +26,7 @@ pub(crate) struct Rig {
     pub(crate) service: Service,
     pub(crate) store: Arc<SqlStore>,
     pub(crate) servers: Servers,
+    pub(crate) clock: Arc<ManualClock>,
     _directory: TempDir,
 }
 
@@ -36,17 +40,22 @@ impl Rig {
         let location = Location::directory(&directory);
         let store =
             Arc::new(SqlStore::open(&location, SealingKey::generate().into()).await.unwrap());
-        let mut parts = parts(&store, &servers);
+        let clock = Arc::<ManualClock>::default();
+        let mut parts = parts(&store, &servers, clock.clone());
         adjust(&mut parts);
-        let service = Service::start(parts, Config::default());
-        let rig = Self { service, store, servers, _directory: directory };
+        let service = Service::start(parts, config());
+        let rig = Self { service, store, servers, clock, _directory: directory };
         rig.add_workspace(WORKSPACE).await;
         rig
     }
 
     /// Another service on the same store.
     pub(crate) fn replica(&self) -> Service {
-        Service::start(parts(&self.store, &self.servers), Config::default())
+        self.replica_on(self.clock.clone())
+    }
+
+    pub(crate) fn replica_on(&self, clock: Arc<ManualClock>) -> Service {
+        Service::start(parts(&self.store, &self.servers, clock), config())
     }
 
     pub(crate) async fn add_workspace(&self, name: &str) -> Workspace {
@@ -69,8 +78,18 @@ impl Rig {
     }
 }
 
-fn parts(store: &Arc<SqlStore>, servers: &Servers) -> Parts {
-    Parts::new(store.clone(), Arc::new(servers.clone()), Arc::new(classifier::Offline))
+fn parts(store: &Arc<SqlStore>, servers: &Servers, clock: Arc<ManualClock>) -> Parts {
+    let upstream = Arc::new(servers.clone());
+    let mut parts = Parts::new(store.clone(), upstream, Arc::new(classifier::Offline));
+    parts.clock = clock;
+    parts
+}
+
+fn config() -> Config {
+    let (features, credits) = ([CUSTOM_MCP.into()].into(), Some(PLAN_CREDITS as u64));
+    let mut config = Config::default();
+    config.plans.extend([("small".into(), Plan { features, credits, overage: 0 })]);
+    config
 }
 
 pub(crate) fn from<T: DeserializeOwned>(json: Value) -> T {

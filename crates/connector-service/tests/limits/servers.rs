@@ -17,6 +17,7 @@ use crate::{
 /// The URL of a server. Nothing is ever sent to it.
 ///
 /// - `hang=NAME`: its list waits at the barrier, under that name.
+/// - `slow=NAME`: its answers wait there.
 /// - `seconds=N`: its list takes that long.
 /// - `challenge=N`: it turns every call down, with a challenge of that many bytes.
 pub(crate) fn server(query: &str) -> String {
@@ -60,6 +61,9 @@ impl Peer for Server {
     }
 
     async fn send(&self, _: Permit, _: Outbound<'_>) -> Result<Reply, UpstreamError> {
+        if let Some(name) = self.traits.get("slow") {
+            self.barrier.pass(name).await;
+        }
         if let Some(bytes) = self.traits.get("challenge") {
             let bytes = bytes.parse().unwrap();
             let challenge = format!("{:x<bytes$}", r#"Bearer scope="special", padding="#);

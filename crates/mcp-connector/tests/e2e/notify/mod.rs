@@ -1,5 +1,6 @@
 //! What the service tells people and other systems: email, webhooks, logs, metrics and traces.
 
+mod damage;
 mod email;
 mod monitoring;
 mod receivers;

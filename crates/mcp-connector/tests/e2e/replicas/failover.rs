@@ -69,7 +69,7 @@ async fn a_revocation_and_the_kill_switch_hold_on_every_replica_after_the_databa
     insist(async || operator.patch("", json!({ "killSwitch": true })).await).await.ok();
     a_second().await;
     for replica in [&b, &a] {
-        assert_eq!(read(&replica.also(&agent)).await.ok()["gate"], "killSwitch");
+        assert_eq!(read(&replica.also(&agent)).await.ok()["gate"], "kill_switch");
         assert_eq!(read(&replica.also(&revoked)).await.status, 401);
         assert_eq!(read(&replica.also(&lost)).await.status, 401);
     }

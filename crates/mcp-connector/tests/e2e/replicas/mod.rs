@@ -4,6 +4,7 @@ mod calls;
 mod failover;
 mod keys;
 mod outage;
+mod strangers;
 mod takeover;
 
 use std::time::Duration;
