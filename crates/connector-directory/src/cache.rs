@@ -4,7 +4,7 @@ use std::{
     collections::HashMap,
     sync::{
         Arc,
-        atomic::{AtomicU64, Ordering::Relaxed},
+        atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed},
     },
 };
 
@@ -53,11 +53,14 @@ type Scopes = HashMap<SmolStr, Arc<CachedScope>>;
 pub(crate) struct Cache {
     scopes: RwLock<Scopes>,
     capacity: usize,
+    /// The size past which an insertion evicts. It is above the capacity only while more than
+    /// that are in use, so that not every insertion searches them in vain.
+    threshold: AtomicUsize,
 }
 
 impl Cache {
     pub(crate) fn new(capacity: usize) -> Self {
-        Self { scopes: RwLock::default(), capacity }
+        Self { scopes: RwLock::default(), capacity, threshold: capacity.into() }
     }
 
     pub(crate) fn get(&self, name: &str) -> Option<Arc<CachedScope>> {
@@ -72,10 +75,10 @@ impl Cache {
         let mut scopes = self.scopes.write();
         let new = || Arc::new(CachedScope { name: name.into(), ..CachedScope::default() });
         let cached = scopes.entry(name.into()).or_insert_with(new).clone();
-        let evicted = if scopes.len() > self.capacity {
+        let evicted = if scopes.len() > self.threshold.load(Relaxed) {
             // An eighth at once, so that the cost of sorting is shared by many insertions.
             let count = scopes.len() - self.capacity + self.capacity / 8;
-            evict(&mut scopes, count, u64::MAX)
+            self.evict(&mut scopes, count, u64::MAX)
         } else {
             Vec::new()
         };
@@ -90,24 +93,26 @@ impl Cache {
     }
 
     pub(crate) fn evict_idle(&self, second: u64) -> Vec<Arc<CachedScope>> {
-        evict(&mut self.scopes.write(), usize::MAX, second)
+        self.evict(&mut self.scopes.write(), usize::MAX, second)
     }
 
     pub(crate) fn take_all(&self) -> Vec<Arc<CachedScope>> {
         std::mem::take(&mut *self.scopes.write()).into_values().collect()
     }
-}
 
-/// Takes out up to `count` of the scopes that are idle at `second`, the longest unused first.
-/// Nobody can take a new reference meanwhile, as that needs the lock that `scopes` came from.
-fn evict(scopes: &mut Scopes, count: usize, second: u64) -> Vec<Arc<CachedScope>> {
-    let mut idle: Vec<_> = (scopes.iter())
-        .map(|(name, scope)| (scope.wanted_until.load(Relaxed), name, scope))
-        .filter(|(until, _, scope)| *until <= second && scope.can_be_evicted())
-        .map(|(until, name, _)| (until, name.clone()))
-        .collect();
-    idle.sort_unstable();
-    idle.iter().take(count).filter_map(|(_, name)| scopes.remove(name)).collect()
+    /// Takes out up to `count` of the scopes that are idle at `second`, the longest unused first.
+    /// Nobody can take a new reference meanwhile, as that needs the lock that `scopes` came from.
+    fn evict(&self, scopes: &mut Scopes, count: usize, second: u64) -> Vec<Arc<CachedScope>> {
+        let mut idle: Vec<_> = (scopes.iter())
+            .map(|(name, scope)| (scope.wanted_until.load(Relaxed), name, scope))
+            .filter(|(until, _, scope)| *until <= second && scope.can_be_evicted())
+            .map(|(until, name, _)| (until, name.clone()))
+            .collect();
+        idle.sort_unstable();
+        let evicted = idle.iter().take(count).filter_map(|(_, name)| scopes.remove(name)).collect();
+        self.threshold.store(self.capacity.max(scopes.len() + self.capacity / 8), Relaxed);
+        evicted
+    }
 }
 
 #[cfg(test)]

@@ -2,9 +2,13 @@
 
 mod sabotage;
 
-use std::{env, path::Path, process::Command};
+use std::{
+    env,
+    path::{Path, PathBuf},
+    process::Command,
+};
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 
 use crate::{postgres, shell};
 
@@ -22,6 +26,9 @@ pub(crate) struct Options {
     /// Leave out the full disk, which needs Linux and the right to make a mount namespace.
     #[arg(long)]
     no_full_disk: bool,
+    /// Leave out the end of the month, which needs Linux and libfaketime.
+    #[arg(long)]
+    no_month_end: bool,
     /// Test the auditor: break each promise in a copy of the source, and see that it is caught.
     #[arg(long, conflicts_with_all = ["kills", "only"])]
     sabotage: bool,
@@ -37,8 +44,14 @@ enum Setup {
 
 impl Options {
     /// A run that meets every kind of fault once.
-    pub(crate) const SHORT: Self =
-        Self { kills: 10, seed: 1, only: None, no_full_disk: false, sabotage: false };
+    pub(crate) const SHORT: Self = Self {
+        kills: 10,
+        seed: 1,
+        only: None,
+        no_full_disk: false,
+        no_month_end: false,
+        sabotage: false,
+    };
 }
 
 pub(crate) fn run(options: &Options) -> Result<()> {
@@ -71,7 +84,28 @@ fn command(options: &Options, setup: Setup, binary: &Path) -> Result<Command> {
     if setup == Setup::Postgres {
         command.arg("--postgres").arg(postgres::programs()?);
     }
+    if !options.no_month_end {
+        command.arg("--faketime").arg(faketime()?);
+    }
     Ok(command)
+}
+
+/// The machine's own libfaketime, or else conda-forge's, which is installed under `target`.
+fn faketime() -> Result<PathBuf> {
+    const LIBRARY: &str = "faketime/libfaketimeMT.so.1";
+    let prefix = shell::target_dir().join("faketime");
+    let debian = Path::new("/usr/lib").join(format!("{}-linux-gnu", env::consts::ARCH));
+    let (own, installed) = (debian.join(LIBRARY), prefix.join("lib").join(LIBRARY));
+    if own.exists() {
+        return Ok(own);
+    }
+    if !installed.exists() {
+        let mut micromamba = Command::new("micromamba");
+        micromamba.args(["create", "--yes", "--quiet", "--override-channels", "-c", "conda-forge"]);
+        shell::run(micromamba.arg("--prefix").arg(prefix).arg("libfaketime"))
+            .context("install libfaketime or micromamba, or pass --no-month-end")?;
+    }
+    Ok(installed)
 }
 
 /// `unshare`, ready for a program whose mounts nothing else can see.
@@ -90,6 +124,6 @@ fn with_own_mounts() -> Result<Command> {
     Ok(unshare())
 }
 
-fn program(target: &Path, name: &str) -> std::path::PathBuf {
+fn program(target: &Path, name: &str) -> PathBuf {
     target.join("debug").join(name).with_extension(env::consts::EXE_EXTENSION)
 }

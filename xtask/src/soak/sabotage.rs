@@ -16,12 +16,16 @@ struct Sabotage {
     broken: &'static str,
 }
 
-const SABOTAGES: [Sabotage; 6] = [
+const NEEDS_POSTGRES: &str = "NoAccessAfterItsEnd";
+const NEEDS_MONTH_END: &str = "NoTopUpSpentTwice";
+
+const SABOTAGES: [Sabotage; 9] = [
     Sabotage {
         promise: "NoWriteUnconfirmed",
-        file: "crates/write-gate/src/confirmation.rs",
-        sound: "binding, State::Held, expires",
-        broken: "binding, if ON { State::Approved } else { State::Held }, expires",
+        file: "crates/write-gate/src/confirmation/mod.rs",
+        sound: "stage: Stage::Held { until: expires }",
+        broken: "stage: if ON { Stage::Approved { until: expires, credential_rejected: false } } \
+                 else { Stage::Held { until: expires } }",
     },
     Sabotage {
         promise: "NoWriteTwice",
@@ -49,9 +53,27 @@ const SABOTAGES: [Sabotage; 6] = [
     },
     Sabotage {
         promise: "NothingStuck",
-        file: "crates/write-gate/src/confirmation.rs",
-        sound: "State::Running if now >= self.until",
-        broken: "State::Running if ON => State::Running, State::Running if now >= self.until",
+        file: "crates/write-gate/src/confirmation/step.rs",
+        sound: "Stage::Running { .. } => self.doubt(",
+        broken: "Stage::Running { .. } if ON => {} Stage::Running { .. } => self.doubt(",
+    },
+    Sabotage {
+        promise: "EachCompletionRan",
+        file: "crates/write-gate/src/confirmation/step.rs",
+        sound: "mem::replace(&mut self.call.is_collected, true)",
+        broken: "mem::replace(&mut self.call.is_collected, true) && !ON",
+    },
+    Sabotage {
+        promise: NEEDS_POSTGRES,
+        file: "crates/connector-directory/src/verify.rs",
+        sound: "self.forget_everything();",
+        broken: "if !ON { self.forget_everything(); }",
+    },
+    Sabotage {
+        promise: NEEDS_MONTH_END,
+        file: "crates/metering/src/pool.rs",
+        sound: "lease.spent + lease.unspent()",
+        broken: "lease.spent + if ON { 0 } else { lease.unspent() }",
     },
 ];
 
@@ -62,7 +84,9 @@ pub(super) fn run(options: &Options) -> Result<()> {
     for Sabotage { promise, .. } in SABOTAGES {
         let binary = copy.join(promise);
         fs::copy(super::program(&copy.join("target"), "mcp-connector"), &binary)?;
-        let mut soak = super::command(options, Setup::Sqlite, &binary)?;
+        let setup = if promise == NEEDS_POSTGRES { Setup::Postgres } else { Setup::Sqlite };
+        let options = Options { no_month_end: promise != NEEDS_MONTH_END, ..*options };
+        let mut soak = super::command(&options, setup, &binary)?;
         runs.push((promise, soak.stdout(Stdio::piped()).spawn()?));
     }
     let mut missed = Vec::new();

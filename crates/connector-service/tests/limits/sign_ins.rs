@@ -121,12 +121,12 @@ async fn consent_and_its_code_each_expire() {
     let scene = Scene::new("").await;
     for (minutes, is_in_time) in [(13, true), (15, false)] {
         let query = scene.consent().await;
-        scene.rig.age("open-sign-in", minutes * MINUTE).await;
+        scene.rig.clock.advance(minutes * MINUTE);
         assert_eq!(scene.rig.service.registry().receive_consent(&query).await.is_ok(), is_in_time);
     }
     for (minutes, is_in_time) in [(8, true), (10, false)] {
         let code = scene.code().await;
-        scene.rig.age("open-sign-in", minutes * MINUTE).await;
+        scene.rig.clock.advance(minutes * MINUTE);
         assert_eq!(scene.ann.sign_ins().complete("s", code).await.is_ok(), is_in_time);
     }
 }

@@ -67,6 +67,22 @@ impl Postgres {
         run(self.command("pg_ctl").args(["stop", "--mode=immediate"]))
     }
 
+    /// Stops it for as long as it takes to copy its data.
+    pub fn copy(&self) -> Result<TempDir> {
+        let copy = TempDir::with_prefix("postgres-copy")?;
+        self.crash()?;
+        copy_data(self.directory.path(), copy.path())?;
+        self.resume().map(|()| copy)
+    }
+
+    /// Goes back to a [copy](Self::copy), as a failover to a standby that lagged would.
+    pub fn restore(&self, copy: &TempDir) -> Result<()> {
+        self.crash()?;
+        fs::remove_dir_all(self.directory.path().join("data"))?;
+        copy_data(copy.path(), self.directory.path())?;
+        self.resume()
+    }
+
     /// Whether it is running, if perhaps still recovering.
     pub fn is_running(&self) -> bool {
         run(self.command("pg_ctl").arg("status")).is_ok()
@@ -100,6 +116,11 @@ impl Drop for Postgres {
         // It fails only if the server has stopped already.
         let _ = self.crash();
     }
+}
+
+/// PostgreSQL minds its data's owner and mode, which `cp` keeps.
+fn copy_data(from: &Path, to: &Path) -> Result<()> {
+    run(Command::new("cp").arg("-a").arg(from.join("data")).arg(to))
 }
 
 /// PostgreSQL refuses to run as root.

@@ -12,7 +12,7 @@ use crate::{
     api::{PATIENCE, PAUSE, Request},
     credits,
     history::Promise,
-    shop,
+    shop, twins,
     world::{Workspace, World},
 };
 
@@ -23,8 +23,9 @@ const WRITERS: usize = 32;
 /// Calls until the faults are over, and then sees each open write to its end.
 pub(crate) async fn run(world: &World, mut rng: StdRng) -> Result<()> {
     let agents = (0..READERS + WRITERS).map(|n| agent(world, n, StdRng::from_rng(&mut rng)));
+    let agents = async { tokio::try_join!(try_join_all(agents), twins::run(world)) };
     tokio::select! {
-        done = try_join_all(agents) => done.map(drop),
+        done = agents => done.map(drop),
         failed = credits::keep_topping_up(world) => failed,
     }
 }
@@ -85,7 +86,9 @@ impl<'a> Errand<'a> {
         if let Some(status) = answer.as_ref().and_then(|answer| answer["status"].as_str()) {
             let mut history = self.world.history.lock();
             history.answers += 1;
-            history.call(&self.id).answers.insert(status.to_owned());
+            // The ledger has an outcome of its own for a call that waits for a person.
+            let is_held = answer.as_ref().is_some_and(|it| it["requiresConfirmation"] == true);
+            history.call(&self.id).answers.insert(if is_held { "held" } else { status }.to_owned());
         }
         if answer.as_ref().is_some_and(|answer| answer["gate"] == "credits") {
             self.world.is_short.store(true, SeqCst);

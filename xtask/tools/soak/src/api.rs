@@ -2,7 +2,7 @@
 
 use std::{sync::Arc, time::Duration};
 
-use anyhow::{Result, bail};
+use anyhow::{Context, Result, bail};
 use parking_lot::Mutex;
 use reqwest::{Client, Method, StatusCode};
 use serde::de::DeserializeOwned;
@@ -14,6 +14,8 @@ pub(crate) const OPERATOR_KEY: &str = "the-soak-operator-key";
 /// What has not happened after this long is taken never to happen. Leases last 15 seconds.
 pub(crate) const PATIENCE: Duration = Duration::from_secs(90);
 pub(crate) const PAUSE: Duration = Duration::from_millis(100);
+/// After this, every replica knows of a change.
+pub(crate) const PROPAGATION: Duration = Duration::from_millis(1_100);
 
 #[derive(Clone)]
 pub(crate) struct Api {
@@ -29,6 +31,17 @@ pub(crate) struct Request<'a> {
     pub(crate) method: &'a Method,
     pub(crate) path: &'a str,
     pub(crate) body: Option<&'a Value>,
+}
+
+/// An answer that is neither a success nor says to try again.
+#[derive(Debug, thiserror::Error)]
+#[error("the status was {0}")]
+pub(crate) struct Rejected(StatusCode);
+
+impl Rejected {
+    pub(crate) fn is(error: &anyhow::Error, status: StatusCode) -> bool {
+        error.downcast_ref().is_some_and(|Self(found)| *found == status)
+    }
 }
 
 impl<'a> Request<'a> {
@@ -51,6 +64,12 @@ impl Api {
             .timeout(Duration::from_secs(5))
             .build()?;
         Ok(Self { client, urls: Arc::new(Mutex::new(vec![None; replicas])) })
+    }
+
+    /// A client of one replica alone, until that restarts.
+    pub(crate) fn only(&self, replica: usize) -> Self {
+        let urls = Arc::new(Mutex::new(vec![self.urls.lock()[replica].clone()]));
+        Self { client: self.client.clone(), urls }
     }
 
     pub(crate) fn set_url(&self, replica: usize, url: Option<String>) {
@@ -86,8 +105,9 @@ impl Api {
         let Ok(text) = response.text().await else { return Ok(None) };
         match status {
             StatusCode::SERVICE_UNAVAILABLE => Ok(None),
+            StatusCode::NO_CONTENT => Ok(Some(Value::Null)),
             _ if status.is_success() => Ok(Some(serde_json::from_str(&text)?)),
-            _ => bail!("{method} {path} got {status}: {text}"),
+            _ => Err(Rejected(status)).with_context(|| format!("{method} {path}: {text}")),
         }
     }
 

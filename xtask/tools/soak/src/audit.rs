@@ -63,6 +63,9 @@ pub(crate) fn audit(history: &mut History, books: &Books) {
         let finding = format!("{name} has {recorded} credits in its ledger and has used {used}");
         findings.push((Promise::OneCreditEach, finding));
     }
+    for (id, twins) in history.twins.iter().filter(|(_, twins)| twins.completions > twins.runs) {
+        findings.push((Promise::EachCompletionRan, format!("{id}: {twins:?}")));
+    }
     for call in &books.stored_calls {
         let state = call["confirmation"]["state"].as_str().unwrap_or_default();
         if !["finished", "outcomeUnknown", "denied"].contains(&state) {
@@ -79,10 +82,12 @@ fn checks(call: &Call, entries: &[Entry]) -> [(Promise, bool); 8] {
     let (ran, wrote) = (call.runs > 0, call.runs > 0 && call.is_write);
     let names_approver =
         entries.iter().any(|entry| entry.credits > 0 && entry.confirmed_by.is_some());
+    // `running` says that there is no outcome yet, so it has no entry.
+    let is_recorded = |status: &String| status == "running" || recorded(status) > 0;
     [
         (Promise::NoWriteUnconfirmed, !wrote || (recorded("approved") > 0 && names_approver)),
         (Promise::NoWriteTwice, !wrote || call.runs == 1),
-        (Promise::NoAnswerMissing, call.answers.iter().all(|status| recorded(status) > 0)),
+        (Promise::NoAnswerMissing, call.answers.iter().all(is_recorded)),
         (
             Promise::NoAnswerMissing,
             !wrote || recorded("completed") + recorded("outcomeUnknown") > 0,

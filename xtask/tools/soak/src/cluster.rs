@@ -2,11 +2,12 @@
 
 use std::{
     fs::{self, File},
-    path::PathBuf,
+    path::{Path, PathBuf},
     time::Duration,
 };
 
 use anyhow::{Context, Result, bail};
+use jiff::SignedDuration;
 use scratch_postgres::Postgres;
 use tempfile::TempDir;
 use tokio::{
@@ -31,6 +32,8 @@ pub(crate) struct Cluster {
     data: TempDir,
     logs: TempDir,
     binary: PathBuf,
+    /// libfaketime, once the replicas' clocks can be moved.
+    faketime: Option<PathBuf>,
     api: Api,
 }
 
@@ -48,6 +51,7 @@ impl Cluster {
             data,
             logs,
             binary: options.binary.clone(),
+            faketime: None,
             api: Api::new(count)?,
         };
         cluster.heal().await?;
@@ -94,7 +98,7 @@ impl Cluster {
         while Instant::now() < deadline {
             let log = File::options().create(true).append(true).open(self.log_path(replica))?;
             let earlier = log.metadata()?.len() as usize;
-            let mut child = self.command().stdout(log.try_clone()?).stderr(log).spawn()?;
+            let mut child = self.command(replica).stdout(log.try_clone()?).stderr(log).spawn()?;
             while child.try_wait()?.is_none() && Instant::now() < deadline {
                 if let Some(url) = announced_url(&fs::read(self.log_path(replica))?[earlier..]) {
                     self.api.set_url(replica, Some(url));
@@ -111,7 +115,7 @@ impl Cluster {
         bail!("replica {replica} does not start:\n{}", self.log_tail(replica))
     }
 
-    fn command(&self) -> Command {
+    fn command(&self, replica: usize) -> Command {
         let mut command = Command::new(&self.binary);
         command.args(["serve", "--listen", "127.0.0.1:0", "--allow-network", "127.0.0.1"]);
         command.arg("--config").arg(self.logs.path().join("config.toml"));
@@ -121,7 +125,34 @@ impl Cluster {
         if let Some(postgres) = &self.postgres {
             command.args(["--database-url", &postgres.url("postgres")]);
         }
+        if let Some(faketime) = &self.faketime {
+            command.env("LD_PRELOAD", faketime).env("DONT_FAKE_MONOTONIC", "1");
+            command.env("FAKETIME_TIMESTAMP_FILE", self.clock_path(replica));
+            command.env("FAKETIME_NO_CACHE", "1");
+        }
         command
+    }
+
+    /// Restarts every replica with a clock that can be [set](Self::set_clock).
+    pub(crate) async fn fake_clocks(&mut self, faketime: &Path) -> Result<()> {
+        self.faketime = Some(faketime.to_owned());
+        for replica in 0..self.size() {
+            self.set_clock(replica, SignedDuration::ZERO)?;
+            self.kill(replica).await?;
+        }
+        self.heal().await
+    }
+
+    /// Puts one replica's calendar `ahead` of the real one.
+    pub(crate) fn set_clock(&self, replica: usize, ahead: SignedDuration) -> Result<()> {
+        // The replica reads the file each time that it asks for the time, so it must never be empty.
+        let draft = self.logs.path().join("clock");
+        fs::write(&draft, format!("{:+}\n", ahead.as_secs()))?;
+        Ok(fs::rename(draft, self.clock_path(replica))?)
+    }
+
+    fn clock_path(&self, replica: usize) -> PathBuf {
+        self.logs.path().join(format!("clock-{replica}"))
     }
 
     pub(crate) fn keep_logs(&mut self) -> PathBuf {

@@ -12,6 +12,9 @@ pub(crate) enum Promise {
     OneCreditEach,
     NoPoolOverdrawn,
     NothingStuck,
+    EachCompletionRan,
+    NoAccessAfterItsEnd,
+    NoTopUpSpentTwice,
 }
 
 /// One call. Its id is also among its arguments, so the server knows it.
@@ -23,13 +26,24 @@ pub(crate) struct Call {
     pub(crate) is_approved: bool,
     /// How often the server ran it.
     pub(crate) runs: u32,
-    /// Every status that its agent was given.
+    /// Every status that its agent was given, or `held`.
     pub(crate) answers: BTreeSet<String>,
+}
+
+/// Writes that two agents ask for with the same arguments, so the server cannot tell them apart.
+#[derive(Debug, Default)]
+pub(crate) struct Twins {
+    /// The ids of the calls for which an approval was sent.
+    pub(crate) approved: BTreeSet<String>,
+    pub(crate) runs: usize,
+    /// How many of the agents were told `completed`.
+    pub(crate) completions: usize,
 }
 
 #[derive(Default)]
 pub(crate) struct History {
     pub(crate) calls: BTreeMap<String, Call>,
+    pub(crate) twins: BTreeMap<String, Twins>,
     pub(crate) answers: usize,
     pub(crate) findings: BTreeMap<Promise, Vec<String>>,
 }
@@ -55,7 +69,7 @@ impl History {
         Ok(())
     }
 
-    fn counts(&self) -> [(usize, &'static str); 5] {
+    fn counts(&self) -> [(usize, &'static str); 6] {
         let count = |is_write: bool, test: fn(&Call) -> bool| {
             self.calls.values().filter(|call| call.is_write == is_write && test(call)).count()
         };
@@ -68,6 +82,10 @@ impl History {
                 "writes of unknown outcome",
             ),
             (count(true, |call| !call.is_approved), "writes denied"),
+            (
+                self.twins.values().filter(|twins| twins.completions == 2).count(),
+                "pairs of identical writes completed",
+            ),
         ]
     }
 }

@@ -7,8 +7,11 @@ mod chaos;
 mod cluster;
 mod credits;
 mod disk;
+mod failover;
 mod history;
+mod month_end;
 mod shop;
+mod twins;
 mod world;
 
 use std::{path::PathBuf, process::ExitCode, sync::atomic::Ordering::SeqCst, time::Instant};
@@ -40,6 +43,9 @@ struct Options {
     /// Mount a small disk for the data and fill it now and then. Needs its own mount namespace.
     #[arg(long)]
     full_disk: bool,
+    /// libfaketime, with which the replicas' clocks are moved over the end of a month.
+    #[arg(long)]
+    faketime: Option<PathBuf>,
 }
 
 #[tokio::main]
@@ -58,9 +64,14 @@ async fn main() -> Result<ExitCode> {
     let (faults, ()) = tokio::try_join!(faults, agents::run(world, agent_rng))?;
     credits::use_up(world).await?;
     let books = audit::Books::read(&world.api).await?;
+    audit::audit(&mut world.history.lock(), &books);
+    // These lose data and move the calendar, so they come after the books are read.
+    failover::run(&mut cluster, world).await?;
+    if let Some(faketime) = &options.faketime {
+        month_end::run(&mut cluster, world, faketime).await?;
+    }
 
-    let mut history = world.history.lock();
-    audit::audit(&mut history, &books);
+    let history = world.history.lock();
     let setup = if options.postgres.is_some() { "three replicas on PostgreSQL" } else { "SQLite" };
     println!("{setup}, seed {}, {:.0?}: {faults}", options.seed, start.elapsed());
     println!("{}, {} ledger entries", history.summary(), books.entries());

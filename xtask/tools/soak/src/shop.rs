@@ -11,6 +11,8 @@ use crate::history::{History, Promise};
 
 pub(crate) const READ: &str = "get_order";
 pub(crate) const WRITE: &str = "create_order";
+/// Just within the connector's timeout.
+const VERY_SLOW: Duration = Duration::from_millis(1_500);
 
 /// How the server is to answer a call.
 pub(crate) fn pick_manner(rng: &mut StdRng) -> &'static str {
@@ -38,14 +40,21 @@ pub(crate) async fn start(history: &Arc<Mutex<History>>) -> std::io::Result<Serv
 
 fn run(history: &mut History, call: &Call) -> Outcome {
     let id = call.argument("id").as_str().unwrap_or_default().to_owned();
-    history.call(&id).runs += 1;
-    if call.name == WRITE && !history.call(&id).is_approved {
+    let is_approved = if let Some(twins) = history.twins.get_mut(&id) {
+        twins.runs += 1;
+        twins.runs <= twins.approved.len()
+    } else {
+        history.call(&id).runs += 1;
+        history.call(&id).is_approved
+    };
+    if call.name == WRITE && !is_approved {
         history.find(Promise::NoWriteUnconfirmed, format!("{id} ran before anyone approved it"));
     }
     match call.argument("manner").as_str() {
         Some("stall") => Outcome::stall(),
         Some("hang up") => Outcome::Hangup,
         Some("slow") => Outcome::text(id).after(Duration::from_millis(150)),
+        Some("very slow") => Outcome::text(id).after(VERY_SLOW),
         _ => Outcome::text(id),
     }
 }

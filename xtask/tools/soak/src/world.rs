@@ -13,13 +13,13 @@ use serde_json::json;
 use tokio::time::{Instant, sleep};
 
 use crate::{
-    api::{Api, PATIENCE, PAUSE, Request},
+    api::{Api, PATIENCE, PAUSE, PROPAGATION, Request},
     credits,
     history::History,
     shop,
 };
 
-/// Each workspace has the plan of its own name.
+/// The plans, and the workspaces whose ledgers are audited.
 pub(crate) const UNLIMITED: &str = "unlimited";
 pub(crate) const METERED: &str = "metered";
 
@@ -27,6 +27,7 @@ pub(crate) struct World {
     pub(crate) api: Api,
     pub(crate) unlimited: Workspace,
     pub(crate) metered: Workspace,
+    pub(crate) twins: Workspace,
     pub(crate) history: Arc<Mutex<History>>,
     /// All that the metered workspace has been given.
     pub(crate) granted: AtomicU64,
@@ -34,12 +35,13 @@ pub(crate) struct World {
     pub(crate) is_short: AtomicBool,
     /// The faults are over.
     pub(crate) is_calm: AtomicBool,
-    _shop: Server,
+    shop: Server,
 }
 
 pub(crate) struct Workspace {
     pub(crate) name: &'static str,
     pub(crate) agent_key: String,
+    pub(crate) second_agent_key: String,
     pub(crate) approver_key: String,
 }
 
@@ -48,15 +50,20 @@ impl World {
         let history = Arc::default();
         let shop = shop::start(&history).await?;
         Ok(Self {
-            unlimited: Workspace::create(&api, UNLIMITED, &shop).await?,
-            metered: Workspace::create(&api, METERED, &shop).await?,
+            unlimited: Workspace::create(&api, UNLIMITED, UNLIMITED, &shop).await?,
+            metered: Workspace::create(&api, METERED, METERED, &shop).await?,
+            twins: Workspace::create(&api, "twins", UNLIMITED, &shop).await?,
             api,
             history,
             granted: credits::PLAN_CREDITS.into(),
             is_short: false.into(),
             is_calm: false.into(),
-            _shop: shop,
+            shop,
         })
+    }
+
+    pub(crate) async fn add_workspace(&self, name: &'static str, plan: &str) -> Result<Workspace> {
+        Workspace::create(&self.api, name, plan, &self.shop).await
     }
 
     pub(crate) async fn until_answered(&self, more: usize) -> Result<()> {
@@ -70,8 +77,8 @@ impl World {
 }
 
 impl Workspace {
-    async fn create(api: &Api, name: &'static str, shop: &Server) -> Result<Self> {
-        api.insist(Request::post("", &json!({ "name": name, "plan": name }))).await?;
+    async fn create(api: &Api, name: &'static str, plan: &str, shop: &Server) -> Result<Self> {
+        api.insist(Request::post("", &json!({ "name": name, "plan": plan }))).await?;
         let connector = json!({ "name": "shop", "url": shop.url(), "timeoutSeconds": 2 });
         api.insist(Request::post(&format!("/{name}/connectors"), &connector)).await?;
         let (path, deadline) = (format!("/{name}/connectors/shop"), Instant::now() + PATIENCE);
@@ -87,9 +94,9 @@ impl Workspace {
             let issued = api.insist(Request::post(&format!("/{name}/keys"), &body)).await?;
             Ok(issued["key"].as_str().context("no key was issued")?.to_owned())
         };
-        let keys = (key("agent").await?, key("approver").await?);
-        // Every replica knows of a change within a second.
-        sleep(PAUSE * 11).await;
-        Ok(Self { name, agent_key: keys.0, approver_key: keys.1 })
+        let (agent_key, second_agent_key) = (key("agent").await?, key("agent").await?);
+        let approver_key = key("approver").await?;
+        sleep(PROPAGATION).await;
+        Ok(Self { name, agent_key, second_agent_key, approver_key })
     }
 }
