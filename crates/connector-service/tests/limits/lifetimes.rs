@@ -3,7 +3,7 @@
 use connector_service::{
     Config, Error, Login, Paging,
     limits::{ATTEMPT_WINDOW, MAX_LOG_IN_ATTEMPTS, MAX_RESET_REQUESTS, OUTPUT_TTL},
-    ports::{Change, EntryFilter, Expect, Selection, Store, Transaction},
+    ports::{Change, Clock, EntryFilter, Expect, Selection, Store, Transaction},
 };
 use jiff::Timestamp;
 use serde_json::json;
@@ -20,9 +20,9 @@ async fn the_rest_of_an_output_can_be_read_for_a_day() {
     rig.connect(json!({ "url": server(""), "maxOutputBytes": 200 })).await;
     let workspace = rig.workspace().await;
     let handle = call(&workspace).await.output_handle.unwrap();
-    rig.age("output", OUTPUT_TTL - 2 * MINUTE).await;
+    rig.clock.advance(OUTPUT_TTL - 2 * MINUTE);
     assert_eq!(workspace.calls().read_output(&handle).await.unwrap().text.len(), 200);
-    rig.age("output", 2 * MINUTE).await;
+    rig.clock.advance(2 * MINUTE);
     assert!(matches!(workspace.calls().read_output(&handle).await, Err(Error::NotFound(_))));
 }
 
@@ -39,8 +39,8 @@ async fn a_stored_call_is_deleted_after_its_retention_and_its_bill_stays() {
     workspace.calls().resume(&id, 0, Default::default()).await.unwrap();
 
     let after = async |span| {
-        rig.age("call", span).await;
-        rig.store.purge(Timestamp::now()).await.unwrap();
+        rig.clock.advance(span);
+        rig.store.purge(rig.clock.now()).await.unwrap();
         workspace.calls().get(&id).await
     };
     assert!(after(Config::default().retention).await.unwrap().result.is_some());
@@ -69,7 +69,7 @@ async fn unreadable_calls_of_one_workspace_do_not_keep_anothers_from_expiring() 
         .commit(Transaction { changes: changes.collect(), ..Transaction::default() })
         .await
         .unwrap();
-    rig.age("call", Config::default().confirmation_ttl).await;
+    rig.clock.advance(Config::default().confirmation_ttl);
     until("it to expire", async || held().await.index.due.is_none().then_some(())).await;
 }
 

@@ -118,13 +118,14 @@ async fn a_user_can_leave_only_so_many_unfinished() {
 
 #[tokio::test]
 async fn consent_and_its_code_each_expire() {
-    let scene = Scene::new("").await;
     for (minutes, is_in_time) in [(13, true), (15, false)] {
+        let scene = Scene::new("").await;
         let query = scene.consent().await;
         scene.rig.clock.advance(minutes * MINUTE);
         assert_eq!(scene.rig.service.registry().receive_consent(&query).await.is_ok(), is_in_time);
     }
     for (minutes, is_in_time) in [(8, true), (10, false)] {
+        let scene = Scene::new("").await;
         let code = scene.code().await;
         scene.rig.clock.advance(minutes * MINUTE);
         assert_eq!(scene.ann.sign_ins().complete("s", code).await.is_ok(), is_in_time);
