@@ -67,7 +67,8 @@ impl Limiter {
     }
 }
 
-/// Token buckets, each kept as the time at which it is full again.
+/// Token buckets, each kept as the time at which it is full again. The `governor` crate cannot ask
+/// a bucket without taking from it, which two limits on one call need.
 struct Buckets {
     rate: Rate,
     /// The caller that was seen longest ago is forgotten first, and starts afresh.
