@@ -52,7 +52,7 @@ const ALLOWED: &[(&str, &[&str])] = &[
     ("connector-console", &[PROTO, "connector-service", "connector-web"]),
     ("connector-http", &[PROTO, "connector-console", "connector-service", "connector-web"]),
     // `inspect` and `classify` run with no service.
-    ("connector-cli", &[PROTO, "classifier", "mcp-transport"]),
+    ("connector-cli", &[PROTO, MODEL, "classifier", "mcp-transport"]),
 ];
 
 /// Crates that do no I/O of their own, and the libraries that they therefore cannot need.

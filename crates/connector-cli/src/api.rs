@@ -1,14 +1,14 @@
 //! The client of the REST API.
 
-use std::time::Duration;
+use std::{collections::HashMap, time::Duration};
 
 use reqwest::{
     Method, RequestBuilder, Response, StatusCode,
     header::{AUTHORIZATION, HeaderMap, HeaderValue},
     redirect,
 };
-use serde::Serialize;
-use serde_json::Value;
+use serde::{Deserialize, Serialize, de::DeserializeOwned};
+use serde_json::value::RawValue;
 use url::Url;
 
 use crate::Exit;
@@ -26,10 +26,14 @@ pub(crate) enum ApiError {
     Unreachable(#[from] reqwest::Error),
     #[error("{0} did not answer as mcp-connector does; check the URL")]
     Foreign(String),
+    #[error("cannot read the service's answer ({0}); it may be another version than this program")]
+    Unreadable(#[from] serde_json::Error),
     #[error("no service is running on {0}; run `mcp-connector start`, or set MCP_CONNECTOR_URL")]
     NotRunning(String),
     #[error("{0}")]
     NoKey(&'static str),
+    #[error("it has changed since it was shown, so nothing was decided")]
+    Changed,
     #[error("{0}")]
     Usage(String),
 }
@@ -44,13 +48,35 @@ impl ApiError {
                 _ => Exit::Failed,
             },
             Self::Unreachable(_) | Self::Foreign(_) | Self::NotRunning(_) => Exit::Unavailable,
+            Self::Unreadable(_) => Exit::Failed,
             Self::NoKey(_) => Exit::Unauthorized,
-            Self::Usage(_) => Exit::Invalid,
+            Self::Changed | Self::Usage(_) => Exit::Invalid,
         }
     }
 
     pub(crate) fn is(&self, wanted: StatusCode) -> bool {
         matches!(self, Self::Problem { status, .. } if *status == wanted)
+    }
+}
+
+/// An answer as the service wrote it, which is what `--json` prints.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Reply(Box<RawValue>);
+
+impl Reply {
+    /// Fields that `T` does not have are ignored.
+    pub(crate) fn read<T: DeserializeOwned>(&self) -> Result<T, ApiError> {
+        Ok(serde_json::from_str(self.text())?)
+    }
+
+    pub(crate) fn text(&self) -> &str {
+        self.0.get()
+    }
+
+    /// What an object holds under `key`.
+    pub(crate) fn field<T: DeserializeOwned>(&self, key: &str) -> Result<T, ApiError> {
+        let fields: HashMap<String, &RawValue> = serde_json::from_str(self.text())?;
+        Ok(serde_json::from_str(fields.get(key).map_or("null", |field| field.get()))?)
     }
 }
 
@@ -117,12 +143,8 @@ impl Api {
         self
     }
 
-    pub(crate) async fn get(&self) -> Result<Value, ApiError> {
-        self.parse(&self.text().await?)
-    }
-
-    pub(crate) async fn text(&self) -> Result<String, ApiError> {
-        Ok(self.send(self.request(Method::GET)).await?.text().await?)
+    pub(crate) async fn get(&self) -> Result<Reply, ApiError> {
+        self.exchange(self.request(Method::GET)).await
     }
 
     /// Up to `most` items of a paged list, which each page holds under `key`.
@@ -130,40 +152,40 @@ impl Api {
         &self,
         key: &str,
         most: Option<usize>,
-    ) -> Result<Vec<Value>, ApiError> {
-        let (mut items, mut cursor) = (Vec::new(), None);
+    ) -> Result<Vec<Reply>, ApiError> {
+        let (mut items, mut cursor) = (Vec::new(), None::<String>);
         loop {
             let limit = most.map_or(PAGE, |most| PAGE.min(most - items.len()));
-            let mut page =
+            let page =
                 self.clone().query("limit", Some(limit)).query("cursor", cursor).get().await?;
-            let more = page.get_mut(key).and_then(Value::as_array_mut);
-            items.append(more.ok_or_else(|| self.foreign())?);
-            cursor = page["nextCursor"].as_str().map(str::to_owned);
+            items.append(&mut page.field(key).map_err(|_| self.foreign())?);
+            cursor = page.field("nextCursor")?;
             if cursor.is_none() || most.is_some_and(|most| items.len() >= most) {
                 return Ok(items);
             }
         }
     }
 
-    pub(crate) async fn post(&self, body: &impl Serialize) -> Result<Value, ApiError> {
-        self.parse(&self.exchange(Method::POST, body).await?)
+    pub(crate) async fn all<T: DeserializeOwned>(&self, key: &str) -> Result<Vec<T>, ApiError> {
+        self.list(key, None).await?.iter().map(Reply::read).collect()
     }
 
-    pub(crate) async fn patch(&self, body: &impl Serialize) -> Result<Value, ApiError> {
-        self.parse(&self.exchange(Method::PATCH, body).await?)
+    pub(crate) async fn post(&self, body: &impl Serialize) -> Result<Reply, ApiError> {
+        self.exchange(self.request(Method::POST).json(body)).await
     }
 
-    pub(crate) async fn delete(&self) -> Result<(), ApiError> {
-        self.send(self.request(Method::DELETE)).await.map(drop)
+    pub(crate) async fn patch(&self, body: &impl Serialize) -> Result<Reply, ApiError> {
+        self.exchange(self.request(Method::PATCH).json(body)).await
     }
 
-    /// The answer as it was written, so that its numbers are not rounded.
-    pub(crate) async fn exchange(
-        &self,
-        method: Method,
-        body: &impl Serialize,
-    ) -> Result<String, ApiError> {
-        Ok(self.send(self.request(method).json(body)).await?.text().await?)
+    pub(crate) async fn delete(&self) -> Result<Reply, ApiError> {
+        self.exchange(self.request(Method::DELETE)).await
+    }
+
+    pub(crate) async fn exchange(&self, request: RequestBuilder) -> Result<Reply, ApiError> {
+        let text = self.send(request).await?.text().await?;
+        serde_json::from_str(if text.is_empty() { "null" } else { &text })
+            .map_err(|_| self.foreign())
     }
 
     pub(crate) fn request(&self, method: Method) -> RequestBuilder {
@@ -179,25 +201,15 @@ impl Api {
         if status.is_success() {
             return Ok(response);
         }
-        let problem = self.parse(&response.text().await.unwrap_or_default()).unwrap_or_default();
-        let detail = problem["detail"].as_str().map_or_else(
-            || {
+        let problem = response.json::<Reply>().await.ok();
+        let detail =
+            problem.and_then(|problem| problem.field("detail").ok()).unwrap_or_else(|| {
                 format!(
                     "{} answered {status}; check the URL",
                     self.url.origin().ascii_serialization()
                 )
-            },
-            str::to_owned,
-        );
+            });
         Err(ApiError::Problem { status, detail })
-    }
-
-    pub(crate) fn parse(&self, text: &str) -> Result<Value, ApiError> {
-        if text.is_empty() {
-            Ok(Value::Null)
-        } else {
-            mcp_proto::from_foreign(text.as_bytes()).map_err(|_| self.foreign())
-        }
     }
 
     fn foreign(&self) -> ApiError {

@@ -1,6 +1,7 @@
 //! Talking to a person. Whatever is printed here stays text: it cannot steer the terminal.
 
 use std::{
+    collections::BTreeMap,
     io::{self, IsTerminal, Write},
     time::Duration,
 };
@@ -9,8 +10,14 @@ use anyhow::{Context, Result};
 use comfy_table::{ContentArrangement, Table, presets};
 use indicatif::{ProgressBar, ProgressFinish};
 use mcp_proto::text::reveal;
-use serde::Serialize;
+use rustix::termios::{QueueSelector, tcflush};
+use serde::{Serialize, de::DeserializeOwned};
 use serde_json::{Value, json};
+
+use crate::api::Reply;
+
+/// Longer than a key takes to be pressed twice, and shorter than anything takes to be read.
+const SETTLING: Duration = Duration::from_millis(500);
 
 /// Standard output, for a person or for a program.
 #[derive(Debug, Clone, Copy)]
@@ -29,15 +36,40 @@ impl Output {
         print(&if self.json { serde_json::to_string_pretty(value)? } else { for_people(value) })
     }
 
-    /// Prints `rows` as a [`table`], or as JSON under `key`, as the API has them.
-    pub(crate) fn list(
+    /// Prints `reply` as it came, or else what `for_people` makes of it.
+    pub(crate) fn reply<T: DeserializeOwned>(
+        self,
+        reply: &Reply,
+        for_people: impl FnOnce(T) -> String,
+    ) -> Result<()> {
+        if self.json { print(reply.text()) } else { print(&for_people(reply.read()?)) }
+    }
+
+    /// Prints every field of `reply`.
+    pub(crate) fn fields(self, reply: &Reply) -> Result<()> {
+        self.reply(reply, |object| fields(&object))
+    }
+
+    /// Prints `rows` as they came, under `key`; or else as a [`table`] of their `cells`.
+    pub(crate) fn list<T: DeserializeOwned, C: Serialize>(
         self,
         key: &str,
-        rows: &[Value],
-        columns: &[(&str, &str)],
+        rows: &[Reply],
+        headings: &[&str],
+        cells: impl Fn(T) -> C,
         empty: &str,
     ) -> Result<()> {
-        self.show(&json!({ key: rows }), |_| table(columns, rows, empty))
+        self.show(&BTreeMap::from([(key, rows)]), |_| {
+            // A newer service may have a state or an outcome that this program has no name for.
+            let (mut known, mut unknown) = (Vec::new(), String::new());
+            for row in rows {
+                match row.read() {
+                    Ok(row) => known.push(cells(row)),
+                    Err(_) => unknown += &format!("\n{}", one_line(row.text())),
+                }
+            }
+            table(headings, known, if rows.is_empty() { empty } else { "" }) + &unknown
+        })
     }
 
     /// Reports a change that leaves nothing to show.
@@ -57,9 +89,9 @@ pub fn note(text: &str) {
     let _ = writeln!(io::stderr(), "{}", reveal(text));
 }
 
-/// A JSON value on one line, so that it cannot pass for another row or field.
-pub(crate) fn cell(value: &Value) -> String {
-    match value {
+/// A value on one line, so that it cannot pass for another row or field.
+pub(crate) fn cell(value: impl Serialize) -> String {
+    match &json!(value) {
         Value::Null => String::new(),
         Value::Bool(value) => if *value { "yes" } else { "no" }.into(),
         Value::String(text) => match text.parse::<jiff::Timestamp>() {
@@ -76,24 +108,26 @@ pub(crate) fn one_line(text: &str) -> String {
     reveal(text).replace('\n', "\\n").replace('\t', "\\t")
 }
 
-/// A table of `rows`, or `empty` if there are none. A column is a heading and a JSON pointer,
-/// and is left out if no row has a value for it.
-pub(crate) fn table(columns: &[(&str, &str)], rows: &[Value], empty: &str) -> String {
+/// A table of `rows`, which are tuples, or `empty` if there are none. A column is left out if no row
+/// has a value for it.
+pub(crate) fn table(
+    headings: &[&str],
+    rows: impl IntoIterator<Item: Serialize>,
+    empty: &str,
+) -> String {
+    let cells = |row| json!(row).as_array().into_iter().flatten().map(cell).collect();
+    let rows: Vec<Vec<String>> = rows.into_iter().map(cells).collect();
     if rows.is_empty() {
         return empty.into();
     }
     let has_value =
-        |pointer| rows.iter().any(|row| row.pointer(pointer).is_some_and(|value| !value.is_null()));
-    let columns: Vec<_> = columns.iter().filter(|(_, pointer)| has_value(pointer)).collect();
-    let cells = |row: &Value| -> Vec<String> {
-        columns
-            .iter()
-            .map(|(_, pointer)| row.pointer(pointer).map(cell).unwrap_or_default())
-            .collect()
-    };
+        |at: &usize| rows.iter().any(|row| row.get(*at).is_some_and(|it| !it.is_empty()));
+    let columns: Vec<_> = (0..headings.len()).filter(has_value).collect();
     let mut table = borderless();
-    table.set_header(columns.iter().map(|(heading, _)| *heading));
-    table.add_rows(rows.iter().map(cells));
+    table.set_header(columns.iter().map(|at| headings[*at]));
+    table.add_rows(
+        rows.iter().map(|row| Vec::from_iter(columns.iter().filter_map(|at| row.get(*at)))),
+    );
     render(table)
 }
 
@@ -103,7 +137,7 @@ pub fn fields(object: &Value) -> String {
 }
 
 /// Labels and their values, less the empty ones.
-pub(crate) fn rows<'a>(rows: impl IntoIterator<Item = (&'a str, &'a Value)>) -> String {
+pub(crate) fn rows<'a>(rows: impl IntoIterator<Item = (&'a str, impl Serialize)>) -> String {
     let rows = rows.into_iter().map(|(label, value)| [one_line(label), cell(value)]);
     let mut table = borderless();
     table.add_rows(rows.filter(|[_, value]| !value.is_empty()));
@@ -140,9 +174,19 @@ pub(crate) fn ask(question: &str) -> Result<Option<String>> {
     Ok(io::stdin().lines().next().transpose()?.map(|line| line.trim().to_owned()))
 }
 
+/// Asks for a decision on what has just been shown. What was typed before it could be read, such as
+/// the last answer given twice, is not taken for one.
+pub(crate) fn ask_decision(question: &str) -> Result<Option<String>> {
+    if io::stdin().is_terminal() {
+        std::thread::sleep(SETTLING);
+        tcflush(io::stdin(), QueueSelector::IFlush)?;
+    }
+    ask(question)
+}
+
 /// Asks a question to which only `y` or `yes` is yes.
 pub(crate) fn confirm(question: &str) -> Result<bool> {
-    let answer = ask(&format!("{question} [y/N]"))?.unwrap_or_default();
+    let answer = ask_decision(&format!("{question} [y/N]"))?.unwrap_or_default();
     Ok(matches!(answer.to_lowercase().as_str(), "y" | "yes"))
 }
 

@@ -3,16 +3,20 @@
 //! An agent with a shell may run these, so what they print points to the console and never to
 //! the command that approves.
 
-use std::{collections::BTreeMap, time::Duration};
+use std::time::Duration;
 
 use anyhow::Result;
-use mcp_proto::{Arguments, Object};
-use reqwest::Method;
+use connector_model::{CallRequest, CallState, CallView, OutputPart, Status};
+use mcp_proto::{Arguments, RawBuf};
 use serde::Serialize;
-use serde_json::{Value, json, value::RawValue};
+use serde_json::{json, value::RawValue};
 
-use super::values::{self, items, text};
-use crate::{Connection, Exit, api::Api, terminal};
+use super::values;
+use crate::{
+    Connection, Exit,
+    api::Api,
+    terminal::{self, cell},
+};
 
 /// Longer than any wait for a person and any call that the service allows, together.
 const PATIENCE: Duration = Duration::from_secs(75 * 60);
@@ -35,17 +39,6 @@ pub(crate) struct Call {
     wait: u32,
     /// With --json, include the server's own result
     #[arg(long)]
-    include_result: bool,
-}
-
-#[derive(Serialize)]
-#[serde(rename_all = "camelCase")]
-struct Request<'a> {
-    tool: &'a str,
-    arguments: Arguments,
-    call_id: Option<&'a str>,
-    session_id: Option<&'a str>,
-    wait_seconds: u32,
     include_result: bool,
 }
 
@@ -84,11 +77,11 @@ pub(crate) enum Calls {
 
 impl Call {
     pub(crate) async fn run(self, to: &Connection) -> Result<Exit> {
-        let request = Request {
-            tool: &self.tool,
+        let request = CallRequest {
+            tool: self.tool,
             arguments: values::json("the arguments", &self.arguments)?,
-            call_id: self.call_id.as_deref(),
-            session_id: self.session_id.as_deref(),
+            call_id: self.call_id,
+            session_id: self.session_id,
             wait_seconds: self.wait,
             include_result: self.include_result,
         };
@@ -107,149 +100,153 @@ impl Calls {
     pub(crate) async fn run(self, to: &Connection) -> Result<Exit> {
         let is_overseeing = matches!(self, Self::List { .. } | Self::Show { .. });
         let workspace = if is_overseeing { to.workspace()? } else { to.workspace_as_agent()? };
-        let output = to.output();
+        let (calls, output) = (workspace.at(["calls"]), to.output());
         match self {
             Self::Resume { call_id, wait } => {
-                return send(
-                    to,
-                    workspace.at(["calls", &call_id, "resume"]),
-                    &json!({ "waitSeconds": wait }),
-                )
-                .await;
+                let body = json!({ "waitSeconds": wait });
+                return send(to, calls.at([&call_id, "resume"]), &body).await;
             }
             Self::Input { call_id, responses, round } => {
                 let body =
                     Input { input_responses: values::json("the answers", &responses)?, round };
-                return send(to, workspace.at(["calls", &call_id, "input"]), &body).await;
+                return send(to, calls.at([&call_id, "input"]), &body).await;
             }
             Self::List { state, limit } => {
-                let wanted =
-                    workspace.at(["calls"]).query("state", (state != "all").then_some(state));
-                let columns = [
-                    ("CALL", "/callId"),
-                    ("STATE", "/confirmation/state"),
-                    ("TOOL", "/tool"),
-                    ("ASKED BY", "/confirmation/requestedBy"),
-                    ("USER", "/confirmation/user"),
-                    ("SINCE", "/confirmation/createdAt"),
-                ];
+                let wanted = calls.query("state", (state != "all").then_some(state));
+                let rows = wanted.list("calls", Some(limit)).await?;
+                let headings =
+                    ["CALL", "STATE", "TOOL", "ASKED BY", "USER", "SINCE", "DID NOT RUN"];
                 output.list(
                     "calls",
-                    &wanted.list("calls", Some(limit)).await?,
-                    &columns,
+                    &rows,
+                    &headings,
+                    |call: CallView| {
+                        call.confirmation.map(|it| {
+                            let attempt = it.last_attempt.map(|attempt| attempt.reason);
+                            (
+                                call.call_id,
+                                it.state,
+                                call.tool,
+                                it.requested_by,
+                                it.user,
+                                it.created_at,
+                                attempt,
+                            )
+                        })
+                    },
                     "There are no such calls.",
                 )?;
             }
             Self::Show { call_id } => {
-                let call = workspace.at(["calls", &call_id]).text().await?;
-                terminal::print(&if output.json {
-                    call
-                } else {
-                    describe(&without_output(&call)?)
-                })?;
+                output.reply(&calls.at([&call_id]).get().await?, |call| describe(&call))?;
             }
             Self::Output { handle } => {
                 let part = workspace.at(["outputs", &handle]).get().await?;
-                output.show(&part, |part| text(&part["text"]).into())?;
-                note_rest(&part["nextHandle"]);
+                output.reply(&part, |part: OutputPart| part.text)?;
+                note_rest(part.read::<OutputPart>()?.next_handle);
             }
         }
         Ok(Exit::Success)
     }
 }
 
-/// A server's output may be JSON that a `Value` cannot hold.
-fn without_output(call: &str) -> Result<Value> {
-    let mut fields: BTreeMap<String, &RawValue> = serde_json::from_str(call)?;
-    fields.remove("output");
-    Ok(mcp_proto::from_foreign(&serde_json::to_vec(&fields)?)?)
-}
-
-/// All that a person needs to decide a call.
-pub(super) fn describe(call: &Value) -> String {
-    let asked = &call["confirmation"];
-    let earlier = &asked["earlier"];
-    let warning = earlier.is_object().then(|| {
-        let verb = if earlier["state"] == "finished" { "has already run" } else { "may have run" };
-        format!("an identical call {verb}: {}", text(&earlier["callId"]))
+/// All that a person needs to decide a call, or to see what became of it.
+pub(super) fn describe(call: &CallView) -> String {
+    let Some(asked) = &call.confirmation else {
+        return format!("The call is {}.", cell(call.status));
+    };
+    let earlier = asked.earlier.as_ref().map(|earlier| {
+        let has_run = earlier.state == CallState::Finished;
+        let verb = if has_run { "has already run" } else { "may have run" };
+        format!("an identical call {verb}: {}", earlier.call_id)
     });
+    let attempt = asked.last_attempt.as_ref().map(|it| format!("at {:.0}: {}", it.at, it.reason));
+    let incomplete = "the provided arguments are left out; an approver's key shows them";
     let about = terminal::rows([
-        ("Call", &call["callId"]),
-        ("Tool", &call["tool"]),
-        ("Class", &call["class"]),
-        ("Its server says", &asked["description"]),
-        ("Asked by", &asked["requestedBy"]),
-        ("For", &asked["user"]),
-        ("State", &asked["state"]),
-        ("Decided by", &asked["decidedBy"]),
-        ("Expires", &asked["expiresAt"]),
-        ("Reason", &call["reason"]),
-        ("Questions", &call["inputRequests"]),
-        ("Provided for it", &asked["providedArguments"]),
-        ("WARNING", &json!(warning)),
+        ("Call", json!(call.call_id)),
+        ("Tool", json!(call.tool)),
+        ("Class", json!(call.class)),
+        ("Its server says", json!(asked.description)),
+        ("Asked by", json!(asked.requested_by)),
+        ("For", json!(asked.user)),
+        ("State", json!(asked.state)),
+        ("Outcome", json!((asked.state == CallState::Finished).then_some(call.status))),
+        ("Decided by", json!(asked.decided_by)),
+        ("Did not run", json!(attempt)),
+        ("Expires", json!(asked.expires_at)),
+        ("Reason", json!(call.reason)),
+        ("Questions", json!(call.input_requests.as_ref().map(|questions| questions.get()))),
+        ("Provided for it", json!(asked.provided_arguments)),
+        ("WARNING", json!(earlier)),
+        ("WARNING", json!((!asked.is_complete).then_some(incomplete))),
     ]);
-    format!("{about}\nArguments:\n{}", text(&asked["argumentsText"]))
+    let answers = asked.input_responses.as_ref();
+    let answers = answers.map(|answers| format!("\nAnswers to its server's questions:\n{answers}"));
+    format!("{about}\nArguments:\n{}{}", asked.arguments_text, answers.unwrap_or_default())
 }
 
 async fn send(to: &Connection, route: Api, body: &impl Serialize) -> Result<Exit> {
     let spinner = terminal::spinner("Calling");
-    let answer = route.patient(PATIENCE).exchange(Method::POST, body).await?;
+    let reply = route.patient(PATIENCE).post(body).await?;
     drop(spinner);
-    let fields = Object::parse(&answer)?;
-    let field = |name| fields.get::<Value>(name).unwrap_or_default();
-    let (reason, id) = (terminal::cell(&field("reason")), terminal::cell(&field("callId")));
-    let (exit, message) = match text(&field("status")) {
-        "completed" => (Exit::Success, None),
-        "refused" if field("requiresConfirmation") == true => {
-            let url = terminal::cell(&field("confirmation")["url"]);
-            let then = format!("Once they have: mcp-connector calls resume {id}");
-            (Exit::Waiting, Some(format!("Held. A person must confirm this call at {url}\n{then}")))
-        }
-        "refused" => {
-            let schema =
-                fields.raw("inputSchema").map(|schema| format!("\nInput schema: {schema}"));
-            (
-                Exit::Refused,
-                Some(format!(
-                    "Refused ({}): {reason}{}",
-                    text(&field("gate")),
-                    schema.unwrap_or_default()
-                )),
-            )
-        }
-        "inputRequired" => (
-            Exit::Waiting,
-            Some(format!(
-                "The server asks, in round {} of call {id}:\n{:#}",
-                field("round"),
-                field("inputRequests")
-            )),
-        ),
-        "signInRequired" => {
-            (Exit::Waiting, Some(format!("Sign in at {}", terminal::cell(&field("signInUrl")))))
-        }
-        "outcomeUnknown" => {
-            (Exit::OutcomeUnknown, Some(format!("Call {id} may or may not have run: {reason}")))
-        }
-        _ => (Exit::Failed, Some(format!("Failed: {reason}"))),
-    };
     if to.output().json {
-        terminal::print(&answer)?;
-    } else if let Some(message) = message {
-        terminal::note(&message);
-    } else {
-        let output = fields.text("output").or(fields.raw("output").map(|json| json.get().into()));
-        terminal::print(&output.unwrap_or_default())?;
-        note_rest(&field("outputHandle"));
-        if !items(&field("files")).is_empty() {
-            terminal::note("The result also has files; --json includes them.");
+        terminal::print(reply.text())?;
+    }
+    let call: CallView = reply.read()?;
+    let (exit, message) = outcome(&call);
+    match message {
+        _ if to.output().json => {}
+        Some(message) => terminal::note(&message),
+        None => {
+            let output = call.output.as_ref().map(RawBuf::raw);
+            let output = output.map(|json| json.text().unwrap_or(json.get().into()));
+            terminal::print(&output.unwrap_or_default())?;
+            note_rest(call.output_handle);
+            if !call.files.is_empty() {
+                terminal::note("The result also has files; --json includes them.");
+            }
         }
     }
     Ok(exit)
 }
 
-fn note_rest(handle: &Value) {
-    if let Some(handle) = handle.as_str() {
+/// The exit code, and what to say unless the call has completed.
+fn outcome(call: &CallView) -> (Exit, Option<String>) {
+    let (id, reason) = (cell(&call.call_id), cell(&call.reason));
+    let resume = format!("mcp-connector calls resume {id}");
+    let (exit, message) = match call.status {
+        Status::Completed => return (Exit::Success, None),
+        Status::Failed => (Exit::Failed, format!("Failed: {reason}")),
+        Status::Refused if call.requires_confirmation => {
+            let url = cell(call.confirmation.as_ref().map(|asked| &asked.url));
+            let held = format!("Held. A person must confirm this call at {url}");
+            (Exit::Waiting, format!("{held}\nOnce they have: {resume}"))
+        }
+        Status::Refused => {
+            let schema = call.input_schema.as_ref().map(|it| format!("\nInput schema: {it}"));
+            let gate = cell(call.gate);
+            (Exit::Refused, format!("Refused ({gate}): {reason}{}", schema.unwrap_or_default()))
+        }
+        Status::Running => {
+            (Exit::Waiting, format!("Call {id} is with its server. For its result: {resume}"))
+        }
+        Status::InputRequired => {
+            let (round, questions) = (cell(call.round), call.input_requests.as_deref());
+            let questions = questions.map_or("", RawValue::get);
+            (Exit::Waiting, format!("The server asks, in round {round} of call {id}:\n{questions}"))
+        }
+        Status::SignInRequired => {
+            (Exit::Waiting, format!("Sign in at {}", cell(&call.sign_in_url)))
+        }
+        Status::OutcomeUnknown => {
+            (Exit::OutcomeUnknown, format!("Call {id} may or may not have run: {reason}"))
+        }
+    };
+    (exit, Some(message))
+}
+
+fn note_rest(handle: Option<String>) {
+    if let Some(handle) = handle {
         terminal::note(&format!("There is more: mcp-connector calls output {handle}"));
     }
 }

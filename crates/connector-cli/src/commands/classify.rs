@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, ensure};
-use classifier::{Offline, Verdict};
+use classifier::{Class, Offline, Verdict};
 use mcp_proto::{Raw, SetAside, Tool, ToolList};
 use serde_json::{Value, json};
 
@@ -22,7 +22,8 @@ impl Classify {
     pub(crate) fn run(self, output: Output) -> Result<Exit> {
         let text = files::read_text(&self.file)?;
         let list = parse(&text).with_context(|| format!("cannot read {}", self.file.display()))?;
-        output.show(&report(&list), describe)?;
+        let (report, text) = report(&list);
+        output.show(&report, |_| text)?;
         Ok(Exit::Success)
     }
 }
@@ -56,26 +57,24 @@ fn unpack<'a>(mut document: Raw<'a>, definitions: &mut Vec<Raw<'a>>) {
     definitions.extend(serde_json::from_str(document.get()).unwrap_or(vec![document]));
 }
 
-/// The offline classifier's verdict on each tool, and what was set aside.
-pub(super) fn report(list: &ToolList) -> Value {
+/// The offline classifier's verdict on each tool, and what was set aside: as JSON, and for people.
+pub(super) fn report(list: &ToolList) -> (Value, String) {
     let judge = |tool: &Tool| {
         let Verdict { class, reason } = Offline.verdict(tool);
-        json!({ "name": tool.name, "class": class, "reason": reason })
+        (tool.name.clone(), class, reason)
     };
-    let tools: Vec<_> = list.tools.iter().map(judge).collect();
-    json!({ "tools": tools, "setAside": list.set_aside })
-}
-
-pub(super) fn describe(report: &Value) -> String {
-    let rows = |key: &str| super::values::items(&report[key]);
-    let columns = [("TOOL", "/name"), ("CLASS", "/class"), ("REASON", "/reason")];
-    let mut text = terminal::table(&columns, rows("tools"), "There are no tools.");
-    if !rows("setAside").is_empty() {
-        let columns = [("SET ASIDE", "/name"), ("REASON", "/reason")];
-        text = format!("{text}\n\n{}", terminal::table(&columns, rows("setAside"), ""));
+    let rows: Vec<_> = list.tools.iter().map(judge).collect();
+    let mut text = terminal::table(&["TOOL", "CLASS", "REASON"], &rows, "There are no tools.");
+    if !list.set_aside.is_empty() {
+        let set_aside = list.set_aside.iter().map(|it| (&it.name, &it.reason));
+        text = format!("{text}\n\n{}", terminal::table(&["SET ASIDE", "REASON"], set_aside, ""));
     }
-    let counts = ["read", "write", "unclassified"].map(|class| {
-        format!("{} {class}", rows("tools").iter().filter(|tool| tool["class"] == class).count())
+    let counts = [Class::Read, Class::Write, Class::Unclassified].map(|class| {
+        format!("{} {}", rows.iter().filter(|row| row.1 == class).count(), terminal::cell(class))
     });
-    format!("{text}\n\n{}", counts.join(", "))
+    let tools = rows
+        .iter()
+        .map(|(name, class, reason)| json!({ "name": name, "class": class, "reason": reason }));
+    let report = json!({ "tools": Vec::from_iter(tools), "setAside": list.set_aside });
+    (report, format!("{text}\n\n{}", counts.join(", ")))
 }

@@ -3,15 +3,38 @@
 use std::time::Duration;
 
 use anyhow::Result;
+use connector_model::{AuthGrant, AuthScope, ConnectorState, ConnectorView, Rebuild};
+use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
 use super::{
     drift,
-    values::{self, Credentials, items, text},
+    values::{self, Credentials},
 };
-use crate::{Connection, Exit, api::Api, terminal};
+use crate::{
+    Connection, Exit,
+    api::{Api, Reply},
+    terminal::{self, cell},
+};
 
 const LONGEST_POLL_PAUSE: Duration = Duration::from_millis(500);
+
+pub(crate) type Connector = ConnectorView<Settings>;
+
+/// The settings that commands look at. The API's own type for them refuses options that it does
+/// not know, which a newer service may have.
+#[derive(Deserialize)]
+pub(crate) struct Settings {
+    pub(crate) name: String,
+    pub(crate) url: Option<String>,
+    pub(crate) auth: Option<AuthKind>,
+}
+
+#[derive(Deserialize)]
+pub(crate) struct AuthKind {
+    pub(super) scope: Option<AuthScope>,
+    pub(super) grant: AuthGrant,
+}
 
 #[derive(clap::Subcommand)]
 pub(crate) enum Connectors {
@@ -39,9 +62,12 @@ pub(crate) enum Connectors {
         #[command(flatten)]
         options: Options,
     },
-    /// List and classify its tools again, and pin what is found
+    /// List and classify its tools again, and ask before pinning what has changed
     Rebuild {
         name: String,
+        /// Pin whatever its server lists, without seeing it
+        #[arg(long, short)]
+        yes: bool,
         /// Return while it is still building
         #[arg(long)]
         no_wait: bool,
@@ -95,14 +121,16 @@ impl Options {
         if self.oauth {
             fields.entry("auth").or_insert(json!({}));
         }
-        fields.extend(values::without_nulls(json!({
-            "name": name,
-            "url": url,
-            "description": self.description,
-            "token": self.credentials.token()?,
-            "headers": Some(self.credentials.headers()?).filter(|headers| !headers.is_empty()),
-            "approval": self.approval,
-        })));
+        let given = [
+            ("name", json!(name)),
+            ("url", json!(url)),
+            ("description", json!(self.description)),
+            ("token", json!(self.credentials.token()?)),
+            ("headers", json!(Some(self.credentials.headers()?).filter(|all| !all.is_empty()))),
+            ("approval", json!(self.approval)),
+        ];
+        let given = given.into_iter().filter(|(_, value)| !value.is_null());
+        fields.extend(given.map(|(field, value)| (field.into(), value)));
         Ok(fields)
     }
 }
@@ -122,22 +150,29 @@ impl Connectors {
                     .await?;
                 return report_build(to, changed, options.no_wait).await;
             }
-            Self::Rebuild { name, no_wait } => {
-                let building = connectors.at([&name, "rebuild"]).post(&json!({})).await?;
+            Self::Rebuild { name, yes, no_wait } => {
+                let connector = connectors.at([&name]);
+                let building = connector.at(["rebuild"]).post(&Rebuild { pin: yes }).await?;
+                if !yes && !no_wait && terminal::is_attended() {
+                    built(&to.workspace()?, &name).await?;
+                    drift::offer(&connector).await?;
+                }
                 return report_build(to, building, no_wait).await;
             }
             Self::List => list(to, &connectors).await?,
             Self::Show { name } => {
-                output.show(&connectors.at([&name]).get().await?, terminal::fields)?
+                let connector = connectors.at([&name]).get().await?;
+                output.fields(&connector)?;
+                if let Some(cause) = trouble(&connector.read()?) {
+                    terminal::note(&format!("warning: {}", cell(cause)));
+                }
             }
             Self::Diff(diff) => diff.run(to).await?,
             Self::Accept(accept) => accept.run(to).await?,
             Self::UserToken { name, user, token: Some(token) } => {
                 let token = json!({ "token": values::text_or_file(&token)? });
-                connectors
-                    .at([&name, "tokens", &user])
-                    .exchange(reqwest::Method::PUT, &token)
-                    .await?;
+                let route = connectors.at([&name, "tokens", &user]);
+                route.send(route.request(reqwest::Method::PUT).json(&token)).await?;
                 output.done(&format!("Stored the token of {user}."))?;
             }
             Self::UserToken { name, user, token: None } => {
@@ -154,27 +189,34 @@ impl Connectors {
     }
 }
 
+/// What is wrong with a connector. One that is `ready` can still have a rebuild that failed, or a
+/// token that its server refuses.
+pub(crate) fn trouble(connector: &Connector) -> Option<&str> {
+    let unhealthy = connector.health.last_error.as_deref().filter(|_| !connector.health.healthy);
+    connector.error.as_deref().or(unhealthy)
+}
+
 async fn list(to: &Connection, connectors: &Api) -> Result<()> {
-    let columns = [
-        ("NAME", "/name"),
-        ("STATE", "/state"),
-        ("TOOLS", "/toolCount"),
-        ("CHANGED", "/pendingChanges"),
-        ("URL", "/url"),
-        ("COMMAND", "/command"),
-        ("ERROR", "/error"),
-    ];
+    let headings = ["NAME", "STATE", "TOOLS", "CHANGED", "URL", "COMMAND", "ERROR"];
+    let cells = |it: Connector| {
+        let error = trouble(&it).map(str::to_owned);
+        let is_unhealthy = it.state == ConnectorState::Ready && error.is_some();
+        let state = if is_unhealthy { "unhealthy".into() } else { cell(it.state) };
+        let (tools, changed) = it.built.map(|it| (it.tool_count, it.pending_changes)).unzip();
+        (it.spec.name, state, tools, changed, it.spec.url, it.command, error)
+    };
     let empty = "There are no connectors; `mcp-connector connectors add NAME URL` adds one.";
-    to.output().list("connectors", &connectors.list("connectors", None).await?, &columns, empty)
+    let rows = connectors.list("connectors", None).await?;
+    to.output().list("connectors", &rows, &headings, cells, empty)
 }
 
 /// The connector, once it is no longer building.
-pub(crate) async fn built(workspace: &Api, name: &str) -> Result<Value> {
+pub(crate) async fn built(workspace: &Api, name: &str) -> Result<Reply> {
     let _spinner = terminal::spinner(&format!("Building {name}"));
     let mut pause = Duration::from_millis(20);
     loop {
         let connector = workspace.at(["connectors", name]).get().await?;
-        if connector["state"] != "building" {
+        if connector.read::<Connector>()?.state != ConnectorState::Building {
             return Ok(connector);
         }
         tokio::time::sleep(pause).await;
@@ -182,31 +224,40 @@ pub(crate) async fn built(workspace: &Api, name: &str) -> Result<Value> {
     }
 }
 
-async fn report_build(to: &Connection, mut connector: Value, no_wait: bool) -> Result<Exit> {
+async fn report_build(to: &Connection, mut reply: Reply, no_wait: bool) -> Result<Exit> {
     if !no_wait {
-        connector = built(&to.workspace()?, text(&connector["name"])).await?;
+        reply = built(&to.workspace()?, &reply.read::<Connector>()?.spec.name).await?;
     }
-    to.output().show(&connector, |connector| {
-        let name = text(&connector["name"]);
-        match text(&connector["state"]) {
-            "ready" if connector["signInRequired"] == true => {
-                format!("{name} is ready, and shows its tools after `mcp-connector login {name}`.")
-            }
-            "ready" => {
-                let changes = ["added", "changed", "removed"].into_iter().filter_map(|kind| {
-                    let tools = &connector["changes"][kind];
-                    (!items(tools).is_empty())
-                        .then(|| format!("\n  {kind}: {}", terminal::cell(tools)))
-                });
-                format!(
-                    "{name} is ready. Tools: {}{}",
-                    connector["toolCount"],
-                    changes.collect::<String>()
-                )
-            }
-            "failed" => format!("{name} failed: {}", terminal::cell(&connector["error"])),
-            state => format!("{name} is {state}."),
-        }
-    })?;
-    Ok(if connector["state"] == "failed" { Exit::Failed } else { Exit::Success })
+    let connector = reply.read()?;
+    to.output().show(&reply, |_| describe(&connector))?;
+    let has_failed = connector.state != ConnectorState::Building && trouble(&connector).is_some();
+    Ok(if has_failed { Exit::Failed } else { Exit::Success })
+}
+
+fn describe(connector: &Connector) -> String {
+    let (name, cause) = (&connector.spec.name, cell(trouble(connector)));
+    let built = match (connector.state, &connector.built) {
+        (ConnectorState::Building, _) => return format!("{name} is building."),
+        (ConnectorState::Ready, Some(built)) => built,
+        _ => return format!("{name} failed: {cause}"),
+    };
+    if !cause.is_empty() {
+        return format!("{name} keeps its pinned tools, but is unhealthy: {cause}");
+    }
+    if built.sign_in_required {
+        return format!("{name} is ready, and shows its tools after `mcp-connector login {name}`.");
+    }
+    let mut text = format!("{name} is ready. Tools: {}", built.tool_count);
+    let changes = built.changes.iter();
+    let changes = changes
+        .flat_map(|it| [("added", &it.added), ("changed", &it.changed), ("removed", &it.removed)]);
+    for (kind, tools) in changes.filter(|(_, tools)| !tools.is_empty()) {
+        text += &format!("\n  {kind}: {}", cell(tools));
+    }
+    if let waiting @ 1.. = built.pending_changes {
+        text += &format!(
+            "\nChanges that are not pinned: {waiting}. See `mcp-connector connectors diff {name}`."
+        );
+    }
+    text
 }

@@ -1,10 +1,16 @@
 //! Approving and denying held calls.
 
 use anyhow::Result;
+use connector_model::{CallState, CallView};
+use reqwest::StatusCode;
 use serde_json::{Value, json};
 
-use super::{calls::describe, person::Person, values::text};
-use crate::{Connection, Exit, api::Api, terminal};
+use super::{calls::describe, person::Person};
+use crate::{
+    Connection, Exit,
+    api::{Api, ApiError},
+    terminal::{self, cell},
+};
 
 #[derive(clap::Args)]
 pub(crate) struct Approve {
@@ -34,49 +40,94 @@ impl Approve {
 
     async fn decide(&self, to: &Connection, calls: &Api) -> Result<Exit> {
         let Some(id) = &self.call_id else { return each_in_turn(to, calls).await };
-        terminal::note(&describe(&calls.at([id]).get().await?));
-        if !self.yes && terminal::is_attended() && !terminal::confirm("Approve?")? {
-            terminal::note("The call is still held.");
+        let call = calls.at([id]);
+        let shown = call.get().await?.read()?;
+        terminal::note(&describe(&shown));
+        let asks = !self.yes && terminal::is_attended() && state(&shown) == Some(CallState::Held);
+        if asks && !terminal::confirm("Approve?")? {
+            terminal::note("Nothing was decided.");
             return Ok(Exit::Waiting);
         }
-        decide(to, calls, id, "approve", json!({})).await?;
+        decide_shown(to, &call, &shown, "approve", json!({})).await?;
         Ok(Exit::Success)
     }
 }
 
 async fn each_in_turn(to: &Connection, calls: &Api) -> Result<Exit> {
-    let held = calls.clone().query("state", Some("held")).list("calls", None).await?;
+    let held: Vec<CallView> = calls.clone().query("state", Some("held")).all("calls").await?;
     if held.is_empty() {
         terminal::note("No call is waiting.");
     }
     let mut exit = Exit::Success;
-    for call in held.iter().rev() {
-        let id = text(&call["callId"]);
-        terminal::note(&format!("\n{}", describe(call)));
-        match terminal::ask("[a]pprove, [d]eny or [s]kip?")?.as_deref() {
-            Some("a" | "approve") => decide(to, calls, id, "approve", json!({})).await?,
+    for listed in held.iter().rev() {
+        // The list is as old as all the answers so far took.
+        let call = calls.at([&listed.call_id]);
+        let shown = call.get().await?.read()?;
+        if state(&shown) != Some(CallState::Held) {
+            terminal::note(&format!("\n{}", standing(&shown)));
+            continue;
+        }
+        terminal::note(&format!("\n{}", describe(&shown)));
+        let (verb, body) = match terminal::ask_decision("[a]pprove, [d]eny or [s]kip?")?.as_deref()
+        {
+            Some("a" | "approve") => ("approve", json!({})),
             Some("d" | "deny") => {
-                let reason = terminal::ask("Reason, for the agent:")?;
-                decide(to, calls, id, "deny", json!({ "reason": reason })).await?;
+                ("deny", json!({ "reason": terminal::ask("Reason, for the agent:")? }))
             }
-            Some(_) => exit = Exit::Waiting,
+            Some(_) => {
+                exit = Exit::Waiting;
+                continue;
+            }
             None => return Ok(Exit::Waiting),
+        };
+        match decide_shown(to, &call, &shown, verb, body).await {
+            Err(error) if error.downcast_ref().is_some_and(is_overtaken) => {
+                terminal::note(&format!("{error:#}"));
+                exit = Exit::Invalid;
+            }
+            decided => decided?,
         }
     }
     Ok(exit)
+}
+
+fn is_overtaken(error: &ApiError) -> bool {
+    matches!(error, ApiError::Changed) || error.is(StatusCode::CONFLICT)
 }
 
 impl Deny {
     pub(crate) async fn run(self, to: &Connection) -> Result<()> {
         let denial = json!({ "reason": self.reason });
         self.person
-            .acts(to, async |calls| decide(to, calls, &self.call_id, "deny", denial).await)
+            .acts(to, async |calls| decide(to, &calls.at([&self.call_id]), "deny", denial).await)
             .await
     }
 }
 
-async fn decide(to: &Connection, calls: &Api, id: &str, verb: &str, body: Value) -> Result<()> {
-    let call = calls.at([id, verb]).post(&body).await?;
-    let state = text(&call["confirmation"]["state"]);
-    to.output().show(&call, |_| format!("The call {} is {state}.", terminal::one_line(id)))
+/// While a person thinks, the call can be approved by another and then held again under its id,
+/// with answers to its server's questions that this person has not seen.
+async fn decide_shown(
+    to: &Connection,
+    call: &Api,
+    shown: &CallView,
+    verb: &str,
+    body: Value,
+) -> Result<()> {
+    let now = call.get().await?.read()?;
+    if state(&now) == Some(CallState::Held) && describe(&now) != describe(shown) {
+        return Err(ApiError::Changed.into());
+    }
+    decide(to, call, verb, body).await
+}
+
+async fn decide(to: &Connection, call: &Api, verb: &str, body: Value) -> Result<()> {
+    to.output().reply(&call.at([verb]).post(&body).await?, |call| standing(&call))
+}
+
+fn state(call: &CallView) -> Option<CallState> {
+    Some(call.confirmation.as_ref()?.state)
+}
+
+fn standing(call: &CallView) -> String {
+    format!("The call {} is {}.", cell(&call.call_id), cell(state(call)))
 }

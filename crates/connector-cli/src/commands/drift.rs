@@ -4,8 +4,17 @@ use anyhow::Result;
 use serde_json::{Value, json};
 use similar::TextDiff;
 
-use super::values::{self, items, text};
-use crate::{Connection, terminal};
+use super::values;
+use crate::{
+    Connection,
+    api::{Api, Reply},
+    terminal::{self, cell},
+};
+
+const QUESTION: &str = "Accept these changes?";
+
+/// The definitions stay plain JSON, so that a field that only a newer service knows is shown too.
+type DriftView = connector_model::DriftView<Value>;
 
 #[derive(clap::Args)]
 pub(crate) struct Diff {
@@ -34,16 +43,13 @@ impl Diff {
         } else {
             changes.get().await?
         };
-        to.output().show(&drift, |drift| match items(&drift["changes"]) {
-            [] => format!("{} has the tools that were pinned.", self.name),
-            _ => {
-                let accept = format!(
-                    "mcp-connector connectors accept {} --digest {}",
-                    self.name,
-                    text(&drift["digest"])
-                );
-                format!("{}\nTo accept these changes: {accept}", describe(drift))
+        to.output().reply(&drift, |drift: DriftView| {
+            if drift.changes.is_empty() {
+                return format!("{} has the tools that were pinned.", self.name);
             }
+            let (name, digest) = (&self.name, cell(drift.digest));
+            let accept = format!("mcp-connector connectors accept {name} --digest {digest}");
+            format!("{}\nTo accept these changes: {accept}", describe(&drift))
         })
     }
 }
@@ -54,33 +60,50 @@ impl Accept {
         let digest = match self.digest {
             Some(digest) => digest,
             None => {
-                let drift = changes.get().await?;
-                if !items(&drift["changes"]).is_empty() {
+                let drift: DriftView = changes.get().await?.read()?;
+                if !drift.changes.is_empty() {
                     terminal::note(&describe(&drift));
-                    values::make_sure(self.yes, "Accept these changes?")?;
+                    values::make_sure(self.yes, QUESTION)?;
                 }
-                text(&drift["digest"]).into()
+                cell(drift.digest)
             }
         };
-        let accepted = changes.at(["accept"]).post(&json!({ "digest": digest })).await?;
-        to.output().show(&accepted, |accepted| {
-            format!("Changes accepted: {}", items(&accepted["changes"]).len())
+        to.output().reply(&accept(&changes, &digest).await?, |accepted: DriftView| {
+            format!("Changes accepted: {}", accepted.changes.len())
         })
     }
 }
 
-fn describe(drift: &Value) -> String {
-    let lines = |tool: &Value| if tool.is_null() { String::new() } else { format!("{tool:#}\n") };
-    let one = |change: &Value| {
-        let verdict = format!("{}: {}", text(&change["class"]), terminal::cell(&change["reason"]));
-        let what = match (change["before"].is_null(), change["after"].is_null()) {
-            (true, _) => format!("is new ({verdict})"),
-            (_, true) => "is gone".into(),
+/// Shows the changes that wait, and pins those very ones if the person says so.
+pub(super) async fn offer(connector: &Api) -> Result<()> {
+    let changes = connector.at(["changes"]);
+    let drift: DriftView = changes.get().await?.read()?;
+    if !drift.changes.is_empty() {
+        terminal::note(&describe(&drift));
+        if terminal::confirm(QUESTION)? {
+            accept(&changes, &cell(drift.digest)).await?;
+        }
+    }
+    Ok(())
+}
+
+async fn accept(changes: &Api, digest: &str) -> Result<Reply> {
+    Ok(changes.at(["accept"]).post(&json!({ "digest": digest })).await?)
+}
+
+fn describe(drift: &DriftView) -> String {
+    let lines =
+        |tool: &Option<Value>| tool.as_ref().map(|it| format!("{it:#}\n")).unwrap_or_default();
+    let changes = drift.changes.iter().map(|change| {
+        let verdict = format!("{}: {}", cell(change.class), cell(&change.reason));
+        let what = match (&change.before, &change.after) {
+            (None, _) => format!("is new ({verdict})"),
+            (_, None) => "is gone".into(),
             _ => format!("has changed (now {verdict})"),
         };
-        let (before, after) = (lines(&change["before"]), lines(&change["after"]));
+        let (before, after) = (lines(&change.before), lines(&change.after));
         let diff = TextDiff::from_lines(&before, &after).unified_diff().to_string();
-        format!("{} {what}\n{diff}", terminal::cell(&change["name"]))
-    };
-    items(&drift["changes"]).iter().map(one).collect::<Vec<_>>().join("\n")
+        format!("{} {what}\n{diff}", cell(&change.name))
+    });
+    changes.collect::<Vec<_>>().join("\n")
 }

@@ -44,11 +44,10 @@ impl Inspect {
             "protocolVersion": server.revision.as_str(),
             "transport": server.transport.to_string(),
         });
-        let mut report = classify::report(&list);
+        let (mut report, tools) = classify::report(&list);
+        let text = format!("{}\n\n{tools}", terminal::fields(&about));
         report["server"] = about;
-        output.show(&report, |report| {
-            format!("{}\n\n{}", terminal::fields(&report["server"]), classify::describe(report))
-        })?;
+        output.show(&report, |_| text)?;
         if let Some(local) = local.filter(|_| !output.json) {
             terminal::note(&format!(
                 "To connect it, start the service with --allow-network {local}"

@@ -1,10 +1,16 @@
 //! API keys.
 
+use std::collections::BTreeMap;
+
 use anyhow::Result;
-use serde_json::{Map, Value, json};
+use connector_model::{IssuedKey, KeyView, NewKey, Role};
+use mcp_proto::Attribute;
 
 use super::values::{self, Scope};
-use crate::{Connection, terminal};
+use crate::{
+    Connection,
+    terminal::{self, cell},
+};
 
 #[derive(clap::Subcommand)]
 pub(crate) enum Keys {
@@ -14,8 +20,8 @@ pub(crate) enum Keys {
     Create {
         /// What it is for; the ledger shows this
         name: String,
-        #[arg(long, value_parser = values::ROLES, default_value = "agent")]
-        role: String,
+        #[arg(long, value_parser = values::role(), default_value = "agent")]
+        role: Role,
         /// The user that it stands for
         #[arg(long)]
         user: Option<String>,
@@ -41,30 +47,23 @@ impl Keys {
     pub(crate) async fn run(self, to: &Connection) -> Result<()> {
         match self {
             Self::List(scope) => {
-                let columns = [
-                    ("ID", "/id"),
-                    ("NAME", "/name"),
-                    ("ROLE", "/role"),
-                    ("USER", "/user"),
-                    ("FORWARDER", "/forwarder"),
-                ];
-                to.output().list(
-                    "keys",
-                    &scope.route(to, "keys")?.list("keys", None).await?,
-                    &columns,
-                    "There are no keys.",
-                )
+                let rows = scope.route(to, "keys")?.list("keys", None).await?;
+                let headings = ["ID", "NAME", "ROLE", "USER", "FORWARDER", "ISSUED BY"];
+                let cells =
+                    |it: KeyView| (it.id, it.name, it.role, it.user, it.forwarder, it.issued_by);
+                to.output().list("keys", &rows, &headings, cells, "There are no keys.")
             }
             Self::Create { name, role, user, attributes, forwarder, scope } => {
-                let attributes = attribute_map(attributes);
-                let new = json!({ "name": name, "role": role, "user": user, "attributes": attributes, "forwarder": forwarder });
+                let new =
+                    NewKey { name, role, user, attributes: attribute_map(attributes), forwarder };
                 let issued = scope.route(to, "keys")?.post(&new).await?;
-                to.output().show(&issued, |issued| {
+                to.output().reply(&issued, |IssuedKey { key, view }| {
                     terminal::note(&format!(
-                        "The {role} key {} is shown only this once:",
-                        values::text(&issued["id"])
+                        "The {} key {} is shown only this once:",
+                        cell(role),
+                        view.id
                     ));
-                    values::text(&issued["key"]).into()
+                    key.expose().into()
                 })
             }
             Self::Revoke { id, scope } => {
@@ -76,13 +75,10 @@ impl Keys {
 }
 
 /// A name that is given twice has a list of values.
-fn attribute_map(pairs: Vec<(String, String)>) -> Map<String, Value> {
-    let of = |name: &str| -> Vec<_> {
-        pairs.iter().filter(|pair| pair.0 == name).map(|pair| &pair.1).collect()
-    };
-    let value = |name: &str| match of(name)[..] {
-        [one] => json!(one),
-        ref many => json!(many),
-    };
-    pairs.iter().map(|(name, _)| (name.clone(), value(name))).collect()
+fn attribute_map(pairs: Vec<(String, String)>) -> BTreeMap<String, Attribute> {
+    let mut lists = BTreeMap::<_, Vec<_>>::new();
+    pairs.into_iter().for_each(|(name, value)| lists.entry(name).or_default().push(value));
+    let attribute =
+        |list| <[_; 1]>::try_from(list).map_or_else(Attribute::Many, |[one]| Attribute::One(one));
+    lists.into_iter().map(|(name, list)| (name, attribute(list))).collect()
 }

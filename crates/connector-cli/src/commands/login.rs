@@ -7,12 +7,13 @@ use std::{
 
 use anyhow::{Context, Result, bail};
 use axum::{Router, extract::RawQuery, routing::get};
-use reqwest::Method;
-use serde_json::{Value, json};
+use connector_model::{
+    AuthGrant, AuthScope, NewSignIn, SignInProof, SignInView, SignedOut, StartedSignIn,
+};
 use tokio::{net::TcpListener, sync::mpsc};
 use url::{Url, form_urlencoded};
 
-use super::values::text;
+use super::connectors::Connector;
 use crate::{Connection, DataDir, api::Api, terminal};
 
 /// The one path on this machine that the service sends a browser to unregistered.
@@ -45,8 +46,9 @@ impl Login {
         let sign_in = sign_in_of(to, name).await?;
         let listener = TcpListener::bind("127.0.0.1:0").await?;
         let return_url = format!("http://{}{RETURN_PATH}", listener.local_addr()?);
-        let started = sign_in.post(&json!({ "returnUrl": return_url })).await?;
-        let page = Url::parse(text(&started["url"])).ok();
+        let new = NewSignIn { return_url: Some(return_url) };
+        let started: StartedSignIn = sign_in.post(&new).await?.read()?;
+        let page = Url::parse(&started.url).ok();
         let page = page.filter(|page| matches!(page.scheme(), "http" | "https"));
         let page = page.context("the service gave no web address to sign in at")?;
         terminal::note(&format!(
@@ -66,10 +68,10 @@ impl Login {
             let cause = field("error_description").unwrap_or("the address has no code".into());
             bail!("{}", terminal::one_line(&cause));
         };
-        let status = sign_in.at(["complete"]).post(&json!({ "code": code })).await?;
-        to.output().show(&status, |status| match &status["user"] {
-            Value::Null => format!("The app is signed in to {name}."),
-            user => format!("{} is signed in to {name}.", terminal::cell(user)),
+        let status = sign_in.at(["complete"]).post(&SignInProof::Code(code.into())).await?;
+        to.output().reply(&status, |status: SignInView| match status.user {
+            None => format!("The app is signed in to {name}."),
+            Some(user) => format!("{} is signed in to {name}.", terminal::cell(user)),
         })
     }
 }
@@ -83,12 +85,12 @@ impl Logout {
             }
             None => sign_in_of(to, name).await?,
         };
-        let ended =
-            sign_in.parse(&sign_in.send(sign_in.request(Method::DELETE)).await?.text().await?)?;
-        to.output().show(&ended, |ended| match &ended["reason"] {
-            _ if ended["wasSignedIn"] != true => format!("There was no sign-in to {name}."),
-            Value::Null => format!("Signed out of {name}, and the tokens are revoked."),
-            reason => format!("Signed out of {name}. Not revoked: {}.", terminal::cell(reason)),
+        to.output().reply(&sign_in.delete().await?, |ended: SignedOut| match ended.reason {
+            _ if !ended.was_signed_in => format!("There was no sign-in to {name}."),
+            None => format!("Signed out of {name}, and the tokens are revoked."),
+            Some(reason) => {
+                format!("Signed out of {name}. Not revoked: {}.", terminal::cell(reason))
+            }
         })
     }
 }
@@ -97,8 +99,10 @@ impl Logout {
 async fn sign_in_of(to: &Connection, name: &str) -> Result<Api> {
     let mut connector = to.workspace()?.at(["connectors", name]).patient(ISSUER_TIMEOUT);
     if to.given_key().is_none() {
-        let auth = &connector.get().await?["auth"];
-        if auth["scope"] != "app" && auth["grant"] == "authorizationCode" {
+        let auth = connector.get().await?.read::<Connector>()?.spec.auth;
+        if auth.is_some_and(|it| {
+            it.scope != Some(AuthScope::App) && it.grant == AuthGrant::AuthorizationCode
+        }) {
             let key = to.key_or(DataDir::agent_key_file);
             let context = "each user signs in for themselves, so this needs a user's key";
             connector = connector.with_key(&key.context(context)?)?;

@@ -1,10 +1,11 @@
 //! The people of a workspace.
 
 use anyhow::Result;
-use serde_json::{Value, json};
+use connector_model::{Invitation, MemberView, NewMember, Role};
+use serde_json::json;
 
 use super::values;
-use crate::{Connection, terminal};
+use crate::{Connection, terminal::cell};
 
 #[derive(clap::Subcommand)]
 pub(crate) enum Members {
@@ -13,16 +14,16 @@ pub(crate) enum Members {
     /// Add a member
     Add {
         email: String,
-        #[arg(long, value_parser = values::ROLES, default_value = "approver")]
-        role: String,
+        #[arg(long, value_parser = values::role(), default_value = "approver")]
+        role: Role,
     },
     /// Give a member a new one-time link to choose a password with
     Link { email: String },
     /// Give a member another role
     SetRole {
         email: String,
-        #[arg(value_parser = values::ROLES)]
-        role: String,
+        #[arg(value_parser = values::role())]
+        role: Role,
     },
     /// Remove a member
     Remove { email: String },
@@ -33,28 +34,20 @@ impl Members {
         let (members, output) = (to.workspace()?.at(["members"]), to.output());
         match self {
             Self::List => {
-                let columns = [
-                    ("EMAIL", "/email"),
-                    ("ROLE", "/role"),
-                    ("HAS PASSWORD", "/hasPassword"),
-                    ("ADDED", "/createdAt"),
-                ];
-                output.list(
-                    "members",
-                    &members.list("members", None).await?,
-                    &columns,
-                    "There are no members.",
-                )
+                let rows = members.list("members", None).await?;
+                let headings = ["EMAIL", "ROLE", "HAS PASSWORD", "ADDED"];
+                let cells = |it: MemberView| (it.email, it.role, it.has_password, it.created_at);
+                output.list("members", &rows, &headings, cells, "There are no members.")
             }
-            Self::Add { email, role } => output
-                .show(&members.post(&json!({ "email": email, "role": role })).await?, invitation),
+            Self::Add { email, role } => {
+                output.reply(&members.post(&NewMember { email, role }).await?, invitation)
+            }
             Self::Link { email } => {
-                output.show(&members.at([&email, "link"]).post(&json!({})).await?, invitation)
+                output.reply(&members.at([&email, "link"]).post(&json!({})).await?, invitation)
             }
-            Self::SetRole { email, role } => output.show(
-                &members.at([&email]).patch(&json!({ "role": role })).await?,
-                terminal::fields,
-            ),
+            Self::SetRole { email, role } => {
+                output.fields(&members.at([&email]).patch(&json!({ "role": role })).await?)
+            }
             Self::Remove { email } => {
                 members.at([&email]).delete().await?;
                 output.done(&format!("Removed {email}."))
@@ -63,7 +56,7 @@ impl Members {
     }
 }
 
-fn invitation(member: &Value) -> String {
-    let [email, role, link] = ["email", "role", "link"].map(|field| terminal::cell(&member[field]));
+fn invitation(Invitation { member, link, .. }: Invitation) -> String {
+    let (email, role, link) = (cell(member.email), cell(member.role), cell(link));
     format!("{email} ({role}) chooses a password at this link, which works once:\n{link}")
 }

@@ -4,9 +4,9 @@
 //! call just by running the command.
 
 use anyhow::Result;
+use connector_model::MemberSession;
 use serde_json::json;
 
-use super::values::text;
 use crate::{
     Connection,
     api::{Api, ApiError},
@@ -42,8 +42,8 @@ impl Person {
         let (email, password) = self.credentials()?;
         let sign_in =
             json!({ "email": email, "password": password, "workspace": to.workspace_name() });
-        let session = v1.at(["sessions"]).post(&sign_in).await?;
-        let token = text(&session["token"]);
+        let session: MemberSession = v1.at(["sessions"]).post(&sign_in).await?.read()?;
+        let token = session.token.expose();
         let outcome = act(&calls.with_key(token)?).await;
         if let Err(error) = v1.at(["sessions", "current"]).with_key(token)?.delete().await {
             terminal::note(&format!("warning: could not sign out: {error}"));

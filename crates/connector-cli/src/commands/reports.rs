@@ -3,10 +3,18 @@
 use std::time::Duration;
 
 use anyhow::{Context, Result};
+use connector_model::{
+    Notice, TopUp,
+    ports::{self, Entry},
+};
 use serde_json::json;
 
-use super::values::{Scope, items};
-use crate::{Connection, api::Api, terminal};
+use super::values::Scope;
+use crate::{
+    Connection,
+    api::Api,
+    terminal::{self, cell},
+};
 
 const EXPORT_TIMEOUT: Duration = Duration::from_secs(6 * 60 * 60);
 
@@ -25,24 +33,18 @@ impl Credits {
         let credits = to.workspace()?.at(["credits"]);
         let balance = match self.top_up {
             Some(amount) => {
-                credits
-                    .post(&json!({ "amount": amount, "idempotencyKey": self.idempotency_key }))
-                    .await?
+                credits.post(&TopUp { amount, idempotency_key: self.idempotency_key }).await?
             }
             None => credits.get().await?,
         };
-        to.output().show(&balance, |balance| {
-            let no_limit = json!("no limit");
+        to.output().reply(&balance, |balance: connector_model::Credits| {
             terminal::rows([
-                ("Plan", &balance["plan"]),
-                ("Period", &balance["period"]),
-                ("Used", &balance["used"]),
-                (
-                    "Remaining",
-                    Some(&balance["remaining"]).filter(|left| !left.is_null()).unwrap_or(&no_limit),
-                ),
-                ("Top-ups", &balance["topUps"]),
-                ("Renews", &balance["renewsAt"]),
+                ("Plan", balance.plan),
+                ("Period", balance.period),
+                ("Used", cell(balance.used)),
+                ("Remaining", balance.remaining.map_or("no limit".into(), cell)),
+                ("Top-ups", cell(balance.top_ups)),
+                ("Renews", cell(balance.renews_at)),
             ])
         })
     }
@@ -56,7 +58,7 @@ struct Filter {
     /// Before this date (UTC) or time
     #[arg(long, value_name = "TIME")]
     until: Option<String>,
-    /// Only this outcome, such as completed or refused
+    /// Only this outcome, such as completed, refused, held, expired or voided
     #[arg(long)]
     outcome: Option<String>,
     /// Only this tool, as CONNECTOR__TOOL
@@ -101,19 +103,10 @@ impl Usage {
         if self.filter.csv {
             return print_csv(usage).await;
         }
-        let columns = [
-            ("WORKSPACE", "/workspace"),
-            ("PERIOD", "/period"),
-            ("OUTCOME", "/outcome"),
-            ("CALLS", "/calls"),
-            ("CREDITS", "/credits"),
-        ];
-        to.output().list(
-            "usage",
-            items(&usage.get().await?["usage"]),
-            &columns,
-            "There were no calls.",
-        )
+        let rows: Vec<_> = usage.get().await?.field("usage")?;
+        let headings = ["WORKSPACE", "PERIOD", "OUTCOME", "CALLS", "CREDITS"];
+        let cells = |it: ports::Usage| (it.workspace, it.period, it.outcome, it.calls, it.credits);
+        to.output().list("usage", &rows, &headings, cells, "There were no calls.")
     }
 }
 
@@ -136,18 +129,13 @@ impl Ledger {
         if self.filter.csv {
             return print_csv(ledger).await;
         }
-        let columns = [
-            ("AT", "/at"),
-            ("OUTCOME", "/outcome"),
-            ("CALLER", "/caller"),
-            ("USER", "/user"),
-            ("TOOL", "/tool"),
-            ("CREDITS", "/credits"),
-            ("CONFIRMED BY", "/confirmedBy"),
-            ("DETAIL", "/detail"),
-        ];
-        let entries = ledger.list("entries", Some(self.limit)).await?;
-        to.output().list("entries", &entries, &columns, "There are no such entries.")
+        let rows = ledger.list("entries", Some(self.limit)).await?;
+        let headings =
+            ["AT", "OUTCOME", "CALLER", "USER", "TOOL", "CREDITS", "CONFIRMED BY", "DETAIL"];
+        let cells = |it: Entry| {
+            (it.at, it.outcome, it.caller, it.user, it.tool, it.credits, it.confirmed_by, it.detail)
+        };
+        to.output().list("entries", &rows, &headings, cells, "There are no such entries.")
     }
 }
 
@@ -175,7 +163,16 @@ pub(crate) struct Notices {
 impl Notices {
     pub(crate) async fn run(self, to: &Connection) -> Result<()> {
         let notices = to.workspace()?.at(["notices"]).list("notices", Some(self.limit)).await?;
-        let columns = [("AT", "/createdAt"), ("WHAT", "/type"), ("ABOUT", "/data")];
-        to.output().list("notices", &notices, &columns, "There are no notices.")
+        let cells = |it: Notice| {
+            let mut event = json!(it.event);
+            (it.created_at, event["type"].take(), event["data"].take())
+        };
+        to.output().list(
+            "notices",
+            &notices,
+            &["AT", "WHAT", "ABOUT"],
+            cells,
+            "There are no notices.",
+        )
     }
 }

@@ -1,13 +1,23 @@
 //! Tools: searching them, switching them and settling their classes.
 
 use anyhow::Result;
+use clap::builder::TypedValueParser;
+use connector_model::{Class, ListedTool, ToolChange, ToolPatch, ToolView};
 use mcp_proto::text::clean;
-use serde_json::{Value, json};
+use serde_json::json;
 
-use super::values::{items, text};
-use crate::{Connection, api::Api, terminal};
+use super::{connectors::Connector, values};
+use crate::{
+    Connection,
+    api::{Api, ApiError, Reply},
+    terminal::{self, cell},
+};
 
 const SUMMARY_CHARS: usize = 100;
+
+fn class() -> impl TypedValueParser<Value = Class> {
+    values::one_of(&["read", "write", "unclassified"])
+}
 
 #[derive(clap::Subcommand)]
 pub(crate) enum Tools {
@@ -16,8 +26,8 @@ pub(crate) enum Tools {
         /// Only this connector's
         connector: Option<String>,
         /// Only those of this class
-        #[arg(long, value_parser = ["read", "write", "unclassified"])]
-        class: Option<String>,
+        #[arg(long, value_parser = class())]
+        class: Option<Class>,
     },
     /// Give tools to agents again
     Enable(Selection),
@@ -25,8 +35,8 @@ pub(crate) enum Tools {
     Disable(Selection),
     /// Set the class of tools. One that the classifier calls a write stays one
     SetClass {
-        #[arg(value_parser = ["read", "write", "unclassified"])]
-        class: String,
+        #[arg(value_parser = class())]
+        class: Class,
         #[command(flatten)]
         tools: Selection,
     },
@@ -51,103 +61,90 @@ impl Tools {
             Self::List { connector, class } => {
                 let mut tools = Vec::new();
                 for connector in connector_names(&workspace, connector).await? {
-                    tools.extend(tools_of(&workspace, &connector, class.as_deref()).await?);
+                    let route = tools_of(&workspace, &connector).query("class", class.map(cell));
+                    tools.extend(route.list("tools", None).await?);
                 }
                 tools
             }
-            Self::Enable(tools) => tools.set(&workspace, "enabled", json!(true)).await?,
-            Self::Disable(tools) => tools.set(&workspace, "enabled", json!(false)).await?,
-            Self::SetClass { class, tools } => tools.set(&workspace, "class", json!(class)).await?,
+            Self::Enable(tools) => tools.change(&workspace, enabled(true)).await?,
+            Self::Disable(tools) => tools.change(&workspace, enabled(false)).await?,
+            Self::SetClass { class, tools } => tools.change(&workspace, classed(class)).await?,
             Self::Review { connector } => review(&workspace, connector).await?,
         };
-        let columns = [
-            ("TOOL", "/tool"),
-            ("CLASS", "/class"),
-            ("ENABLED", "/enabled"),
-            ("ALLOW LIST", "/allowListed"),
-            ("REASON", "/reason"),
-        ];
-        to.output().list("tools", &tools, &columns, "No tools.")
+        let headings = ["TOOL", "CLASS", "ENABLED", "ALLOW LIST", "REASON"];
+        let cells = |it: ToolView| (it.tool, it.class, it.enabled, it.allow_listed, it.reason);
+        to.output().list("tools", &tools, &headings, cells, "No tools.")
     }
+}
+
+fn enabled(enabled: bool) -> ToolPatch {
+    ToolPatch { enabled: Some(enabled), ..ToolPatch::default() }
+}
+
+fn classed(class: Class) -> ToolPatch {
+    ToolPatch { class: Some(class), ..ToolPatch::default() }
 }
 
 impl Selection {
-    async fn set(self, workspace: &Api, field: &str, value: Value) -> Result<Vec<Value>> {
-        let changes: Vec<_> =
-            self.tools.iter().map(|name| json!({ "name": name, field: value })).collect();
-        change(workspace, &self.connector, &changes).await
+    async fn change(self, workspace: &Api, patch: ToolPatch) -> Result<Vec<Reply>> {
+        let changes = Vec::from_iter(self.tools.into_iter().map(|name| ToolChange { name, patch }));
+        let route = tools_of(workspace, &self.connector);
+        Ok(route.patch(&json!({ "tools": changes })).await?.field("tools")?)
     }
-}
-
-async fn change(workspace: &Api, connector: &str, changes: &[Value]) -> Result<Vec<Value>> {
-    let changed = workspace
-        .at(["connectors", connector, "tools"])
-        .patch(&json!({ "tools": changes }))
-        .await?;
-    Ok(items(&changed["tools"]).to_vec())
 }
 
 async fn connector_names(workspace: &Api, only: Option<String>) -> Result<Vec<String>> {
     if let Some(name) = only {
         return Ok(vec![name]);
     }
-    let connectors = workspace.at(["connectors"]).list("connectors", None).await?;
-    Ok(connectors.iter().map(|connector| text(&connector["name"]).into()).collect())
+    let connectors: Vec<Connector> = workspace.at(["connectors"]).all("connectors").await?;
+    Ok(connectors.into_iter().map(|connector| connector.spec.name).collect())
 }
 
-pub(crate) async fn tools_of(
-    workspace: &Api,
-    connector: &str,
-    class: Option<&str>,
-) -> Result<Vec<Value>> {
-    Ok(workspace
-        .at(["connectors", connector, "tools"])
-        .query("class", class)
-        .list("tools", None)
-        .await?)
+pub(crate) fn tools_of(workspace: &Api, connector: &str) -> Api {
+    workspace.at(["connectors", connector, "tools"])
 }
 
 /// Each answer is saved at once, so a long review can be left at any point.
-async fn review(workspace: &Api, only: Option<String>) -> Result<Vec<Value>> {
+async fn review(workspace: &Api, only: Option<String>) -> Result<Vec<Reply>> {
+    let unclassified = async |connector: &str| {
+        let route = tools_of(workspace, connector).query("class", Some("unclassified"));
+        route.all::<ToolView>("tools").await
+    };
     let mut waiting = Vec::new();
     for connector in connector_names(workspace, only).await? {
-        let tools = tools_of(workspace, &connector, Some("unclassified")).await?;
-        waiting.extend(
-            tools
-                .into_iter()
-                .filter(|tool| tool["enabled"] == true)
-                .map(|tool| (connector.clone(), tool)),
-        );
+        let enabled = unclassified(&connector).await?.into_iter().filter(|tool| tool.enabled);
+        waiting.extend(enabled.map(|tool| (connector.clone(), tool)));
     }
+    let (count, mut settled) = (waiting.len(), Vec::new());
     terminal::note(&format!(
-        "Unclassified tools: {}. A tool marked read runs without asking.",
-        waiting.len()
+        "Unclassified tools: {count}. A tool marked read runs without asking."
     ));
-    let mut settled = Vec::new();
-    for (number, (connector, tool)) in (1..).zip(&waiting) {
-        let shown = json!({ "description": tool["description"], "input": tool["inputSchema"], "doubt": tool["reason"] });
-        terminal::note(&format!(
-            "\n{number}/{} {}\n{}",
-            waiting.len(),
-            terminal::cell(&tool["tool"]),
-            terminal::fields(&shown)
-        ));
-        let (field, value) = loop {
-            let answer = terminal::ask("[r]ead, [w]rite, [d]isable, [s]kip or [q]uit?")?;
+    let describe = |tool: &ToolView| {
+        let about = json!({ "description": tool.description, "input": tool.input_schema, "doubt": tool.reason });
+        format!("{}\n{}", cell(&tool.tool), terminal::fields(&about))
+    };
+    'tools: for (number, (connector, tool)) in (1..).zip(waiting) {
+        let shown = describe(&tool);
+        terminal::note(&format!("\n{number}/{count} {shown}"));
+        let patch = loop {
+            let answer = terminal::ask_decision("[r]ead, [w]rite, [d]isable, [s]kip or [q]uit?")?;
             match answer.as_deref().unwrap_or("q") {
-                "r" | "read" => break ("class", json!("read")),
-                "w" | "write" => break ("class", json!("write")),
-                "d" | "disable" => break ("enabled", json!(false)),
-                "s" | "skip" | "" => break ("", Value::Null),
-                "q" | "quit" => return Ok(settled),
+                "r" | "read" => break classed(Class::Read),
+                "w" | "write" => break classed(Class::Write),
+                "d" | "disable" => break enabled(false),
+                "s" | "skip" | "" => continue 'tools,
+                "q" | "quit" => break 'tools,
                 _ => {}
             }
         };
-        if !value.is_null() {
-            settled.extend(
-                change(workspace, connector, &[json!({ "name": tool["name"], field: value })])
-                    .await?,
-            );
+        // Another admin may have accepted a new definition under this name meanwhile.
+        let now = unclassified(&connector).await?;
+        if now.iter().any(|now| now.name == tool.name && describe(now) == shown) {
+            let selection = Selection { connector, tools: vec![tool.name] };
+            settled.extend(selection.change(workspace, patch).await?);
+        } else {
+            terminal::note(&ApiError::Changed.to_string());
         }
     }
     Ok(settled)
@@ -169,18 +166,21 @@ impl Search {
             .at(["tools"])
             .query("query", Some(self.query.join(" ")))
             .query("limit", self.limit);
-        to.output().show(&search.get().await?, |found| {
-            let brief = |tool: &Value| {
-                let first_line =
-                    text(&tool["description"]).trim().lines().next().unwrap_or_default();
-                json!([tool["tool"], tool["class"], clean(first_line, SUMMARY_CHARS)])
-            };
-            let rows: Vec<_> = items(&found["results"]).iter().map(brief).collect();
-            terminal::table(
-                &[("TOOL", "/0"), ("CLASS", "/1"), ("DESCRIPTION", "/2")],
-                &rows,
-                "No tool fits.",
-            )
-        })
+        let found = search.get().await?;
+        if to.output().json {
+            return terminal::print(found.text());
+        }
+        let cells = |it: ListedTool| {
+            let first_line = it.description.trim().lines().next().unwrap_or_default();
+            (it.tool, it.class, clean(first_line, SUMMARY_CHARS))
+        };
+        let rows: Vec<_> = found.field("results")?;
+        to.output().list(
+            "results",
+            &rows,
+            &["TOOL", "CLASS", "DESCRIPTION"],
+            cells,
+            "No tool fits.",
+        )
     }
 }

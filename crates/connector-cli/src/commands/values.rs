@@ -3,8 +3,9 @@
 use std::{collections::BTreeMap, path::Path};
 
 use anyhow::Result;
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+use connector_model::Role;
 use serde::de::DeserializeOwned;
-use serde_json::{Map, Value};
 
 use crate::{
     Connection,
@@ -67,27 +68,10 @@ pub(super) fn json<T: DeserializeOwned>(what: &str, argument: &str) -> Result<T>
     Ok(mcp_proto::from_foreign(text_or_file(argument)?.as_bytes()).map_err(invalid)?)
 }
 
-/// The fields of `object` that were given.
-pub(crate) fn without_nulls(object: Value) -> Map<String, Value> {
-    let Value::Object(mut fields) = object else { return Map::new() };
-    fields.retain(|_, value| !value.is_null());
-    fields
-}
-
 /// Parses `NAME=VALUE`.
 pub(crate) fn pair(text: &str) -> Result<(String, String), &'static str> {
     let (name, value) = text.split_once('=').ok_or("expected NAME=VALUE")?;
     Ok((name.into(), value.into()))
-}
-
-/// The items of a JSON list; none if it is something else.
-pub(crate) fn items(list: &Value) -> &[Value] {
-    list.as_array().map_or(&[], Vec::as_slice)
-}
-
-/// The text of a JSON string; empty if it is something else.
-pub(crate) fn text(string: &Value) -> &str {
-    string.as_str().unwrap_or_default()
 }
 
 /// A switch.
@@ -105,5 +89,14 @@ pub(crate) fn make_sure(yes: bool, question: &str) -> Result<()> {
     Err(ApiError::Usage("nothing was changed; --yes answers the question in advance".into()).into())
 }
 
-/// The roles that a key or a member can be given.
-pub(super) const ROLES: [&str; 4] = ["owner", "admin", "approver", "agent"];
+/// Takes one of `names`, as the API spells a `T`.
+pub(super) fn one_of<T>(names: &'static [&str]) -> impl TypedValueParser<Value = T>
+where
+    T: DeserializeOwned + Clone + Send + Sync + 'static,
+{
+    PossibleValuesParser::new(names).try_map(|name| serde_json::from_value(name.into()))
+}
+
+pub(super) fn role() -> impl TypedValueParser<Value = Role> {
+    one_of(&["owner", "admin", "approver", "agent"])
+}

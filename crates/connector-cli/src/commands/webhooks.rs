@@ -1,9 +1,10 @@
 //! Webhooks.
 
 use anyhow::{Result, bail};
-use serde_json::{Value, json};
+use connector_model::{Attempt, IssuedWebhook, WebhookView};
+use serde_json::json;
 
-use super::values::{self, Scope};
+use super::values::Scope;
 use crate::{Connection, terminal};
 
 #[derive(clap::Subcommand)]
@@ -41,24 +42,26 @@ impl Webhooks {
     pub(crate) async fn run(self, to: &Connection) -> Result<()> {
         match self {
             Self::List(scope) => {
-                let columns = [
-                    ("ID", "/id"),
-                    ("URL", "/url"),
-                    ("ONLY", "/events"),
-                    ("LAST ATTEMPT", "/lastAttempt/at"),
-                    ("ERROR", "/lastAttempt/error"),
-                ];
-                let webhooks = scope.route(to, "webhooks")?.list("webhooks", None).await?;
-                to.output().list("webhooks", &webhooks, &columns, "There are no webhooks.")
+                let rows = scope.route(to, "webhooks")?.list("webhooks", None).await?;
+                let headings = ["ID", "URL", "ONLY", "LAST ATTEMPT", "ERROR"];
+                let cells = |it: WebhookView| {
+                    let (at, error) = it.last_attempt.map(|last| (last.at, last.error)).unzip();
+                    (it.id, it.url, it.events, at, error)
+                };
+                to.output().list("webhooks", &rows, &headings, cells, "There are no webhooks.")
             }
             Self::Add { endpoint: url, events, scope } => {
                 let new = json!({ "url": url, "events": (!events.is_empty()).then_some(events) });
-                to.output().show(&scope.route(to, "webhooks")?.post(&new).await?, secret)
+                to.output().reply(&scope.route(to, "webhooks")?.post(&new).await?, secret)
             }
             Self::Test(One { id, scope }) => {
-                let attempt =
-                    scope.route(to, "webhooks")?.at([&id, "test"]).post(&json!({})).await?;
-                if let Some(error) = attempt["error"].as_str() {
+                let attempt: Attempt = scope
+                    .route(to, "webhooks")?
+                    .at([&id, "test"])
+                    .post(&json!({}))
+                    .await?
+                    .read()?;
+                if let Some(error) = attempt.error {
                     bail!("the test event did not arrive: {error}");
                 }
                 to.output().done("The endpoint took the test event.")
@@ -66,7 +69,7 @@ impl Webhooks {
             Self::Rotate(One { id, scope }) => {
                 let issued =
                     scope.route(to, "webhooks")?.at([&id, "rotate"]).post(&json!({})).await?;
-                to.output().show(&issued, secret)
+                to.output().reply(&issued, secret)
             }
             Self::Remove(One { id, scope }) => {
                 scope.route(to, "webhooks")?.at([&id]).delete().await?;
@@ -76,8 +79,7 @@ impl Webhooks {
     }
 }
 
-fn secret(issued: &Value) -> String {
-    let id = values::text(&issued["id"]);
-    terminal::note(&format!("The secret of the webhook {id} is shown only this once:"));
-    values::text(&issued["secret"]).into()
+fn secret(IssuedWebhook { secret, view }: IssuedWebhook) -> String {
+    terminal::note(&format!("The secret of the webhook {} is shown only this once:", view.id));
+    secret.expose().into()
 }

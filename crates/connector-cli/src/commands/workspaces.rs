@@ -1,10 +1,10 @@
 //! Workspaces and their switches.
 
 use anyhow::Result;
-use serde_json::{Map, Value, json};
+use connector_model::{Mode, NewWorkspace, WorkspacePatch, WorkspaceView};
 
 use super::values::{self, Switch};
-use crate::{Connection, terminal};
+use crate::Connection;
 
 #[derive(clap::Subcommand)]
 pub(crate) enum Workspaces {
@@ -43,8 +43,8 @@ pub(crate) struct Settings {
     #[arg(long)]
     plan: Option<String>,
     /// Whether agents may act, or only answer
-    #[arg(long, value_parser = ["auto", "answer_show"])]
-    mode: Option<String>,
+    #[arg(long, value_parser = values::one_of::<Mode>(&["auto", "answer_show"]))]
+    mode: Option<Mode>,
     /// Whether agents may ask for writes
     #[arg(long)]
     agent_writes: Option<Switch>,
@@ -54,14 +54,14 @@ pub(crate) struct Settings {
 }
 
 impl Settings {
-    fn fields(&self) -> Map<String, Value> {
-        let is_on = |switch: Option<Switch>| switch.map(|switch| switch == Switch::On);
-        values::without_nulls(json!({
-            "plan": self.plan,
-            "mode": self.mode,
-            "agentWrites": is_on(self.agent_writes),
-            "sendEmail": is_on(self.send_email),
-        }))
+    fn patch(self) -> WorkspacePatch {
+        WorkspacePatch {
+            plan: self.plan,
+            mode: self.mode,
+            agent_writes: self.agent_writes.map(|switch| switch == Switch::On),
+            send_email: self.send_email.map(|switch| switch == Switch::On),
+            ..WorkspacePatch::default()
+        }
     }
 }
 
@@ -70,24 +70,19 @@ impl Workspaces {
         let (all, output) = (to.v1()?.at(["workspaces"]), to.output());
         match self {
             Self::List => {
-                let columns = [
-                    ("NAME", "/name"),
-                    ("PLAN", "/plan"),
-                    ("WRITES", "/agentWrites"),
-                    ("MODE", "/mode"),
-                    ("KILL SWITCH", "/killSwitch"),
-                ];
                 let rows = all.list("workspaces", None).await?;
-                output.list("workspaces", &rows, &columns, "There are no workspaces.")
+                let headings = ["NAME", "PLAN", "WRITES", "MODE", "KILL SWITCH"];
+                let cells = |it: WorkspaceView| {
+                    (it.name, it.plan, it.agent_writes, it.mode, it.kill_switch)
+                };
+                output.list("workspaces", &rows, &headings, cells, "There are no workspaces.")
             }
             Self::Create { name, settings } => {
-                let mut new = settings.fields();
-                new.insert("name".into(), name.into());
-                output.show(&all.post(&new).await?, terminal::fields)
+                output.fields(&all.post(&NewWorkspace { name, settings: settings.patch() }).await?)
             }
-            Self::Show => output.show(&to.workspace()?.get().await?, terminal::fields),
+            Self::Show => output.fields(&to.workspace()?.get().await?),
             Self::Change(settings) => {
-                output.show(&to.workspace()?.patch(&settings.fields()).await?, terminal::fields)
+                output.fields(&to.workspace()?.patch(&settings.patch()).await?)
             }
             Self::Delete { name, yes } => {
                 values::make_sure(
@@ -114,7 +109,10 @@ pub(crate) struct KillSwitch {
 impl KillSwitch {
     pub(crate) async fn run(self, to: &Connection) -> Result<()> {
         let on = self.position == Switch::On;
-        let workspace = to.workspace()?.patch(&json!({ "killSwitch": on })).await?;
+        let workspace = to
+            .workspace()?
+            .patch(&WorkspacePatch { kill_switch: Some(on), ..WorkspacePatch::default() })
+            .await?;
         let now = if on { "on: no call runs" } else { "off" };
         to.output()
             .show(&workspace, |_| format!("The kill switch of {} is {now}.", to.workspace_name()))

@@ -1,9 +1,8 @@
 //! The switch for agent writes, and the allow list.
 
 use anyhow::Result;
-use serde_json::{Value, json};
+use connector_model::{WorkspacePatch, WorkspaceView};
 
-use super::values::items;
 use crate::{Connection, terminal};
 
 #[derive(clap::Subcommand)]
@@ -31,29 +30,24 @@ pub(crate) enum Writes {
 
 impl Writes {
     pub(crate) async fn run(self, to: &Connection) -> Result<()> {
-        let workspace = to.workspace()?;
-        let settings = match self {
-            Self::Show => workspace.get().await?,
-            Self::On => workspace.patch(&json!({ "agentWrites": true })).await?,
-            Self::Off => workspace.patch(&json!({ "agentWrites": false })).await?,
-            Self::Allow { tools } => workspace.patch(&json!({ "allowWrites": tools })).await?,
-            Self::Disallow { tools } => {
-                workspace.patch(&json!({ "disallowWrites": tools })).await?
-            }
-        };
-        to.output().show(&settings, describe)
+        let (workspace, mut patch) = (to.workspace()?, WorkspacePatch::default());
+        match self {
+            Self::Show => return to.output().reply(&workspace.get().await?, describe),
+            Self::On => patch.agent_writes = Some(true),
+            Self::Off => patch.agent_writes = Some(false),
+            Self::Allow { tools } => patch.allow_writes = tools,
+            Self::Disallow { tools } => patch.disallow_writes = tools,
+        }
+        to.output().reply(&workspace.patch(&patch).await?, describe)
     }
 }
 
-fn describe(settings: &Value) -> String {
-    let switch = if settings["agentWrites"] == true {
+fn describe(workspace: WorkspaceView) -> String {
+    let switch = if workspace.agent_writes {
         "Agent writes are on; a person confirms each."
     } else {
         "Agent writes are off; `mcp-connector writes on` turns them on."
     };
-    let list = items(&settings["writeAllowList"]);
-    format!(
-        "{switch}\n\n{}",
-        terminal::table(&[("ALLOW LIST", "")], list, "The allow list is empty.")
-    )
+    let entries = workspace.write_allow_list.iter().map(|entry| [entry]);
+    format!("{switch}\n\n{}", terminal::table(&["ALLOW LIST"], entries, "The allow list is empty."))
 }

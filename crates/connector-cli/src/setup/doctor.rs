@@ -3,22 +3,37 @@
 use std::{os::unix::fs::PermissionsExt, path::Path};
 
 use anyhow::Result;
-use serde_json::{Value, json};
+use connector_model::{
+    Class, ConnectorState, Credits, MemberView, Mode, Role, ToolView, WorkspaceView,
+};
+use serde::Serialize;
+use serde_json::json;
 
 use crate::{
     Connection, DataDir, Exit,
-    api::Api,
+    api::{Api, Reply},
     clients::{self, ClientFile},
-    commands::{tools::tools_of, values::text},
-    files, terminal,
+    commands::{
+        connectors::{Connector, trouble},
+        tools::tools_of,
+    },
+    files,
+    terminal::{self, cell},
 };
 
+#[derive(Serialize)]
+struct Finding {
+    level: &'static str,
+    about: String,
+    message: String,
+}
+
 #[derive(Default)]
-struct Findings(Vec<Value>);
+struct Findings(Vec<Finding>);
 
 impl Findings {
-    fn add(&mut self, level: &str, about: &str, message: impl ToString) {
-        self.0.push(json!({ "level": level, "about": about, "message": message.to_string() }));
+    fn add(&mut self, level: &'static str, about: &str, message: impl ToString) {
+        self.0.push(Finding { level, about: about.into(), message: message.to_string() });
     }
 
     fn ok(&mut self, about: &str, message: impl ToString) {
@@ -62,9 +77,10 @@ pub(crate) async fn doctor(to: &Connection, config: Result<()>) -> Result<Exit> 
             check_client(&file, &mut found);
         }
     }
-    let columns = [("", "/level"), ("CHECK", "/about"), ("FINDING", "/message")];
-    to.output().list("findings", &found.0, &columns, "")?;
-    Ok(if found.0.iter().any(|finding| finding["level"] == "fault") {
+    let rows = found.0.iter().map(|it| (it.level, &it.about, &it.message));
+    let table = terminal::table(&["", "CHECK", "FINDING"], rows, "");
+    to.output().show(&json!({ "findings": found.0 }), |_| table)?;
+    Ok(if found.0.iter().any(|finding| finding.level == "fault") {
         Exit::Failed
     } else {
         Exit::Success
@@ -88,47 +104,44 @@ fn check_files(data: &DataDir, found: &mut Findings) {
 
 async fn check_service(to: &Connection, found: &mut Findings) -> Result<()> {
     let service = to.service()?;
-    service.at(["readyz"]).text().await?;
+    service.send(service.at(["readyz"]).request(reqwest::Method::GET)).await?;
     found.ok("service", format!("ready on {}", service.url()));
-    let version = service.at(["openapi.json"]).get().await?["info"]["version"].take();
+    let info: Reply = service.at(["openapi.json"]).get().await?.field("info")?;
+    let version: String = info.field("version")?;
     let ours = env!("CARGO_PKG_VERSION");
     found.warn_if(
         version != ours,
         "service",
-        format!("it is version {}, and this is {ours}", text(&version)),
+        format!("it is version {version}, and this is {ours}"),
     );
     Ok(())
 }
 
 async fn check_workspace(to: &Connection, found: &mut Findings) -> Result<()> {
     let workspace = to.workspace()?;
-    let settings = workspace.get().await?;
-    found.ok(
-        "workspace",
-        format!("{}, on the plan {}", text(&settings["name"]), text(&settings["plan"])),
-    );
+    let settings: WorkspaceView = workspace.get().await?.read()?;
+    found.ok("workspace", format!("{}, on the plan {}", settings.name, settings.plan));
     found.fault_if(
-        settings["killSwitch"] == true,
+        settings.kill_switch,
         "workspace",
         "the kill switch is on: mcp-connector kill-switch off",
     );
     found.warn_if(
-        settings["agentWrites"] != true,
+        !settings.agent_writes,
         "writes",
         "every write is refused: mcp-connector writes on",
     );
     let answers_only = "the mode refuses every write: mcp-connector workspaces change --mode auto";
-    found.warn_if(settings["mode"] != "auto", "writes", answers_only);
-    let credits = workspace.at(["credits"]).get().await?;
+    found.warn_if(settings.mode != Mode::Auto, "writes", answers_only);
+    let credits: Credits = workspace.at(["credits"]).get().await?.read()?;
     found.fault_if(
-        credits["remaining"] == 0,
+        credits.remaining == Some(0),
         "credits",
         "none are left: mcp-connector credits --top-up AMOUNT",
     );
 
-    let members = workspace.at(["members"]).list("members", None).await?;
-    let nobody =
-        members.iter().all(|member| member["role"] == "agent" || member["hasPassword"] != true);
+    let members: Vec<MemberView> = workspace.at(["members"]).all("members").await?;
+    let nobody = members.iter().all(|member| member.role == Role::Agent || !member.has_password);
     found.warn_if(
         nobody,
         "members",
@@ -137,7 +150,7 @@ async fn check_workspace(to: &Connection, found: &mut Findings) -> Result<()> {
     let held = workspace.at(["calls"]).query("state", Some("held")).list("calls", Some(1)).await?;
     found.warn_if(!held.is_empty(), "calls", "some wait for a person in the console");
 
-    let connectors = workspace.at(["connectors"]).list("connectors", None).await?;
+    let connectors: Vec<Connector> = workspace.at(["connectors"]).all("connectors").await?;
     found.warn_if(connectors.is_empty(), "connectors", "there are none: mcp-connector init");
     for connector in &connectors {
         check_connector(&workspace, connector, found).await?;
@@ -145,42 +158,40 @@ async fn check_workspace(to: &Connection, found: &mut Findings) -> Result<()> {
     Ok(())
 }
 
-async fn check_connector(workspace: &Api, connector: &Value, found: &mut Findings) -> Result<()> {
-    let name = text(&connector["name"]);
-    if connector["state"] == "failed" {
-        found.add(
-            "fault",
-            name,
-            format!("{}; then: mcp-connector connectors rebuild {name}", text(&connector["error"])),
-        );
+async fn check_connector(
+    workspace: &Api,
+    connector: &Connector,
+    found: &mut Findings,
+) -> Result<()> {
+    let (name, built) = (&connector.spec.name, connector.built.as_ref());
+    if connector.state == ConnectorState::Failed {
+        let cause = cell(trouble(connector));
+        found.add("fault", name, format!("{cause}; then: mcp-connector connectors rebuild {name}"));
         return Ok(());
     }
-    let tools = tools_of(workspace, name, None).await?;
-    found.ok(name, format!("{}; tools: {}", text(&connector["state"]), tools.len()));
-    found.fault_if(
-        connector["health"]["healthy"] == false,
-        name,
-        text(&connector["health"]["lastError"]),
-    );
+    let tools: Vec<ToolView> = tools_of(workspace, name).all("tools").await?;
+    match trouble(connector) {
+        Some(cause) => found.add("fault", name, cause),
+        None => found.ok(name, format!("{}; tools: {}", cell(connector.state), tools.len())),
+    }
     let sign_in = format!(
         "its server wants each user to sign in, if you have not: mcp-connector login {name}"
     );
-    found.warn_if(connector["signInRequired"] == true && tools.is_empty(), name, sign_in);
-    let changed = connector["pendingChanges"].as_u64().unwrap_or(0);
+    found.warn_if(built.is_some_and(|it| it.sign_in_required) && tools.is_empty(), name, sign_in);
     found.warn_if(
-        changed > 0,
+        built.is_some_and(|it| it.pending_changes > 0),
         name,
         format!("its server has changed its tools: mcp-connector connectors diff {name}"),
     );
-    let count = |wanted: fn(&Value) -> bool| {
-        tools.iter().filter(|tool| tool["enabled"] == true && wanted(tool)).count()
+    let count = |wanted: fn(&ToolView) -> bool| {
+        tools.iter().filter(|tool| tool.enabled && wanted(tool)).count()
     };
-    let unclassified = count(|tool| tool["class"] == "unclassified");
+    let unclassified = count(|tool| tool.class == Class::Unclassified);
     let review = format!(
         "{unclassified} unclassified, and gated as writes: mcp-connector tools review {name}"
     );
     found.warn_if(unclassified > 0, name, review);
-    let unlisted = count(|tool| tool["class"] != "read" && tool["allowListed"] != true);
+    let unlisted = count(|tool| tool.class != Class::Read && !tool.allow_listed);
     found.warn_if(
         unlisted > 0,
         name,
@@ -209,7 +220,7 @@ fn check_client(file: &ClientFile, found: &mut Findings) {
         .filter(|entry| !entry.disabled)
         .partition(|entry| entry.is_ours());
     if let Some(entry) = ours.first() {
-        let program = Path::new(text(&entry.definition["command"]));
+        let program = Path::new(entry.definition["command"].as_str().unwrap_or_default());
         if program.is_absolute() && !program.exists() {
             found.add(
                 "fault",
@@ -223,7 +234,7 @@ fn check_client(file: &ClientFile, found: &mut Findings) {
             found.ok("client", format!("{path} uses the gateway"));
         }
     }
-    let names = terminal::cell(&others.iter().map(|entry| entry.name.as_str()).collect());
+    let names = cell(Vec::from_iter(others.iter().map(|entry| &entry.name)));
     found.warn_if(
         !others.is_empty(),
         "client",

@@ -3,7 +3,12 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
+use connector_model::{
+    Class, Invitation, IssuedKey, MemberView, NewKey, NewMember, Role, Secret, ToolView,
+    WorkspacePatch,
+};
 use reqwest::StatusCode;
+use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::{
@@ -15,10 +20,7 @@ use crate::{
     api::Api,
     background,
     clients::{self, Backups, ClientFile},
-    commands::{
-        tools::tools_of,
-        values::{self, text},
-    },
+    commands::{tools::tools_of, values},
     files, terminal,
 };
 
@@ -44,6 +46,25 @@ pub(crate) struct Init {
     /// Put the clients' files back as they were
     #[arg(long, conflicts_with_all = ["files", "dry_run"])]
     undo: bool,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Report {
+    url: String,
+    user: String,
+    servers: Vec<Value>,
+    allowed_network: Vec<String>,
+    allowed_writes: Vec<String>,
+    changed_files: Vec<ChangedFile>,
+    client_entry: Value,
+    password_link: Option<Secret>,
+}
+
+#[derive(Serialize)]
+struct ChangedFile {
+    file: String,
+    backup: String,
 }
 
 impl Init {
@@ -79,39 +100,42 @@ impl Init {
 
         let running = background::start(to).await?;
         transfer::carry_out(&mut plan, to, &local).await?;
-        let (workspace, our_entry) = (to.workspace()?, our_entry(to)?);
+        let (workspace, client_entry) = (to.workspace()?, our_entry(to)?);
         let (user, password_link) = self.local_user(&workspace).await?;
         agent_key(to, &user).await?;
-        let allowed = self.offer_writes(&workspace, &plan).await?;
-        let backups = point_clients(to, &plan, &our_entry)?;
-
-        let report = json!({
-            "url": running.url, "user": user, "servers": plan.report(), "allowedNetwork": local,
-            "allowedWrites": allowed, "changedFiles": backups, "clientEntry": our_entry,
-            "passwordLink": password_link,
-        });
+        let report = Report {
+            allowed_writes: self.offer_writes(&workspace, &plan).await?,
+            changed_files: point_clients(to, &plan, &client_entry)?,
+            url: running.url,
+            servers: plan.report(),
+            allowed_network: local,
+            user,
+            client_entry,
+            password_link,
+        };
         to.output().show(&report, |report| summary(&plan, report))?;
         Ok(if plan.has_failures() { Exit::Failed } else { Exit::Success })
     }
 
     /// The owner, who is made if there is none, and their link if they have no password yet.
-    async fn local_user(&self, workspace: &Api) -> Result<(String, Value)> {
+    async fn local_user(&self, workspace: &Api) -> Result<(String, Option<Secret>)> {
         let members = workspace.at(["members"]);
-        let is_wanted = |member: &&Value| match &self.email {
-            Some(email) => text(&member["email"]).eq_ignore_ascii_case(email),
-            None => member["role"] == "owner",
+        let is_wanted = |member: &MemberView| match &self.email {
+            Some(email) => member.email.eq_ignore_ascii_case(email),
+            None => member.role == Role::Owner,
         };
-        let mut member = match members.list("members", None).await?.iter().find(is_wanted) {
-            Some(member) if member["hasPassword"] == true => member.clone(),
-            Some(member) => members.at([text(&member["id"]), "link"]).post(&json!({})).await?,
+        let invitation = match members.all("members").await?.into_iter().find(is_wanted) {
+            Some(member) if member.has_password => return Ok((member.email, None)),
+            Some(member) => members.at([&member.id, "link"]).post(&json!({})).await?,
             None => {
                 let login =
                     clients::connector_name(&std::env::var("USER").unwrap_or_else(|_| "me".into()));
                 let email = self.email.clone().unwrap_or(format!("{login}@localhost"));
-                members.post(&json!({ "email": email, "role": "owner" })).await?
+                members.post(&NewMember { email, role: Role::Owner }).await?
             }
         };
-        Ok((text(&member["email"]).into(), member["link"].take()))
+        let Invitation { member, link, .. } = invitation.read()?;
+        Ok((member.email, Some(link)))
     }
 
     /// Only for the servers being moved now, so that a second run undoes no one's choices.
@@ -120,13 +144,12 @@ impl Init {
             plan.0.iter().filter(|item| matches!(item.fate, Fate::Ready { .. }) && !self.no_writes);
         let mut tools = Vec::new();
         for connector in moved.map(|item| &item.name).collect::<std::collections::BTreeSet<_>>() {
-            let all = tools_of(workspace, connector, None).await?;
-            let writes =
-                all.iter().filter(|tool| tool["class"] != "read" && tool["allowListed"] != true);
-            tools.extend(writes.map(|tool| format!("{connector}.{}", text(&tool["name"]))));
+            let all: Vec<ToolView> = tools_of(workspace, connector).all("tools").await?;
+            let writes = all.iter().filter(|tool| tool.class != Class::Read && !tool.allow_listed);
+            tools.extend(writes.map(|tool| format!("{connector}.{}", tool.name)));
         }
         let question = || {
-            let list = terminal::cell(&json!(tools));
+            let list = terminal::cell(&tools);
             terminal::confirm(&format!(
                 "\nThese tools can change things: {list}\nLet agents ask for them? You confirm each call."
             ))
@@ -134,8 +157,10 @@ impl Init {
         if tools.is_empty() || !(self.yes || question()?) {
             return Ok(Vec::new());
         }
-        workspace.patch(&json!({ "allowWrites": tools })).await?;
-        workspace.patch(&json!({ "agentWrites": true })).await?;
+        let (agent_writes, allow_writes) = (Some(true), tools.clone());
+        workspace
+            .patch(&WorkspacePatch { agent_writes, allow_writes, ..Default::default() })
+            .await?;
         Ok(tools)
     }
 }
@@ -164,11 +189,9 @@ async fn agent_key(to: &Connection, user: &str) -> Result<()> {
             works => return Ok(works.map(drop)?),
         }
     }
-    let new = json!({ "name": "local clients", "role": "agent", "user": user });
-    files::write_private(
-        &file,
-        format!("{}\n", text(&to.workspace()?.at(["keys"]).post(&new).await?["key"])),
-    )
+    let new = NewKey { user: Some(user.into()), ..NewKey::new("local clients", Role::Agent) };
+    let issued: IssuedKey = to.workspace()?.at(["keys"]).post(&new).await?.read()?;
+    files::write_private(&file, format!("{}\n", issued.key.expose()))
 }
 
 /// It holds no key, as project files get committed, and it starts the service after a reboot.
@@ -183,7 +206,7 @@ fn our_entry(to: &Connection) -> Result<Value> {
 }
 
 /// Swaps the servers that work through the gateway for the gateway. The rest stay in their files.
-fn point_clients(to: &Connection, plan: &Plan, ours: &Value) -> Result<Vec<Value>> {
+fn point_clients(to: &Connection, plan: &Plan, ours: &Value) -> Result<Vec<ChangedFile>> {
     let mut backups = Backups::open(&to.data()?)?;
     let mut changed = Vec::new();
     for items in plan.0.chunk_by(|a, b| a.file == b.file) {
@@ -195,19 +218,20 @@ fn point_clients(to: &Connection, plan: &Plan, ours: &Value) -> Result<Vec<Value
         }
         if file.text() != before {
             let lossy = |path: &Path| path.to_string_lossy().into_owned();
-            changed.push(
-                json!({ "file": lossy(file.path()), "backup": lossy(&backups.save(&file)?) }),
-            );
+            changed.push(ChangedFile {
+                file: lossy(file.path()),
+                backup: lossy(&backups.save(&file)?),
+            });
         }
     }
     Ok(changed)
 }
 
-fn summary(plan: &Plan, report: &Value) -> String {
+fn summary(plan: &Plan, report: &Report) -> String {
     let mut lines = vec![plan.describe(), String::new()];
-    let changed = values::items(&report["changedFiles"]);
+    let changed = &report.changed_files;
     for change in changed {
-        lines.push(format!("{} now uses the gateway.", text(&change["file"])));
+        lines.push(format!("{} now uses the gateway.", change.file));
     }
     if !changed.is_empty() {
         lines.push(
@@ -216,7 +240,7 @@ fn summary(plan: &Plan, report: &Value) -> String {
     } else if plan.0.is_empty() {
         lines.push(format!(
             "A client reaches the gateway through this entry:\n  {}",
-            report["clientEntry"]
+            report.client_entry
         ));
     }
     if plan.has_failures() {
@@ -231,17 +255,13 @@ fn summary(plan: &Plan, report: &Value) -> String {
                 .into(),
         );
     }
-    if let writes @ 1.. = values::items(&report["allowedWrites"]).len() {
+    if let writes @ 1.. = report.allowed_writes.len() {
         lines.push(format!(
             "Write tools that agents may now ask for: {writes}. You confirm each call."
         ));
     }
-    lines.push(format!(
-        "The console is at {}; you are {}.",
-        text(&report["url"]),
-        text(&report["user"])
-    ));
-    if let Some(link) = report["passwordLink"].as_str() {
+    lines.push(format!("The console is at {}; you are {}.", report.url, report.user));
+    if let Some(link) = report.password_link.as_ref().map(Secret::expose) {
         lines.push(format!("To confirm calls there, first choose a password:\n  {link}"));
     }
     lines.join("\n")

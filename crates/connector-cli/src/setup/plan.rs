@@ -129,17 +129,14 @@ impl Plan {
     pub(super) fn describe(&self) -> String {
         let mut text = Vec::new();
         for items in self.0.chunk_by(|a, b| a.file == b.file) {
-            let columns = [
-                ("SERVER", "/server"),
-                ("CONNECTOR", "/connector"),
-                ("RESULT", "/result"),
-                ("", "/detail"),
-            ];
-            let rows: Vec<_> = items.iter().map(Item::report).collect();
+            let reports = items.iter().map(Item::report);
+            let rows = reports.map(|mut it| {
+                ["server", "connector", "result", "detail"].map(|key| it[key].take())
+            });
             text.push(format!(
                 "{}\n{}",
                 items[0].file.display(),
-                terminal::table(&columns, &rows, "")
+                terminal::table(&["SERVER", "CONNECTOR", "RESULT", ""], rows, "")
             ));
         }
         if text.is_empty() { "There are no servers to import.".into() } else { text.join("\n\n") }

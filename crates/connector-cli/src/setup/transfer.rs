@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 
 use anyhow::Result;
+use connector_model::{ConnectorState, Rebuild};
 use serde_json::{Value, json};
 use url::Url;
 
@@ -12,23 +13,23 @@ use crate::{
     api::{Api, ApiError},
     background,
     clients::{Remote, Server},
-    commands::{connectors::built, values},
+    commands::connectors::{Connector, built, trouble},
     files,
 };
 
 /// Settles the fate of each planned server. `allow` is what the guard is to let through first.
 pub(super) async fn carry_out(plan: &mut Plan, to: &Connection, allow: &[String]) -> Result<()> {
     let workspace = to.workspace()?;
-    let existing: HashMap<String, Value> =
-        (workspace.at(["connectors"]).list("connectors", None).await?.into_iter())
-            .map(|connector| (values::text(&connector["name"]).into(), connector))
-            .collect();
+    let existing: Vec<Connector> = workspace.at(["connectors"]).all("connectors").await?;
+    let existing: HashMap<_, _> =
+        existing.into_iter().map(|it| (it.spec.name.clone(), it)).collect();
     plan.name_apart(|name, server| {
         existing.get(name).is_some_and(|connector| !is_same(connector, server))
     });
     // One that works is left as its admin has set it. One that failed gets the file's settings.
-    let is_wanted =
-        |name: &str| existing.get(name).is_none_or(|connector| connector["state"] == "failed");
+    let is_wanted = |name: &str| {
+        existing.get(name).is_none_or(|connector| connector.state == ConnectorState::Failed)
+    };
 
     let mut programs = Vec::new();
     for (name, server) in plan.servers().into_iter().filter(|(name, _)| is_wanted(name)) {
@@ -56,33 +57,36 @@ pub(super) async fn carry_out(plan: &mut Plan, to: &Connection, allow: &[String]
         }
     }
     for (name, server) in plan.servers() {
-        let mut connector = built(&workspace, &name).await?;
+        let mut connector: Connector = built(&workspace, &name).await?.read()?;
         // OAuth is turned on only where it is asked for, as it shuts out keys that stand for no user.
         if matches!(&server, Server::Remote(remote) if could_sign_in(remote))
-            && values::text(&connector["error"]).contains("HTTP 401")
-            && connector["auth"].is_null()
+            && connector.state == ConnectorState::Failed
+            && connector.error.as_ref().is_some_and(|error| error.contains("HTTP 401"))
+            && connector.spec.auth.is_none()
         {
             workspace.at(["connectors", &name]).patch(&json!({ "auth": {} })).await?;
-            connector = built(&workspace, &name).await?;
+            connector = built(&workspace, &name).await?.read()?;
         }
-        plan.settle(&name, || match connector["error"].as_str() {
-            Some(cause) if connector["state"] == "failed" => Fate::Failed(cause.into()),
-            _ => Fate::Ready {
+        plan.settle(&name, || match (trouble(&connector), &connector.built) {
+            (None, Some(built)) => Fate::Ready {
                 is_new: is_wanted(&name),
-                wants_sign_in: connector["signInRequired"] == true,
-                tools: connector["toolCount"].as_u64().unwrap_or(0),
+                wants_sign_in: built.sign_in_required,
+                tools: built.tool_count as u64,
             },
+            (cause, _) => Fate::Failed(cause.unwrap_or("it has not been built").into()),
         });
     }
     Ok(())
 }
 
 /// As far as can be told from outside: a connector's secrets and arguments are never returned.
-fn is_same(connector: &Value, server: &Server) -> bool {
+fn is_same(connector: &Connector, server: &Server) -> bool {
     match server {
-        Server::Local(launch) => connector["command"] == *launch.command,
-        Server::Remote(Remote { url, .. }) => Url::parse(values::text(&connector["url"]))
-            .is_ok_and(|known| known.origin() == url.origin() && known.path() == url.path()),
+        Server::Local(launch) => connector.command.as_ref() == Some(&launch.command),
+        Server::Remote(Remote { url, .. }) => {
+            Url::parse(connector.spec.url.as_deref().unwrap_or_default())
+                .is_ok_and(|known| known.origin() == url.origin() && known.path() == url.path())
+        }
     }
 }
 
@@ -120,7 +124,7 @@ async fn submit(
         Server::Local(_) => {}
     }
     if exists {
-        connectors.at([name, "rebuild"]).post(&json!({})).await?;
+        connectors.at([name, "rebuild"]).post(&Rebuild { pin: false }).await?;
     }
     Ok(())
 }

@@ -154,10 +154,10 @@ pub enum ConnectorState {
 /// A connector, without its secrets.
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
-pub struct ConnectorView {
+pub struct ConnectorView<Spec = ConnectorSpec> {
     /// Its settings.
     #[serde(flatten)]
-    pub spec: ConnectorSpec,
+    pub spec: Spec,
     /// Changes with its settings, and with nothing else.
     pub revision: String,
     /// The program, if it runs one in place of a URL.

@@ -104,15 +104,15 @@ pub struct ToolChange {
 
 /// One tool that its server has changed, added or removed.
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
-pub struct Drift {
+pub struct Drift<Definition = Tool> {
     /// The name that the server gives it.
     pub name: String,
     /// The pinned definition; none for a new tool.
     #[schemars(with = "Option<Value>")]
-    pub before: Option<Tool>,
+    pub before: Option<Definition>,
     /// The definition now; none for a removed tool.
     #[schemars(with = "Option<Value>")]
-    pub after: Option<Tool>,
+    pub after: Option<Definition>,
     /// The class of the definition now.
     pub class: Option<Class>,
     /// The reason for that class.
@@ -121,9 +121,10 @@ pub struct Drift {
 
 /// All that waits for an admin's review.
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
-pub struct DriftView {
+pub struct DriftView<Definition = Tool> {
     /// The tools.
-    pub changes: Vec<Drift>,
+    #[schemars(with = "Vec<Drift>")]
+    pub changes: Vec<Drift<Definition>>,
     /// Identifies these changes. Accepting with it fails if the server has moved on.
     #[schemars(with = "String")]
     pub digest: Digest,

@@ -147,7 +147,7 @@ pub enum Grain {
 }
 
 /// The calls of one workspace, span of time and outcome.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, JsonSchema)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Usage {
     /// The workspace.
     pub workspace: String,

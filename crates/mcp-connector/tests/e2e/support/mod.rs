@@ -13,6 +13,7 @@ mod home;
 pub(crate) mod postgres;
 mod program;
 mod rest;
+mod terminal;
 
 use std::time::{Duration, Instant};
 
@@ -20,6 +21,7 @@ pub(crate) use gateway::{Builder, Gateway};
 pub(crate) use home::{Home, PROGRAM, Run};
 pub(crate) use program::NOTES_SERVER;
 pub(crate) use rest::{Reply, Rest, http, scripted};
+pub(crate) use terminal::Terminal;
 
 /// How long anything may take on a heavily loaded machine.
 pub(crate) const PATIENCE: Duration = Duration::from_secs(90);

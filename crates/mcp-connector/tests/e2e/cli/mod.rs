@@ -1,5 +1,8 @@
 //! The commands that are clients of the service.
 
+mod decisions;
+mod states;
+
 use mcp_testkit::{Era, Outcome, Server, TestTool};
 use serde_json::json;
 
