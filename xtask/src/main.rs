@@ -12,6 +12,7 @@ mod peers;
 mod postgres;
 mod release;
 mod shell;
+mod simulate;
 mod soak;
 
 use clap::Parser;
@@ -34,6 +35,8 @@ enum Task {
     Conformance(conformance::Options),
     /// Run a command beside a throwaway PostgreSQL server.
     Postgres(postgres::Options),
+    /// Simulate the lives of held calls, with races and crashes at every step.
+    Simulate(simulate::Options),
     /// Crash the service under load, and audit its promises.
     Soak(soak::Options),
     /// Measure the classifier and the search on labelled tools.
@@ -51,6 +54,7 @@ fn main() -> anyhow::Result<()> {
         Task::Interop(options) => interop::run(&options),
         Task::Conformance(options) => conformance::run(&options),
         Task::Postgres(options) => postgres::run(&options),
+        Task::Simulate(options) => simulate::run(&options),
         Task::Soak(options) => soak::run(&options),
         Task::Eval(options) => eval::run(&options),
         Task::Fuzz(options) => fuzz::run(&options),

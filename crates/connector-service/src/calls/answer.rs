@@ -133,7 +133,7 @@ impl Ending {
             call_id: Some(call_id.clone()),
             tool: Some(self.tool_name(asked)),
             class: self.tool.as_ref().map(|(_, class)| *class),
-            gate: self.gate.filter(|_| !self.requires_confirmation),
+            gate: self.gate,
             duration_micros: duration.as_micros().try_into().unwrap_or(0),
             detail: detail.map(|reason| clean(reason, MAX_DETAIL_CHARS)),
             ..caller.entry(context.shared_name().clone(), outcome, began)

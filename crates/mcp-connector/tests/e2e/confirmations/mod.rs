@@ -23,6 +23,10 @@ impl Scene {
     async fn new(config: &str, outcome: fn() -> Outcome) -> Self {
         let tool = TestTool::named("send_mail", move |_| outcome());
         let server = Server::builder().bearer("good").tool(tool).start().await.unwrap();
+        Self::with(config, server).await
+    }
+
+    async fn with(config: &str, server: Server) -> Self {
         let gateway = Gateway::builder().config(config).start().await;
         gateway.connect(json!({ "name": "s", "url": server.url(), "token": "good" })).await;
         gateway.operator().allow_writes(&["s.*"]).await;

@@ -1,7 +1,7 @@
 //! Every answer, view and ledger entry of a held call says what really happened.
 
 use futures_util::future::join_all;
-use mcp_testkit::{Outcome, eventually};
+use mcp_testkit::{Era, Outcome, Server, TestTool, eventually};
 use serde_json::{Value, json};
 
 use super::Scene;
@@ -38,13 +38,18 @@ async fn a_write_that_is_with_its_server_is_running() {
 
 #[tokio::test]
 async fn an_unknown_outcome_never_invites_another_try() {
-    {
-        let scene = Scene::new("", || Outcome::Hangup).await;
-        let lost = scene.agent.act("resume", &scene.approved().await).await.ok();
-        assert_eq!(lost["status"], "outcomeUnknown");
-        let reason = lost["reason"].as_str().unwrap().replace("not be sent again", "");
-        assert!(reason.contains("may have run") && !reason.contains("again"), "{reason}");
-    }
+    // The call is voided while its server holds the request open for an answer.
+    let tool = TestTool::named("send_mail", |_| Outcome::Ask(json!({ "message": "Sure?" })));
+    let server = Server::builder().era(Era::Legacy).tool(tool).start().await.unwrap();
+    let scene = Scene::with("", server).await;
+    let held = scene.approved().await;
+    assert_eq!(scene.agent.act("resume", &held).await.ok()["status"], "inputRequired");
+    let change = json!({ "headers": { "x-tenant": "other" } });
+    scene.gateway.operator().patch("connectors/s", change).await.ok();
+    let lost = scene.view(&held).await;
+    assert_eq!(lost["status"], "outcomeUnknown");
+    let reason = lost["reason"].as_str().unwrap().replace("not be sent again", "");
+    assert!(reason.contains("may have run") && !reason.contains("again"), "{reason}");
 }
 
 #[tokio::test]
