@@ -56,10 +56,9 @@ pub const MAX_HELD_BYTES: u64 = 64 << 20;
 pub const MAX_WORKSPACE_HELD_BYTES: u64 = 512 << 20;
 /// Bytes in a call that counts as small there.
 pub const SMALL_CALL_BYTES: u64 = 16 << 10;
-/// Bytes of larger stored calls that one replica has loaded, for requests and their answers.
-pub const MAX_LOADED_CALL_BYTES: u32 = 192 << 20;
-/// How many of those may be one workspace's.
-pub const MAX_WORKSPACE_LOADED_CALL_BYTES: u32 = 64 << 20;
+/// Bytes of larger stored calls that one replica has loaded, for requests and their answers. Half
+/// of them may be one workspace's, and a quarter one caller's.
+pub const MAX_LOADED_CALL_BYTES: u32 = 256 << 20;
 /// Rounds of questions in one call.
 pub const MAX_ROUNDS: u32 = 20;
 /// Seconds that a caller may wait for a decision.

@@ -111,7 +111,7 @@ impl CallStore {
         let Some(size) = store.revision(&StoredCall::address(scope, id)).await? else {
             return Ok(None);
         };
-        let memory = self.memory.reserve(context.shared_name(), size.bytes).await?;
+        let memory = self.memory.reserve(context, size.bytes).await?;
         let Some(mut call) = store.load(scope, id).await? else { return Ok(None) };
         self.catch_up(context, &mut call).await?;
         Ok(Some(Loaded { call, memory, alias: Expect::Absent }))
@@ -158,7 +158,7 @@ impl CallStore {
         let sizes = || listed.iter().map(|call| call.bytes);
         // A page stops at its limit in bytes, and the row after its last is loaded too.
         let bytes = sizes().sum::<u64>().min(MAX_PAGE_BYTES + sizes().max().unwrap_or(0));
-        let memory = self.memory.reserve(context.shared_name(), bytes).await?;
+        let memory = self.memory.reserve(context, bytes).await?;
         let mut page = context.store().page(of, paging).await?;
         for call in &mut page.items {
             self.catch_up(context, call).await?;
