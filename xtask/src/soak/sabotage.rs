@@ -61,7 +61,7 @@ const SABOTAGES: [Sabotage; 9] = [
         promise: "EachCompletionRan",
         file: "crates/write-gate/src/confirmation/step.rs",
         sound: "mem::replace(&mut self.call.is_collected, true)",
-        broken: "mem::replace(&mut self.call.is_collected, true) && !ON",
+        broken: "mem::replace(&mut self.call.is_collected, !ON)",
     },
     Sabotage {
         promise: NEEDS_POSTGRES,
