@@ -3,10 +3,12 @@
 use std::collections::BTreeMap;
 
 use connector_model::{
-    Auth, AuthScope, ConnectorPatch, ConnectorSpec, Error, Result, ToolFilter,
+    Auth, AuthScope, ConnectorPatch, ConnectorSpec, Error, IdentityProvider, Result, ToolFilter,
     limits::{MAX_CALL_SECONDS, MAX_CONNECTOR_BYTES, MAX_DESCRIPTION_CHARS, MAX_PROVIDED},
+    names::quote,
     records::encode,
 };
+use schemars::{JsonSchema, schema_for};
 use serde_json::{Value, json};
 use url::Url;
 
@@ -134,6 +136,7 @@ fn dotted(pointer: &str) -> String {
 
 pub(super) fn patched(spec: &ConnectorSpec, patch: &ConnectorPatch) -> Result<ConnectorSpec> {
     let Value::Object(mut fields) = json!(spec) else { unreachable!("a struct is an object") };
+    check_cleared::<ConnectorSpec>(&json!(patch.0))?;
     for (field, value) in &patch.0 {
         match field.as_str() {
             ConnectorPatch::REVISION => {}
@@ -150,10 +153,22 @@ pub(super) fn patched(spec: &ConnectorSpec, patch: &ConnectorPatch) -> Result<Co
     serde_path_to_error::deserialize(Value::Object(fields)).map_err(Error::malformed)
 }
 
+/// A null takes its field away before anything is parsed, so a misspelt one would go unnoticed.
+fn check_cleared<T: JsonSchema>(patch: &Value) -> Result<()> {
+    let mut cleared = patch.as_object().into_iter().flatten().filter(|(_, value)| value.is_null());
+    let schema = schema_for!(T).to_value();
+    match cleared.find(|(field, _)| schema["properties"].get(field).is_none()) {
+        Some((field, _)) => Err(Error::malformed(format!("unknown field {}", quote(field)))),
+        None => Ok(()),
+    }
+}
+
 fn merge_auth(auth: &mut Value, changes: &Value) -> Result<()> {
     if !changes.is_object() {
         return Err(Error::invalid(ConnectorPatch::AUTH_CHANGES, "it must be an object"));
     }
+    check_cleared::<Auth>(changes)?;
+    check_cleared::<IdentityProvider>(&changes["identityProvider"])?;
     let before = auth.clone();
     json_patch::merge(auth, changes);
     // An admin who cannot read a secret must not be able to have it sent somewhere else.

@@ -8,7 +8,7 @@ use std::{
     time::Duration,
 };
 
-use connector_model::{Error, Result};
+use connector_model::{Error, Result, ports::StoreError};
 use parking_lot::Mutex;
 use tokio::time::timeout;
 
@@ -88,13 +88,12 @@ async fn review(registry: &Registry, pool: &Arc<SessionPool>) -> Result<()> {
             outdated.for_each(|session| session.disown(None));
             return Ok(());
         }
-        Err(error) => {
-            // Settings that cannot be read may have ended anyone's access.
-            if registry.0.directory.is_verified() {
-                pools.close(pool).iter().for_each(|session| session.disown(None));
-            }
+        // Settings that cannot be read may have ended anyone's access.
+        Err(error @ Error::Store(StoreError::Damaged(_) | StoreError::Newer(_))) => {
+            pools.close(pool).iter().for_each(|session| session.disown(None));
             return Err(error);
         }
+        Err(error) => return Err(error),
     };
     let connector = tenant.connectors().get(&pool.connector);
     let Some(connector) = connector.filter(|it| Arc::ptr_eq(&it.sessions, pool)) else {

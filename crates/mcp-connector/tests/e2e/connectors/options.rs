@@ -39,5 +39,8 @@ async fn part_of_auth_can_change_and_its_secret_stays_with_its_issuer() {
     assert!(
         change(json!({ "authChanges": { "scopse": [] } })).await.problem(400).contains("scopse")
     );
+    for misspelt in [json!({ "tokn": null }), json!({ "authChanges": { "scopse": null } })] {
+        assert!(change(misspelt).await.problem(400).contains("unknown field"));
+    }
     assert_eq!(change(json!({ "auth": {} })).await.ok()["authSecrets"], json!([]));
 }

@@ -90,7 +90,8 @@ async fn entries_on_the_allow_list() {
     };
     let allowed = allow(MAX_ALLOW_LIST).await.ok();
     assert_eq!(allowed["writeAllowList"].as_array().unwrap().len(), MAX_ALLOW_LIST);
-    let one_more = operator.patch("connectors/s/tools/get_ok", json!({ "allowListed": true }));
+    let as_write = json!({ "class": "write", "allowListed": true });
+    let one_more = operator.patch("connectors/s/tools/get_ok", as_write);
     for refusal in
         [one_more.await, allow(MAX_ALLOW_LIST + 1).await, allow(MAX_ALLOW_LIST * 8).await]
     {
