@@ -2,6 +2,7 @@
 #![cfg(test)]
 
 mod clock;
+mod connectors;
 mod credits;
 mod deliveries;
 mod eviction;
