@@ -1,8 +1,10 @@
 //! `cargo xtask interop`: the tests that need real peers. They are the ignored ones.
 
+use std::process::Command;
+
 use anyhow::Result;
 
-use crate::{browser, conformance, peers, postgres, shell};
+use crate::{browser, conformance, peers, postgres, shell, upgrade};
 
 #[derive(clap::Args, Default)]
 pub(crate) struct Options {
@@ -15,7 +17,15 @@ pub(crate) fn run(options: &Options) -> Result<()> {
     peers.lint()?;
     let mut cargo = shell::cargo();
     cargo.args(["test", "--workspace", "--tests", "--", "--ignored"]).args(&options.filter);
-    cargo.args(["--skip", conformance::SERVER_TESTS]);
+    cargo.args(["--skip", conformance::SERVER_TESTS, "--skip", upgrade::TESTS]);
+    if shell::output(Command::new("pgbouncer").arg("--version")).is_err() {
+        eprintln!("PgBouncer is not on PATH, so its test is left out");
+        cargo.args(["--skip", "pooler::"]);
+    }
+    if shell::output(Command::new("id").arg("-u")).ok().is_none_or(|id| id != "0") {
+        eprintln!("This is not root, so the test of files that root makes is left out");
+        cargo.args(["--skip", "files_that_root_makes"]);
+    }
     cargo.env(browser::VARIABLE, browser::find_or_install()?);
     postgres::run_beside(cargo.env(peers::DIR_VARIABLE, peers.dir()))
 }

@@ -14,6 +14,7 @@ mod release;
 mod shell;
 mod simulate;
 mod soak;
+mod upgrade;
 
 use clap::Parser;
 
@@ -39,6 +40,8 @@ enum Task {
     Simulate(simulate::Options),
     /// Crash the service under load, and audit its promises.
     Soak(soak::Options),
+    /// Upgrade from the released program, and run it beside the present one.
+    Upgrade(upgrade::Options),
     /// Measure the classifier and the search on labelled tools.
     Eval(shell::Passed),
     /// Fuzz the parsers.
@@ -56,6 +59,7 @@ fn main() -> anyhow::Result<()> {
         Task::Postgres(options) => postgres::run(&options),
         Task::Simulate(options) => simulate::run(&options),
         Task::Soak(options) => soak::run(&options),
+        Task::Upgrade(options) => upgrade::run(&options),
         Task::Eval(options) => eval::run(&options),
         Task::Fuzz(options) => fuzz::run(&options),
     }

@@ -60,7 +60,17 @@ pub(crate) fn rewrite(path: &Path, content: impl AsRef<[u8]>) -> Result<()> {
 }
 
 fn stage(path: &Path, content: &[u8]) -> io::Result<NamedTempFile> {
-    let mut file = NamedTempFile::new_in(folder_of(path)?)?;
+    let folder = folder_of(path)?;
+    let mut file = NamedTempFile::new_in(&folder)?;
+    // A command that is run as root must leave nothing that the service cannot read.
+    #[cfg(unix)]
+    {
+        use std::os::unix::fs::{MetadataExt, fchown};
+        let folder = folder.metadata()?;
+        if file.as_file().metadata()?.uid() == 0 && folder.uid() != 0 {
+            fchown(&file, Some(folder.uid()), Some(folder.gid()))?;
+        }
+    }
     file.write_all(content)?;
     file.as_file().sync_all()?;
     Ok(file)

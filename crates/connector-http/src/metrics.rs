@@ -52,6 +52,9 @@ impl Collector for Scrape {
         counter(out, "deliveries", help, ["channel", "result"], deliveries)?;
         out.encode_descriptor("credits", "Credits charged.", None, MetricType::Counter)?
             .encode_counter::<NoLabelSet, _, u64>(credits, None)?;
+        let help = "Stored records that are damaged, or too new for this replica.";
+        out.encode_descriptor("unreadable_records", help, None, MetricType::Counter)?
+            .encode_counter::<NoLabelSet, _, u64>(&self.0.unreadable_records, None)?;
 
         let (name, help) = ("call_duration_seconds", "How long charged calls took.");
         let mut family = out.encode_descriptor(name, help, None, MetricType::Histogram)?;

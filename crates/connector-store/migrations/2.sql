@@ -11,36 +11,43 @@ INSERT INTO versions SELECT DISTINCT version FROM scope_versions;
 CREATE INDEX records_by_tag_and_user ON records (scope, kind, tag, user_name, created, name)
     WHERE tag IS NOT NULL AND user_name IS NOT NULL;
 
--- `ledger_blocks` is dropped once its entries have been copied to `ledger_entries`.
+-- The old blocks are dropped once they have been converted.
+ALTER TABLE ledger_blocks RENAME TO ledger_blocks_1;
 DROP TABLE ledger_parts;
 DROP TABLE ledger_terms;
-DROP TABLE ledger_calls;
 DROP TABLE ledger_days;
+DELETE FROM ledger_calls;
 
--- Hosts read this table and the next two: see docs/operations.md.
-CREATE TABLE ledger_entries (
+-- Consecutive entries of one workspace, as a JSON array. `id` is the number of the first.
+CREATE TABLE ledger_blocks (
     id {integer} PRIMARY KEY,
     version BIGINT NOT NULL,
     workspace {text} NOT NULL,
-    at BIGINT NOT NULL,
-    outcome {text} NOT NULL,
-    caller {text} NOT NULL,
-    user_name {text},
-    call_id {text},
-    tool {text},
-    class {text},
-    gate {text},
-    confirmed_by {text},
-    duration_micros BIGINT NOT NULL,
-    credits BIGINT NOT NULL,
-    detail {text}
+    entries TEXT NOT NULL
 );
-CREATE INDEX ledger_entries_by_workspace ON ledger_entries (workspace, id);
--- Call ids are random, so a plain index on them would write a page for each entry. This one grows
--- only at its end, and a search probes it once for each 4,096 entries.
-CREATE INDEX ledger_entries_by_call ON ledger_entries ((id / 4096), call_id);
+CREATE INDEX ledger_blocks_by_workspace ON ledger_blocks (workspace, id);
 
--- Totals by UTC day, with the range of ids and times that each one covers. The day leads the key,
+-- Hosts read this view and the next two tables: see docs/operations.md.
+CREATE VIEW ledger_entries AS SELECT
+    block.id + item.key AS id,
+    block.id AS block,
+    version,
+    workspace,
+    CAST(item.value ->> 'at' AS BIGINT) AS at,
+    item.value ->> 'outcome' AS outcome,
+    item.value ->> 'caller' AS caller,
+    item.value ->> 'user' AS user_name,
+    item.value ->> 'call_id' AS call_id,
+    item.value ->> 'tool' AS tool,
+    item.value ->> 'class' AS class,
+    item.value ->> 'gate' AS gate,
+    item.value ->> 'confirmed_by' AS confirmed_by,
+    CAST(item.value ->> 'micros' AS BIGINT) AS duration_micros,
+    CAST(item.value ->> 'credits' AS BIGINT) AS credits,
+    item.value ->> 'detail' AS detail
+FROM ledger_blocks AS block, {items} AS item;
+
+-- Totals by UTC day, with the range of blocks and times that each one covers. The day leads the key,
 -- so the rows that are being added to share a few pages.
 CREATE TABLE ledger_days (
     day {text} NOT NULL,
@@ -48,8 +55,8 @@ CREATE TABLE ledger_days (
     outcome {text} NOT NULL,
     entries BIGINT NOT NULL,
     credits BIGINT NOT NULL,
-    first_id BIGINT NOT NULL,
-    last_id BIGINT NOT NULL,
+    first_block BIGINT NOT NULL,
+    last_block BIGINT NOT NULL,
     first_at BIGINT NOT NULL,
     last_at BIGINT NOT NULL,
     PRIMARY KEY (day, workspace, outcome)
@@ -59,20 +66,19 @@ CREATE INDEX ledger_days_by_workspace ON ledger_days (workspace, day);
 -- The same, split by user and tool. The empty text stands for none.
 CREATE TABLE ledger_totals (
     day {text} NOT NULL,
+    user_name {text} NOT NULL,
     workspace {text} NOT NULL,
     outcome {text} NOT NULL,
-    user_name {text} NOT NULL,
     tool {text} NOT NULL,
     entries BIGINT NOT NULL,
     credits BIGINT NOT NULL,
-    first_id BIGINT NOT NULL,
-    last_id BIGINT NOT NULL,
+    first_block BIGINT NOT NULL,
+    last_block BIGINT NOT NULL,
     first_at BIGINT NOT NULL,
     last_at BIGINT NOT NULL,
-    PRIMARY KEY (day, workspace, outcome, user_name, tool)
+    PRIMARY KEY (day, user_name, workspace, outcome, tool)
 ) {clustered};
-CREATE INDEX ledger_totals_by_user ON ledger_totals (user_name, workspace, day);
-CREATE INDEX ledger_totals_by_tool ON ledger_totals (tool, workspace, day);
+CREATE INDEX ledger_totals_by_tool ON ledger_totals (day, tool, workspace);
 
 -- Lines that could not be decoded, kept for whoever wants to repair them.
 CREATE TABLE ledger_damaged (

@@ -3,6 +3,7 @@
 use std::{
     fmt,
     fs::{self, File, TryLockError},
+    io,
     path::{Path, PathBuf},
     time::Duration,
 };
@@ -22,7 +23,11 @@ pub struct Location(pub(crate) Place);
 #[derive(Clone)]
 pub(crate) enum Place {
     Sqlite(PathBuf),
-    Postgres(Box<PgConnectOptions>),
+    Postgres {
+        server: Box<PgConnectOptions>,
+        /// The URL says that a pooler is in between.
+        is_pooled: bool,
+    },
 }
 
 impl Location {
@@ -40,7 +45,10 @@ impl Location {
     pub fn url(url: &str) -> Result<Self, Error> {
         match url.trim().split_once(':') {
             Some(("postgres" | "postgresql", _)) => match url.trim().parse() {
-                Ok(options) => Ok(Self(Place::Postgres(Box::new(options)))),
+                Ok(options) => {
+                    let is_pooled = url.contains("statement-cache-capacity=0");
+                    Ok(Self(Place::Postgres { server: Box::new(options), is_pooled }))
+                }
                 Err(error) => Err(Error::Url(error.to_string())),
             },
             Some(("sqlite", path)) if !path.contains(":memory:") && !path.contains('?') => {
@@ -54,15 +62,16 @@ impl Location {
     pub fn path(&self) -> Option<&Path> {
         match &self.0 {
             Place::Sqlite(path) => Some(path),
-            Place::Postgres(_) => None,
+            Place::Postgres { .. } => None,
         }
     }
 
     /// The same, with connections that show PostgreSQL which key they would rotate to.
     pub(crate) fn announcing(&self, keys: &Keyring) -> Self {
         match self.0.clone() {
-            Place::Postgres(server) => {
-                Self(Place::Postgres(Box::new(server.application_name(&announcement(keys)))))
+            Place::Postgres { server, is_pooled } => {
+                let server = Box::new(server.application_name(&announcement(keys)));
+                Self(Place::Postgres { server, is_pooled })
             }
             place => Self(place),
         }
@@ -79,7 +88,7 @@ impl Location {
             builder.recursive(true).create(directory).map_err(Error::file(directory))?;
         }
         let lock_path = beside(path, "lock");
-        let lock = private_file(&lock_path)?;
+        let lock = data_file(&lock_path)?;
         let deadline = Instant::now() + LOCK_WAIT;
         while let Err(error) = lock.try_lock() {
             match error {
@@ -88,9 +97,9 @@ impl Location {
                 _ => sleep(Duration::from_millis(10)).await,
             }
         }
-        // SQLite gives its own files the mode of this one.
+        // SQLite gives its own files the mode and owner of this one.
         if !path.exists() {
-            private_file(path)?;
+            data_file(path)?;
         }
         Ok(Some(lock))
     }
@@ -100,7 +109,7 @@ impl fmt::Display for Location {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match &self.0 {
             Place::Sqlite(path) => path.display().fmt(f),
-            Place::Postgres(server) => {
+            Place::Postgres { server, .. } => {
                 let database = server.get_database().unwrap_or_default();
                 write!(f, "postgres://{}:{}/{database}", server.get_host(), server.get_port())
             }
@@ -128,10 +137,34 @@ pub(crate) fn beside(database: &Path, suffix: &str) -> PathBuf {
     name.into()
 }
 
-/// Opens a file, or makes one that only its owner can read.
-pub(crate) fn private_file(path: &Path) -> Result<File, Error> {
+/// Opens a file of a database, or makes one that only its directory's owner can read. So a command
+/// that is run as root leaves nothing that the service cannot open.
+pub(crate) fn data_file(path: &Path) -> Result<File, Error> {
+    let open = || match create_private(path) {
+        Err(error) if error.kind() == io::ErrorKind::AlreadyExists => {
+            File::options().read(true).append(true).open(path)
+        }
+        Err(error) => Err(error),
+        // Only a file that was just made is given away, and never whatever a link leads to.
+        Ok(file) => {
+            #[cfg(unix)]
+            {
+                use std::os::unix::fs::{MetadataExt, fchown};
+                let directory = std::path::absolute(path)?.with_file_name("").metadata()?;
+                if file.metadata()?.uid() == 0 && directory.uid() != 0 {
+                    fchown(&file, Some(directory.uid()), Some(directory.gid()))?;
+                }
+            }
+            Ok(file)
+        }
+    };
+    open().map_err(Error::file(path))
+}
+
+/// Makes a file that only its maker can read.
+pub(crate) fn create_private(path: &Path) -> io::Result<File> {
     let mut options = File::options();
     #[cfg(unix)]
     std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
-    options.read(true).append(true).create(true).open(path).map_err(Error::file(path))
+    options.read(true).append(true).create_new(true).open(path)
 }

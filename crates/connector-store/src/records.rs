@@ -71,7 +71,10 @@ pub(crate) fn unseal(keys: &Keyring, mut fields: Fields) -> Result<Found> {
         let body = match fields.take()? {
             UNSEALED if address.kind == RESTORE_KIND => Vec::new(),
             // A replica that lacks a key in use does not serve, so an unknown id is damage.
-            id => keys.get(id).map_err(damaged)?.open(&address, &fields.take::<Vec<u8>>()?)?,
+            id => keys
+                .get(id)
+                .map_err(|_| damaged("no key opens it"))?
+                .open(&address, &fields.take::<Vec<u8>>()?)?,
         };
         Ok(Row { address: address.clone(), revision: revision?, index, body })
     };

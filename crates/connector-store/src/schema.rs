@@ -16,12 +16,19 @@ const MIGRATIONS: &[&str] =
 pub(crate) const FORMAT: i64 = MIGRATIONS.len() as i64;
 
 /// A word in a migration, and its spelling in SQLite and in PostgreSQL.
-const SPELLINGS: [(&str, &str, &str); 5] = [
+const SPELLINGS: [(&str, &str, &str); 6] = [
     ("{text}", "TEXT", "TEXT COLLATE \"C\""),
     ("{bytes}", "BLOB", "BYTEA"),
     ("{integer}", "INTEGER", "BIGINT"),
     ("{serial}", "INTEGER", "BIGINT GENERATED ALWAYS AS IDENTITY"),
     ("{clustered}", "WITHOUT ROWID", ""),
+    // PostgreSQL's JSON cannot hold NUL. Escaped backslashes are respelt first, to tell them from it.
+    (
+        "{items}",
+        "json_each(entries)",
+        r"LATERAL (SELECT value, ordinality - 1 AS key FROM jsonb_array_elements(
+            replace(replace(entries, '\\', '\u005c'), '\u0000', '\ufffd')::jsonb) WITH ORDINALITY)",
+    ),
 ];
 
 /// Brings a database to the present format. One that is refused is not written to.
@@ -95,7 +102,7 @@ pub(crate) async fn migrate(transaction: &mut Connection<'_>, from: i64, to: i64
             });
         transaction.script(&script).await?;
         if format == 2 {
-            sequence::unpack_blocks(transaction).await?;
+            sequence::convert_blocks(transaction).await?;
         }
     }
     set_counter(transaction, "format", to).await

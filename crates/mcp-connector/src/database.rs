@@ -60,8 +60,8 @@ impl Database {
             Command::Restore { file } => (
                 connector_store::restore(&file, &location).await,
                 format!(
-                    "Restored {location}. Calls that were approved and had not run must be \
-                     confirmed again, and keys revoked since the backup must be revoked again."
+                    "Restored {location}. Calls that were open in the backup may have run since, so they \
+                     end as outcomeUnknown. Keys revoked since the backup must be revoked again."
                 ),
             ),
             Command::Move { from } => {

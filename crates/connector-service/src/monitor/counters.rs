@@ -62,6 +62,8 @@ const BOUNDS: [u64; 14] = [
 pub struct Statistics {
     /// Whether it can serve calls.
     pub is_ready: bool,
+    /// How many different records it has found damaged, or too new to read.
+    pub unreadable_records: u64,
     /// Answers to calls, by class and outcome.
     pub calls: Vec<([&'static str; 2], u64)>,
     /// Refusals, by gate.
@@ -132,7 +134,7 @@ impl Counters {
         *self.deliveries.lock().entry([channel.as_str(), result]).or_default() += 1;
     }
 
-    pub(super) fn read(&self, is_ready: bool) -> Statistics {
+    pub(super) fn read(&self, is_ready: bool, unreadable_records: u64) -> Statistics {
         let classes = || CLASSES.map(|class| class.map_or("none", Class::as_str)).into_iter();
         let calls = classes().zip(&self.classes).flat_map(|(class, of_class)| {
             labelled(OUTCOMES.map(|outcome| [class, outcome.as_str()]), &of_class.calls)
@@ -152,6 +154,7 @@ impl Counters {
             .map(|labels| (labels, attempts.get(&labels).copied().unwrap_or(0)));
         Statistics {
             is_ready,
+            unreadable_records,
             calls: calls.collect(),
             refusals: labelled(GATES.map(|gate| [gate.as_str()]), &self.refusals),
             decisions: labelled(DECISIONS.map(|outcome| [outcome.as_str()]), &self.decisions),

@@ -19,6 +19,7 @@ impl Service {
         if scraper != Some(Digest::of([key])) {
             self.authenticate(key, None).await?.require(Right::Operate)?;
         }
-        Ok(self.0.counters.read(self.0.directory.is_verified() && !self.is_stopping()))
+        let is_ready = self.0.directory.is_verified() && !self.is_stopping();
+        Ok(self.0.counters.read(is_ready, self.store().unreadable()))
     }
 }

@@ -19,18 +19,26 @@ use crate::location::Place;
 const SQLITE_SETTINGS: &str = "PRAGMA synchronous = FULL; PRAGMA fullfsync = ON;
     PRAGMA journal_size_limit = 16777216; PRAGMA temp_store = MEMORY; PRAGMA cache_size = -1000";
 
-/// The server gives up on a lost replica, and frees its locks, about when the replica does. Every
-/// query here has an index, which the planner must use even before it has statistics.
-const POSTGRES_SETTINGS: &str = "SET statement_timeout = '5s';
-    SET idle_in_transaction_session_timeout = '10s';
-    SET default_transaction_isolation = 'read committed';
-    SET enable_seqscan = off; SET jit = off;
-    SELECT set_config('synchronous_commit', 'on', false)
-        WHERE current_setting('synchronous_commit') = 'off'";
+/// Settings for a session, or with `is_local` for one transaction. The server gives up on a lost
+/// replica, and frees its locks, about when the replica does. Every query here has an index, which
+/// the planner must use even before it has statistics.
+pub(super) fn postgres_settings(is_local: bool) -> String {
+    format!(
+        "SELECT set_config(name, value, {is_local}) FROM (VALUES
+            ('statement_timeout', '5s'), ('idle_in_transaction_session_timeout', '10s'),
+            ('default_transaction_isolation', 'read committed'),
+            ('enable_seqscan', 'off'), ('jit', 'off'),
+            ('synchronous_commit', COALESCE(NULLIF(current_setting('synchronous_commit'), 'off'), 'on'))
+        ) AS settings (name, value);"
+    )
+}
 
 pub(super) enum Driver {
     Sqlite(SqliteConnection),
     Postgres(PgConnection),
+    /// Through a pooler, which may give each transaction another session. So nothing is kept in
+    /// one: no settings, and no prepared statements.
+    Pooled(PgConnection),
 }
 
 impl Driver {
@@ -39,14 +47,20 @@ impl Driver {
             Place::Sqlite(path) => {
                 let options = SqliteConnectOptions::new().filename(path).busy_timeout(busy_wait);
                 let options = options.row_buffer_size(1024).disable_statement_logging();
-                (Self::Sqlite(options.connect().await?), SQLITE_SETTINGS)
+                (Self::Sqlite(options.connect().await?), SQLITE_SETTINGS.into())
             }
-            Place::Postgres(options) => {
-                let options = options.clone().disable_statement_logging();
-                (Self::Postgres(options.connect().await?), POSTGRES_SETTINGS)
+            Place::Postgres { server, is_pooled } => {
+                let options = server.clone().disable_statement_logging();
+                let direct = if *is_pooled { None } else { Some(options.connect().await) };
+                match direct.filter(|direct| !direct.as_ref().is_err_and(is_from_pgbouncer)) {
+                    Some(direct) => (Self::Postgres(direct?), postgres_settings(false)),
+                    None => {
+                        return options.extra_float_digits(None).connect().await.map(Self::Pooled);
+                    }
+                }
             }
         };
-        driver.script(settings.into()).await?;
+        driver.script(settings).await?;
         Ok(driver)
     }
 
@@ -55,7 +69,9 @@ impl Driver {
         let script = sqlx::raw_sql(AssertSqlSafe(text));
         match self {
             Self::Sqlite(connection) => script.execute(connection).await.map(drop),
-            Self::Postgres(connection) => script.execute(connection).await.map(drop),
+            Self::Postgres(connection) | Self::Pooled(connection) => {
+                script.execute(connection).await.map(drop)
+            }
         }
     }
 
@@ -63,6 +79,9 @@ impl Driver {
         Ok(match self {
             Self::Sqlite(to) => for_sqlite(sql).execute(to).await?.rows_affected(),
             Self::Postgres(to) => for_postgres(sql).execute(to).await?.rows_affected(),
+            Self::Pooled(to) => {
+                for_postgres(sql).persistent(false).execute(to).await?.rows_affected()
+            }
         })
     }
 
@@ -72,15 +91,25 @@ impl Driver {
             Self::Postgres(from) => {
                 fields(for_postgres(sql).fetch_all(from).await?, postgres_field)
             }
+            Self::Pooled(from) => {
+                fields(for_postgres(sql).persistent(false).fetch_all(from).await?, postgres_field)
+            }
         }
     }
 
     pub(super) async fn close(self) -> sqlx::Result<()> {
         match self {
             Self::Sqlite(connection) => connection.close().await,
-            Self::Postgres(connection) => connection.close().await,
+            Self::Postgres(connection) | Self::Pooled(connection) => connection.close().await,
         }
     }
+}
+
+/// PgBouncer gives itself away by refusing a startup parameter that every PostgreSQL takes.
+fn is_from_pgbouncer(error: &sqlx::Error) -> bool {
+    error
+        .as_database_error()
+        .is_some_and(|refusal| refusal.message().contains("extra_float_digits"))
 }
 
 fn for_sqlite(sql: Sql) -> Query<'static, Sqlite, SqliteArguments> {

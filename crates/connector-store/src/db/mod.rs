@@ -1,5 +1,6 @@
 //! One way to run SQL on both databases, with a deadline on every wait.
 
+mod connection;
 mod driver;
 mod lanes;
 mod pool;
@@ -7,8 +8,9 @@ mod statement;
 
 use std::sync::Arc;
 
+pub(crate) use connection::{Connection, Lock};
 pub(crate) use lanes::Lanes;
-pub(crate) use pool::{Connection, Lock, Pool};
+pub(crate) use pool::Pool;
 pub(crate) use statement::{Fields, Sql, Value, sql, time, values};
 
 use crate::Location;

@@ -51,7 +51,6 @@ impl<T: Into<Value>> From<Option<T>> for Value {
 }
 
 /// A statement with a `?` for each parameter. Its text never holds anyone's data.
-#[derive(Clone)]
 pub(crate) struct Sql {
     pub(crate) text: String,
     pub(crate) values: Vec<Value>,
@@ -104,9 +103,15 @@ impl Sql {
 }
 
 /// One row of a result, read from left to right.
+#[derive(Clone)]
 pub(crate) struct Fields(pub(crate) std::vec::IntoIter<Value>);
 
 impl Fields {
+    /// The next field, which stays to be taken.
+    pub(crate) fn peek<T: Field>(&self) -> Result<T> {
+        self.0.as_slice().first().cloned().and_then(T::read).ok_or_else(wrong_type)
+    }
+
     pub(crate) fn take<T: Field>(&mut self) -> Result<T> {
         self.0.next().and_then(T::read).ok_or_else(wrong_type)
     }

@@ -1,16 +1,23 @@
 //! Taking a person's name out of the ledger: where it stands alone, and in the names of keys.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::{
+    collections::{BTreeSet, HashMap},
+    sync::Arc,
+};
 
 use connector_model::{
     names::quote,
     ports::{EntryFilter, Outcome},
 };
 
-use super::{query, sequence, totals};
+use super::{
+    block::{self, Item},
+    search::Scan,
+    sequence, totals,
+};
 use crate::{
     Result,
-    db::{Connection, Sql, sql},
+    db::{Connection, sql},
 };
 
 /// Takes the place of a name in an entry's `detail`.
@@ -25,68 +32,28 @@ pub(crate) async fn erase(
 ) -> Result<()> {
     sequence::drain(transaction).await?;
     let filter = EntryFilter { workspace: Some(workspace.into()), ..EntryFilter::default() };
-    let days = totals::days(transaction, &filter).await?;
-    let scans = query::scans(days.into_iter().map(|day| day.ids).collect());
+    let blocks = Scan::new(transaction, &filter, i64::MAX).await?;
 
     // A revoked key has left no record, so it is known by having acted for nobody else.
-    let mut only_theirs = BTreeMap::<String, bool>::new();
-    for ids in &scans {
-        let query = sql!("SELECT DISTINCT caller, NULLIF(COALESCE(user_name, ''), ?)", user);
-        for mut row in transaction.fetch(query.then(query::matching(&filter, ids))).await? {
-            let (caller, other_user): (String, Option<String>) = (row.take()?, row.take()?);
-            *only_theirs.entry(caller).or_insert(true) &= other_user.is_none();
+    let (mut scan, mut only_theirs) = (blocks.clone(), HashMap::new());
+    while let Some(block) = scan.next(transaction).await? {
+        for item in block.items {
+            *only_theirs.entry(item.caller).or_insert(true) &= item.user.as_deref() == Some(user);
         }
     }
     let used = only_theirs.iter().filter(|(_, only)| **only);
     let used = used.filter_map(|(caller, _)| caller.strip_prefix("key:"));
     let person = Person { user, keys: keys.iter().map(String::as_str).chain(used).collect() };
 
-    for ids in &scans {
-        let among =
-            sql!("WHERE workspace = ? AND id BETWEEN ? AND ?", workspace, *ids.start(), *ids.end());
-        erase_among(transaction, &person, &among).await?;
+    let mut scan = blocks;
+    while let Some(block) = scan.next(transaction).await? {
+        let erased: Vec<_> = block.items.iter().map(|item| person.erase(item.clone())).collect();
+        if erased != block.items {
+            let update = "UPDATE ledger_blocks SET entries = ? WHERE id = ?";
+            transaction.execute(sql!(update, block::encode(&erased)?, block.id)).await?;
+        }
     }
     totals::anonymize(transaction, workspace, user).await
-}
-
-async fn erase_among(to: &mut Connection<'_>, person: &Person<'_>, among: &Sql) -> Result<()> {
-    let select =
-        |columns: &str| sql!(format!("SELECT {columns} FROM ledger_entries")).then(among.clone());
-    let update = |set: Sql| sql!("UPDATE ledger_entries SET").then(set).then(among.clone());
-
-    let details = select("id, outcome, detail").then(sql!("AND detail IS NOT NULL"));
-    for mut row in to.fetch(details).await? {
-        let (id, outcome, detail): (i64, String, String) = (row.take()?, row.take()?, row.take()?);
-        let erased = person.erase_from(&detail, outcome == Outcome::Changed.as_str());
-        if erased != detail {
-            to.execute(sql!("UPDATE ledger_entries SET detail = ? WHERE id = ?", &erased, id))
-                .await?;
-        }
-    }
-    for column in ["caller", "confirmed_by"] {
-        let labels =
-            select(&format!("DISTINCT {column}")).then(sql!(format!("AND {column} IS NOT NULL")));
-        for label in to.column::<String>(labels).await? {
-            let blank = |kind: Option<&str>| {
-                update(sql!(format!("{column} = ?"), kind))
-                    .and(&format!("{column} = ?"), Some(&label))
-            };
-            let statement = match label.split_once(':') {
-                _ if label == person.user && column == "confirmed_by" => blank(None),
-                Some(("member", name)) if name == person.user => blank(Some("member")),
-                Some(("key", name)) if person.is_named_in(name) => blank(Some("key")),
-                // Someone else may have a key of the same name, such as `laptop`.
-                Some(("key", name)) if person.keys.contains(name) && column == "caller" => {
-                    blank(Some("key")).and("user_name = ?", Some(person.user))
-                }
-                Some(("key", name)) if person.keys.contains(name) => blank(Some("key")),
-                _ => continue,
-            };
-            to.execute(statement).await?;
-        }
-    }
-    to.execute(update(sql!("user_name = NULL")).and("user_name = ?", Some(person.user))).await?;
-    Ok(())
 }
 
 struct Person<'a> {
@@ -96,6 +63,29 @@ struct Person<'a> {
 }
 
 impl Person<'_> {
+    fn erase(&self, mut item: Item<Arc<str>>) -> Item<Arc<str>> {
+        let is_theirs = item.user.take_if(|user| **user == *self.user).is_some();
+        item.confirmed_by.take_if(|person| **person == *self.user);
+        // Someone else may have a key of the same name, such as `laptop`.
+        item.caller = self.erase_label(item.caller, is_theirs);
+        item.confirmed_by = item.confirmed_by.map(|label| self.erase_label(label, true));
+        let is_change = *item.outcome == *Outcome::Changed.as_str();
+        item.detail = item.detail.map(|detail| self.erase_from(&detail, is_change).into());
+        item
+    }
+
+    fn erase_label(&self, label: Arc<str>, may_be_theirs: bool) -> Arc<str> {
+        match label.split_once(':') {
+            Some(("member", name)) if name == self.user => "member".into(),
+            Some(("key", name))
+                if self.is_named_in(name) || may_be_theirs && self.keys.contains(name) =>
+            {
+                "key".into()
+            }
+            _ => label,
+        }
+    }
+
     /// Whether a key is named after them, as `Ann's laptop` is after `ann@example.com`.
     fn is_named_in(&self, key: &str) -> bool {
         let name = self.user.split_once('@').map_or(self.user, |(mailbox, _)| mailbox);

@@ -10,11 +10,11 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use super::post::{Batch, JOURNAL_WRITER, charge, deliver};
+use super::post::{Batch, JOURNAL_WRITER, post_in};
 use crate::{
     Error, Result,
     db::Connection,
-    location::{beside, private_file},
+    location::{beside, data_file},
 };
 
 pub(crate) struct Journal {
@@ -25,7 +25,7 @@ impl Journal {
     /// Opens the journal, empty. What it held must have been [replayed](replay).
     pub(super) fn create(database: &Path) -> Result<Self, Error> {
         let [even, odd] = paths(database).map(|path| {
-            let file = private_file(&path)?;
+            let file = data_file(&path)?;
             file.set_len(0).map_err(Error::file(&path))?;
             Ok::<_, Error>(file)
         });
@@ -80,12 +80,10 @@ pub(crate) fn read(database: &Path) -> Result<Vec<Batch>, Error> {
     Ok(batches)
 }
 
-/// Posts those of a journal's batches that the database does not have. They go to the inbox, which
-/// every format has, since the backup of an older database keeps its format.
+/// Posts those of a journal's batches that the database does not have.
 pub(crate) async fn replay(transaction: &mut Connection<'_>, batches: &[Batch]) -> Result<()> {
     for batch in batches {
-        let lines = charge(transaction, JOURNAL_WRITER, batch).await?;
-        deliver(transaction, &lines).await?;
+        post_in(transaction, JOURNAL_WRITER, batch).await?;
     }
     Ok(())
 }

@@ -1,14 +1,10 @@
-//! The stored forms of an entry: a line in the journal or the inbox, and a row of `ledger_entries`.
+//! The stored form of an entry that has no number yet, in the journal or the inbox.
 
-use connector_model::ports::{Entry, NumberedEntry, StoreError};
-use serde::{Deserialize, Serialize, de::value::StrDeserializer};
+use connector_model::ports::{Entry, StoreError};
+use serde::{Deserialize, Serialize};
 
-use crate::{
-    Result,
-    db::{Fields, Value, time, values},
-    error::damaged,
-    leases::LeaseName,
-};
+use super::block::Item;
+use crate::{Result, db::time, error::damaged, leases::LeaseName};
 
 /// The version that this release writes. Version 1 has the same fields, but recorded a held call
 /// as `refused` at the gate `confirmation`.
@@ -22,13 +18,13 @@ const VERSION_MARK: u8 = 0;
 #[derive(Debug, Serialize, Deserialize)]
 pub(super) struct Line<'a> {
     #[serde(skip)]
-    version: u8,
+    pub(super) version: u8,
     pub(super) workspace: &'a str,
     pub(super) at: i64,
     pub(super) outcome: &'a str,
     caller: &'a str,
     pub(super) user: Option<&'a str>,
-    call_id: Option<&'a str>,
+    pub(super) call_id: Option<&'a str>,
     pub(super) tool: Option<&'a str>,
     class: Option<&'a str>,
     gate: Option<&'a str>,
@@ -84,56 +80,29 @@ impl<'a> Line<'a> {
         Ok(Some(Self { version, ..line }))
     }
 
-    pub(super) fn to_row(&self, id: i64) -> Vec<Value> {
-        values![
-            id,
-            i64::from(self.version),
-            self.workspace,
-            self.at,
-            self.outcome,
-            self.caller,
-            self.user,
-            self.call_id,
-            self.tool,
-            self.class,
-            self.gate,
-            self.confirmed_by,
-            i64::try_from(self.duration_micros).unwrap_or(i64::MAX),
-            i64::from(self.credits),
-            self.detail,
-        ]
+    pub(super) fn to_item(&self) -> Item<&'a str> {
+        let Self { at, outcome, caller, user, call_id, tool, class, gate, .. } = *self;
+        let Self { confirmed_by, duration_micros: micros, credits, detail, .. } = *self;
+        Item {
+            at,
+            outcome,
+            caller,
+            user,
+            call_id,
+            tool,
+            class,
+            gate,
+            confirmed_by,
+            micros,
+            credits,
+            detail,
+        }
     }
 }
 
-pub(super) fn from_row(mut row: Fields) -> Result<NumberedEntry> {
-    let id = row.take()?;
-    require_known(row.take()?)?;
-    let entry = Entry {
-        workspace: row.take()?,
-        at: row.take()?,
-        outcome: named(row.take()?)?,
-        caller: row.take()?,
-        user: row.take()?,
-        call_id: row.take()?,
-        tool: row.take()?,
-        class: row.take::<Option<_>>()?.map(named).transpose()?,
-        gate: row.take::<Option<_>>()?.map(named).transpose()?,
-        confirmed_by: row.take()?,
-        duration_micros: row.take()?,
-        credits: row.take::<i64>()?.try_into().map_err(damaged)?,
-        detail: row.take()?,
-    };
-    Ok(NumberedEntry { id, entry })
-}
-
-fn require_known(version: i64) -> Result<()> {
+pub(super) fn require_known(version: i64) -> Result<()> {
     if version > VERSION.into() {
         return Err(StoreError::Newer(format!("a ledger entry (version {version})")));
     }
     Ok(())
-}
-
-/// The variant of an enum that has this name in JSON.
-pub(super) fn named<T: serde::de::DeserializeOwned>(name: String) -> Result<T> {
-    T::deserialize(StrDeserializer::<serde::de::value::Error>::new(&name)).map_err(damaged)
 }

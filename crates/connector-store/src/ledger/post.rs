@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use connector_model::ports::Entry;
 use jiff::{SignedDuration, Timestamp};
 
-use super::{line::Line, sequence};
+use super::line::Line;
 use crate::{
     Result,
     db::{Connection, Pool, sql},
@@ -30,31 +30,20 @@ pub(crate) struct Batch {
 /// became of it, the same batch is posted again.
 pub(super) async fn post(pool: &Pool, writer: i64, batch: &Batch) -> Result<()> {
     let mut transaction = pool.begin([]).await?;
-    let outcome = async {
-        let lines = charge(&mut transaction, writer, batch).await?;
-        if transaction.is_sqlite() {
-            // It has one writer anyway, so the inbox would only have each entry written twice.
-            sequence::drain(&mut transaction).await?;
-            sequence::append(&mut transaction, &lines).await
-        } else {
-            deliver(&mut transaction, &lines).await
-        }
-    };
-    let outcome = outcome.await;
+    let outcome = post_in(&mut transaction, writer, batch).await;
     transaction.finish(outcome).await
 }
 
-/// Charges a batch's leases and returns its lines, or none if it was posted before.
-pub(super) async fn charge<'a>(
+pub(super) async fn post_in(
     transaction: &mut Connection<'_>,
     writer: i64,
-    batch: &'a Batch,
-) -> Result<Vec<Line<'a>>> {
+    batch: &Batch,
+) -> Result<()> {
     let claim = "INSERT INTO writers VALUES (?, ?, ?) ON CONFLICT (id)
         DO UPDATE SET batch = excluded.batch, seen = excluded.seen
         WHERE writers.batch < excluded.batch";
     if transaction.execute(sql!(claim, writer, batch.number, Timestamp::now())).await? == 0 {
-        return Ok(Vec::new());
+        return Ok(());
     }
     let (mut rest, mut lines, mut charges) = (&batch.lines[..], Vec::new(), BTreeMap::new());
     while let Some(line) = Line::read(&mut rest)? {
@@ -69,7 +58,7 @@ pub(super) async fn charge<'a>(
             line.credits = 0;
         }
     }
-    Ok(lines)
+    deliver(transaction, &lines).await
 }
 
 /// Adds an entry as part of a transaction.
@@ -77,7 +66,7 @@ pub(crate) async fn record(transaction: &mut Connection<'_>, entry: &Entry) -> R
     deliver(transaction, &[Line::new(entry, None)]).await
 }
 
-pub(super) async fn deliver(transaction: &mut Connection<'_>, lines: &[Line<'_>]) -> Result<()> {
+async fn deliver(transaction: &mut Connection<'_>, lines: &[Line<'_>]) -> Result<()> {
     let mut bytes = Vec::new();
     lines.iter().try_for_each(|line| line.write(&mut bytes))?;
     transaction.execute(sql!("INSERT INTO ledger_inbox (lines) VALUES (?)", bytes)).await.map(drop)

@@ -7,18 +7,19 @@ use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
 use connector_model::ports::StoreError;
 
-use super::{line::Line, totals};
+use super::{block, calls, line::Line, totals};
 use crate::{
     Result,
-    db::{Connection, Lock, Pool, sql},
+    db::{Connection, Lock, Pool, sql, values},
     schema,
 };
 
-/// How long an entry stays in the inbox if nobody queries the ledger.
+/// How long an entry stays in the inbox if nobody queries the ledger. The more entries are numbered
+/// together, the more of them share a block, a row of totals and a page.
 const INTERVAL: Duration = Duration::from_secs(1);
 /// The most of the inbox that one transaction takes.
-const BATCH_BYTES: usize = 1 << 20;
-const BATCH_ROWS: usize = 2_000;
+const BATCH_BYTES: usize = 4 << 20;
+const BATCH_ROWS: usize = 10_000;
 
 /// Replicas of format 1 know it by this name, and the migration must keep them out.
 pub(crate) fn lock() -> Lock {
@@ -26,18 +27,40 @@ pub(crate) fn lock() -> Lock {
 }
 
 /// Gives lines the next numbers, and stores them. The caller holds [`lock`].
-pub(super) async fn append(transaction: &mut Connection<'_>, lines: &[Line<'_>]) -> Result<()> {
-    if lines.is_empty() {
-        return Ok(());
+async fn append(transaction: &mut Connection<'_>, lines: &[Line<'_>]) -> Result<()> {
+    let mut next =
+        schema::count_up(transaction, "entries", lines.len()).await? + 1 - lines.len() as i64;
+    let mut lines: Vec<_> = lines.iter().collect();
+    lines.sort_by_key(|line| line.workspace);
+    let alike = lines.chunk_by(|a, b| (a.workspace, a.version) == (b.workspace, b.version));
+    let mut blocks = Vec::new();
+    for lines in alike.flat_map(|lines| lines.chunks(block::MAX_ENTRIES)) {
+        blocks.push((next, lines.to_vec()));
+        next += lines.len() as i64;
     }
-    let last = schema::count_up(transaction, "entries", lines.len()).await?;
-    let numbered: Vec<_> = (last + 1 - lines.len() as i64..).zip(lines).collect();
-    insert(transaction, &numbered).await
+    insert(transaction, &blocks).await
 }
 
-async fn insert(transaction: &mut Connection<'_>, lines: &[(i64, &Line<'_>)]) -> Result<()> {
-    transaction.insert(("ledger_entries", ""), lines, |(id, line)| line.to_row(*id)).await?;
-    totals::add(transaction, lines).await
+/// Stores and indexes blocks, each given as its id and its lines.
+async fn insert(to: &mut Connection<'_>, blocks: &[(i64, Vec<&Line<'_>>)]) -> Result<()> {
+    let (mut rows, mut keys) = (Vec::new(), Vec::new());
+    for (id, lines) in blocks {
+        let Some(first) = lines.first() else { continue };
+        let items: Vec<_> = lines.iter().map(|line| line.to_item()).collect();
+        rows.push(values![*id, i64::from(first.version), first.workspace, block::encode(&items)?]);
+        keys.extend(lines.iter().filter_map(|line| Some(calls::key(line.call_id?, *id))));
+        // Calls may be waiting for this thread.
+        tokio::task::coop::consume_budget().await;
+    }
+    keys.sort_unstable();
+    keys.dedup();
+    to.insert(("ledger_blocks", ""), rows, |row| row).await?;
+    to.insert(("ledger_calls", ""), keys, |key| values![key]).await?;
+    totals::add(
+        to,
+        blocks.iter().flat_map(|(id, lines)| lines.iter().map(|line| (*id, *line))).collect(),
+    )
+    .await
 }
 
 /// Keeps the inbox short, for those who read the tables with SQL, for as long as it is polled.
@@ -116,24 +139,24 @@ async fn decode<'a>(transaction: &mut Connection<'_>, mut rest: &'a [u8]) -> Res
     }
 }
 
-/// The migration to format 2. Format 1 packed consecutive lines into blocks, each under the number
-/// of its first entry. They keep their numbers.
-pub(crate) async fn unpack_blocks(transaction: &mut Connection<'_>) -> Result<()> {
+/// The migration to format 2. The blocks of format 1 held lines. Entries keep their numbers.
+pub(crate) async fn convert_blocks(transaction: &mut Connection<'_>) -> Result<()> {
     let mut after = 0;
     loop {
-        let page = "SELECT id, lines FROM ledger_blocks WHERE id > ? ORDER BY id LIMIT 128";
+        let page = "SELECT id, lines FROM ledger_blocks_1 WHERE id > ? ORDER BY id LIMIT 128";
         let mut blocks = Vec::<(i64, Vec<u8>)>::new();
         for mut fields in transaction.fetch(sql!(page, after)).await? {
             blocks.push((fields.take()?, fields.take()?));
         }
         let Some((last, _)) = blocks.last() else { break };
         after = *last;
-        let mut lines = Vec::new();
-        for (first, bytes) in &blocks {
-            lines.extend((*first..).zip(decode(transaction, bytes).await?));
+        let mut decoded = Vec::new();
+        for (id, bytes) in &blocks {
+            decoded.push((*id, decode(transaction, bytes).await?));
         }
-        insert(transaction, &lines.iter().map(|(id, line)| (*id, line)).collect::<Vec<_>>())
-            .await?;
+        let blocks: Vec<_> =
+            decoded.iter().map(|(id, lines)| (*id, lines.iter().collect())).collect();
+        insert(transaction, &blocks).await?;
     }
-    transaction.script("DROP TABLE ledger_blocks").await
+    transaction.script("DROP TABLE ledger_blocks_1").await
 }

@@ -13,7 +13,7 @@ use crate::{
     db::{Connection, Pool, sql},
     leases,
     ledger::journal,
-    location::{beside, private_file},
+    location::{beside, create_private},
     records, schema,
 };
 
@@ -31,7 +31,7 @@ pub async fn back_up(from: &Location, file: &Path) -> Result<Copied, Error> {
     }
     // A backup that is cut short must not pass for one.
     let partial = beside(file, &format!("partial-{:08x}", rand::random::<u32>()));
-    private_file(&partial)?;
+    create_private(&partial).map_err(Error::file(&partial))?;
     let began = Timestamp::now();
     let copied = copy(from, &Location::file(&partial), async |target| {
         let stamp = "INSERT INTO counters VALUES (?, ?)

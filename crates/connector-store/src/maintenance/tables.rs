@@ -30,6 +30,8 @@ const IN_EVERY_FORMAT: &[Table] = &[
     ("leases", &["workspace", "period", "holder"], MANY),
     ("writers", &["id"], MANY),
     ("ledger_inbox", &["id"], FEW),
+    ("ledger_blocks", &["id"], 8 * FEW),
+    ("ledger_calls", &["packed"], MANY),
 ];
 
 /// The other tables of each format. A copy keeps its source's format, so that a backup made before
@@ -37,18 +39,15 @@ const IN_EVERY_FORMAT: &[Table] = &[
 const BY_FORMAT: [&[Table]; schema::FORMAT as usize] = [
     &[
         ("scopes", &["scope"], MANY),
-        ("ledger_blocks", &["id"], 8 * FEW),
         ("ledger_parts", &["part"], MANY),
         ("ledger_terms", &["part", "term", "workspace", "block", "outcome"], MANY),
-        ("ledger_calls", &["packed"], MANY),
         ("ledger_days", &["day", "workspace", "outcome"], MANY),
     ],
     &[
         ("scope_versions", &["scope"], MANY),
         ("versions", &["version"], MANY),
-        ("ledger_entries", &["id"], MANY),
         ("ledger_days", &["day", "workspace", "outcome"], MANY),
-        ("ledger_totals", &["day", "workspace", "outcome", "user_name", "tool"], MANY),
+        ("ledger_totals", &["day", "user_name", "workspace", "outcome", "tool"], MANY),
         ("ledger_damaged", &["id"], FEW),
     ],
 ];

@@ -117,11 +117,11 @@ async fn every_filter_agrees_with_a_plain_list(site: &Site) {
 
 async fn searches_cross_the_spans_of_the_call_index(site: &Site) {
     let store = site.open().await;
-    let count = 9_000;
+    let count = 70_000;
     try_join_all((0..count).map(|n| store.append(entry(n), Some(charge("h"))))).await.unwrap();
-    let page = store.entries(&EntryFilter::default(), Some(5_001), 1_000).await.unwrap();
-    assert!(page.into_iter().map(|found| found.entry).eq((4_000..5_000).rev().map(entry)));
-    for n in [0, 4_094, 4_095, count - 1] {
+    let page = store.entries(&EntryFilter::default(), Some(66_001), 1_000).await.unwrap();
+    assert!(page.into_iter().map(|found| found.entry).eq((65_000..66_000).rev().map(entry)));
+    for n in [0, 65_535, 65_536, count - 1] {
         let filter = EntryFilter { call_id: Some(format!("call-{n}")), ..EntryFilter::default() };
         let wanted = NumberedEntry { id: n as i64 + 1, entry: entry(n) };
         assert_eq!(store.entries(&filter, None, 9).await.unwrap(), [wanted]);
@@ -152,12 +152,15 @@ async fn numbers_become_visible_in_order(site: &Site) {
 async fn a_host_reads_entries_and_totals_with_sql(site: &Site) {
     let store = site.open().await;
     for (n, user) in ["ann", "ann", "bob"].into_iter().enumerate() {
-        store.append(Entry { user: Some(user.into()), ..entry(n) }, None).await.unwrap();
+        let detail = Some("\0 and \\u0000".into());
+        store.append(Entry { user: Some(user.into()), detail, ..entry(n) }, None).await.unwrap();
     }
     // Nobody asks the store, so it has to number them by itself.
     let entries =
         "SELECT MAX(id) FROM ledger_entries WHERE workspace = 'acme' AND tool = 'crm__find'";
     eventually(async || (site.number(entries).await == Some(3)).then_some(())).await;
+    let bobs = r"SELECT id FROM ledger_entries WHERE user_name = 'bob' AND credits = 1";
+    assert_eq!(site.number(bobs).await, Some(3));
     let hers = "SELECT credits FROM ledger_totals WHERE day = '2027-01-01' AND user_name = 'ann'";
     assert_eq!(site.number(hers).await, Some(2));
     assert_eq!(site.number("SELECT entries FROM ledger_days").await, Some(3));

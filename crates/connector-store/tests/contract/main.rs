@@ -11,6 +11,7 @@ mod ledger;
 mod limits;
 mod maintenance;
 mod opening;
+mod pooler;
 mod records;
 mod support;
 mod versions;

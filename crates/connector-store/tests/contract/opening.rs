@@ -52,7 +52,7 @@ async fn a_newer_ledger_entry_is_refused_and_never_skipped(site: &Site) {
     store.append(entry(0), None).await.unwrap();
     ledger(&store).await;
     let all = EntryFilter::default();
-    site.tamper("UPDATE ledger_entries SET version = 3").await;
+    site.tamper("UPDATE ledger_blocks SET version = 3").await;
     assert!(matches!(store.entries(&all, None, 9).await, Err(StoreError::Newer(_))));
     site.tamper(&format!("INSERT INTO ledger_inbox (lines) VALUES ({})", site.bytes("000301")))
         .await;

@@ -3,7 +3,7 @@
 use anyhow::{Context, Result};
 use connector_cli::{DataDir, files};
 use connector_service::{
-    Caller, DEFAULT_WORKSPACE, Error, NewWorkspace, Paging, Service, Workspace,
+    Caller, DEFAULT_WORKSPACE, Error, NewWorkspace, Paging, Service, Workspace, ports::StoreError,
 };
 
 use crate::config::{Config, Declared};
@@ -12,7 +12,7 @@ use crate::config::{Config, Declared};
 pub(super) async fn apply(service: &Service, config: &Config, data: &DataDir) -> Result<()> {
     let first = Paging { limit: Some(1), cursor: None };
     if service.workspaces(&Caller::operator(), &first).await?.items.is_empty() {
-        workspace(service, DEFAULT_WORKSPACE).await.context("workspaceDefaults")?;
+        unless_damaged(workspace(service, DEFAULT_WORKSPACE).await).context("workspaceDefaults")?;
     }
     // Whatever becomes of them, their secrets do not stay in the open.
     let inbox = files::read_if_present(&data.inbox_file())?;
@@ -22,11 +22,26 @@ pub(super) async fn apply(service: &Service, config: &Config, data: &DataDir) ->
             .context("the imported connectors are damaged")
     });
     for declared in imported.transpose()?.iter().flatten().chain(&config.connectors) {
-        let workspace = workspace(service, declared.workspace()).await?;
+        let Some(workspace) = unless_damaged(workspace(service, declared.workspace()).await)?
+        else {
+            continue;
+        };
         (workspace.connectors().declare(declared.spec.clone(), declared.command()).await)
             .with_context(|| format!("the connector {}", declared.spec.name()))?;
     }
     Ok(())
+}
+
+/// A damaged workspace has been reported, and must not keep the others from being served.
+fn unless_damaged(found: Result<Workspace>) -> Result<Option<Workspace>> {
+    match found {
+        Err(error)
+            if matches!(error.downcast_ref(), Some(Error::Store(StoreError::Damaged(_)))) =>
+        {
+            Ok(None)
+        }
+        found => found.map(Some),
+    }
 }
 
 /// The workspace, as the operator. It is made if need be.

@@ -26,10 +26,14 @@ async fn back_up_and_restore(source: Gateway, target: Builder) {
     let shop = source.with_shop().await;
     let agent = source.key("agent").await;
     let call = approved_order(&source, &agent).await;
+    let later = json!({ "tool": "shop__create_order", "arguments": { "productId": "mug", "quantity": 2 }, "callId": "h" });
+    assert_eq!(agent.post("calls", later.clone()).await.ok()["requiresConfirmation"], true);
     agent.call("shop__list_products", json!({})).await;
     source.cli(&["database", "backup", "backup.db"]).await.exits(0).says("sealing key");
     source.cli(&["database", "backup", "backup.db"]).await.exits(1).says("already holds data");
     assert_eq!(agent.post("calls", call.clone()).await.ok()["status"], "completed");
+    source.key("approver").await.act("approve", &later).await.ok();
+    assert_eq!(agent.post("calls", later.clone()).await.ok()["status"], "completed");
 
     let file = source.home.path().join("backup.db");
     let restore = ["database", "restore", file.to_str().unwrap()];
@@ -39,9 +43,14 @@ async fn back_up_and_restore(source: Gateway, target: Builder) {
     let key = source.home.read(source.home.data_dir().join("sealing.key"));
     let restored = target.env("MCP_CONNECTOR_SEALING_KEY", &key).start().await;
     assert_eq!(used(&restored).await, 1);
-    // The backup holds an approval that has been spent since.
-    assert_eq!(restored.also(&agent).post("calls", call).await.ok()["requiresConfirmation"], true);
-    assert_eq!(shop.calls().len(), 2);
+    // The backup has one call as held and one as approved, and both have run since.
+    restored.key("approver").await.act("approve", &later).await.problem(409);
+    for call in [later, call] {
+        let answer = restored.also(&agent).post("calls", call).await.ok();
+        assert_eq!(answer["status"], "outcomeUnknown");
+        assert!(answer["reason"].as_str().unwrap().contains("restored from a backup"), "{answer}");
+    }
+    assert_eq!(shop.calls().len(), 3);
 }
 
 async fn on_postgres() -> Builder {
@@ -99,6 +108,26 @@ async fn the_stored_sealing_key_is_rotated_and_the_old_one_kept_for_backups() {
         gateway.operator().call("shop__list_products", json!({})).await["status"],
         "completed"
     );
+}
+
+#[cfg(unix)]
+#[tokio::test]
+#[ignore = "needs root: cargo xtask interop"]
+async fn files_that_root_makes_belong_to_the_data_directorys_owner() {
+    use std::os::unix::fs::{MetadataExt, chown};
+    const SERVICE: u32 = 65_534;
+    let mut source = Gateway::start().await;
+    source.stop().await;
+    source.cli(&["database", "backup", "backup.db"]).await.exits(0);
+    let (home, backup) = (Home::new(), source.home.path().join("backup.db"));
+    let key = source.home.read(source.home.data_dir().join("sealing.key"));
+    home.write(home.data_dir().join("sealing.key"), key);
+    chown(home.data_dir(), Some(SERVICE), Some(SERVICE)).unwrap();
+    home.run(&["database", "restore", backup.to_str().unwrap()]).await.exits(0);
+    home.run(&["database", "rotate-key"]).await.exits(0);
+    for file in fs::read_dir(home.data_dir()).unwrap().map(Result::unwrap) {
+        assert_eq!(file.metadata().unwrap().uid(), SERVICE, "{file:?}");
+    }
 }
 
 #[tokio::test]

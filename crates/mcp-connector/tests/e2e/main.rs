@@ -1,6 +1,7 @@
 //! The built program, end to end. Each module starts its own service through [`support`].
 #![cfg(test)]
 
+mod bursts;
 mod classifier;
 mod cli;
 mod config;
@@ -8,6 +9,7 @@ mod confirmations;
 mod connectors;
 mod console;
 mod credits;
+mod damage;
 mod database;
 mod developer;
 mod echoes;
@@ -33,3 +35,4 @@ mod schemas;
 mod serve;
 mod support;
 mod undelivered;
+mod upgrade;

@@ -19,6 +19,7 @@ pub(crate) const PROGRAM: &str = env!("CARGO_BIN_EXE_mcp-connector");
 /// A temporary home. Programs run in it see nothing of the real user's files or environment.
 pub(crate) struct Home {
     directory: TempDir,
+    program: String,
     env: Vec<(String, String)>,
 }
 
@@ -32,12 +33,17 @@ pub(crate) struct Run {
 
 impl Home {
     pub(crate) fn new() -> Self {
-        Self { directory: TempDir::new().unwrap(), env: Vec::new() }
+        Self { directory: TempDir::new().unwrap(), program: PROGRAM.into(), env: Vec::new() }
     }
 
     /// Sets a variable for every later command.
     pub(crate) fn set_env(&mut self, name: &str, value: &str) {
         self.env.push((name.into(), value.into()));
+    }
+
+    /// Has every later command run another build of the program.
+    pub(crate) fn set_program(&mut self, program: &str) {
+        self.program = program.into();
     }
 
     pub(crate) fn path(&self) -> &Path {
@@ -63,7 +69,7 @@ impl Home {
 
     /// The program, ready to be given arguments. A service that it starts takes a free port.
     pub(crate) fn command(&self) -> Command {
-        self.program(PROGRAM)
+        self.program(&self.program)
     }
 
     /// Any program, in the same surroundings.
