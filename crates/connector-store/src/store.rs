@@ -190,18 +190,6 @@ impl Store for SqlStore {
         Ok(claimed.into_iter().filter_map(|found| self.checked(found).ok()).collect())
     }
 
-    async fn due_outside(
-        &self,
-        except: &[String],
-        kind: &str,
-        now: Timestamp,
-        limit: usize,
-    ) -> Result<Vec<Row>> {
-        let due = records::due(&Claim { kind, now, until: now, limit, except });
-        let found = self.find("", kind, due).await?;
-        Ok(found.into_iter().filter_map(|found| self.checked(found).ok()).collect())
-    }
-
     fn report_unreadable(&self, address: &Address, cause: &StoreError) {
         self.unreadable.report(address, cause);
     }

@@ -206,20 +206,6 @@ pub trait Store: Send + Sync {
     /// How many different records this process has found unreadable.
     fn unreadable(&self) -> u64;
 
-    /// Records of one kind, in any scope, that are due at `now`; the longest due first.
-    async fn due(&self, kind: &str, now: Timestamp, limit: usize) -> Result<Vec<Row>> {
-        self.due_outside(&[], kind, now, limit).await
-    }
-
-    /// Like [`Store::due`], without the records of these scopes.
-    async fn due_outside(
-        &self,
-        scopes: &[String],
-        kind: &str,
-        now: Timestamp,
-        limit: usize,
-    ) -> Result<Vec<Row>>;
-
     /// A scope's version and all its records of these kinds, as they were at one moment. It fails
     /// if one of them does not open.
     async fn settings(&self, scope: &str, kinds: &[&str]) -> Result<(Version, Vec<Row>)>;

@@ -99,16 +99,6 @@ impl Store for ObservedStore {
         self.store.count(of).await
     }
 
-    async fn due_outside(
-        &self,
-        scopes: &[String],
-        kind: &str,
-        now: Timestamp,
-        limit: usize,
-    ) -> Result<Vec<Row>> {
-        self.store.due_outside(scopes, kind, now, limit).await
-    }
-
     async fn revisions(
         &self,
         scope: &str,

@@ -10,7 +10,7 @@ use connector_adapters::McpUpstream;
 use connector_service::{
     Caller, Config, NewMember, NewWorkspace, Notice, Parts, Role, Service,
     limits::DELIVERY_LEASE,
-    ports::{Change, DeliveryError, Expect, Mail, Mailer, Notifier, Store, Transaction},
+    ports::{Claim, DeliveryError, Mail, Mailer, Notifier, Selection, Store},
 };
 use connector_store::{Location, SealingKey, SqlStore};
 use jiff::Timestamp;
@@ -68,11 +68,10 @@ async fn each_notice_is_sent_once_and_a_dead_replicas_delivery_is_taken_over() {
     doomed.shutdown().await;
 
     // Ends its lease now, to spare the test the wait.
-    let leased = store.due("delivery", Timestamp::now() + DELIVERY_LEASE, 9).await.unwrap();
-    let [mut row] = <[_; 1]>::try_from(leased).unwrap();
-    row.index.due = Some(Timestamp::now());
-    let changes = vec![Change::Put(row, Expect::Anything)];
-    store.commit(Transaction { changes, ..Transaction::default() }).await.unwrap();
+    let until_now = Timestamp::now();
+    let now = until_now + DELIVERY_LEASE;
+    let claim = Claim { kind: "delivery", now, until: until_now, limit: 9, except: &[] };
+    assert_eq!(store.claim(&claim).await.unwrap().len(), 1);
 
     let recorder = Arc::<Recorder>::default();
     let replicas = [(); 3].map(|()| replica(&store, &recorder));
@@ -80,7 +79,11 @@ async fn each_notice_is_sent_once_and_a_dead_replicas_delivery_is_taken_over() {
         invite(&replicas[number % 3], number).await;
     }
     until("an empty outbox", async || {
-        let is_empty = async |kind| store.due(kind, Timestamp::MAX, 1).await.unwrap().is_empty();
+        let is_empty = async |kind: &str| {
+            let all = Selection { scope: "acme".into(), kind: kind.into(), ..Selection::default() };
+            let listed = store.list(&all, None, usize::MAX).await.unwrap();
+            listed.into_iter().all(|listed| listed.row.unwrap().index.due.is_none())
+        };
         (is_empty("notice").await && is_empty("delivery").await).then_some(())
     })
     .await;
