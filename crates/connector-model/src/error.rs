@@ -151,6 +151,8 @@ pub enum Conflict {
     Unlistable { cause: String },
     #[error("the server has changed its tools again; review the new changes")]
     ToolsChangedAgain,
+    #[error("the server has changed {tool}; review and accept that before making it a read")]
+    ToolChanged { tool: Arc<str> },
     #[error(
         "the connector {connector} does not use OAuth; an admin turns it on with the option auth"
     )]

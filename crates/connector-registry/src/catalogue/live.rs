@@ -42,6 +42,8 @@ pub struct LiveTool {
     pub(crate) classified: Class,
     /// Whether it was a read when it was pinned. If it is none now, nobody has seen why.
     pub(crate) is_pinned_as_read: bool,
+    /// Whether its server has changed it since, so that what admins are shown is out of date.
+    pub(crate) is_changed: bool,
     pub(crate) reason: String,
     /// Most tools are never shown, so this waits for its first use.
     listed: OnceLock<Arc<ListedTool>>,
@@ -74,6 +76,7 @@ impl LiveTool {
             },
             enabled: connector.tools.get(name).is_none_or(|setting| !setting.disabled),
             is_pinned_as_read: pinned.class(connector) == Class::Read,
+            is_changed: now.is_some(),
             listed: OnceLock::new(),
             definition,
             fingerprint,

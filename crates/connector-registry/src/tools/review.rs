@@ -7,7 +7,9 @@ use std::{
 
 use connector_model::{
     Class, Error, Page, Paging, Result, Right, ToolChange, ToolPatch, ToolView, ToolsView,
-    error::NotFound, limits::MAX_PAGE, names::suggest,
+    error::{Conflict, NotFound},
+    limits::MAX_PAGE,
+    names::suggest,
 };
 use mcp_proto::{Digest, text::clean};
 
@@ -146,6 +148,10 @@ fn apply(connector: &mut Connector, tool: &LiveTool, patch: ToolPatch) -> Result
     setting.hand_set = match (tool.classified, class) {
         _ if patch.class.is_none() => setting.hand_set,
         (classified, chosen) if classified == chosen => None,
+        // The choice would hold for a definition that the admin has not seen.
+        (Class::Unclassified, Class::Read) if tool.is_changed => {
+            return Err(Conflict::ToolChanged { tool: tool.listed_as.clone() }.into());
+        }
         (Class::Unclassified, _) | (Class::Read, Class::Write) => {
             Some(HandSet { class, fingerprint: tool.fingerprint })
         }

@@ -103,13 +103,13 @@ pub(crate) struct Counters {
     deliveries: Mutex<BTreeMap<[&'static str; 2], u64>>,
 }
 
-fn slot<'a, L: PartialEq, T>(labels: &[L], slots: &'a [T], label: &L) -> Option<&'a T> {
-    slots.get(labels.iter().position(|known| known == label)?)
+fn labelled_by<'a, L: PartialEq, T>(labels: &[L], items: &'a [T], label: &L) -> Option<&'a T> {
+    items.get(labels.iter().position(|known| known == label)?)
 }
 
 impl Counters {
     pub(super) fn count(&self, entry: &Entry) {
-        let Some(class) = slot(&CLASSES, &self.classes, &entry.class) else { return };
+        let Some(class) = labelled_by(&CLASSES, &self.classes, &entry.class) else { return };
         let mut bucket = None;
         if entry.credits > 0 {
             self.credits.fetch_add(entry.credits.into(), Relaxed);
@@ -117,9 +117,9 @@ impl Counters {
             bucket =
                 class.buckets.get(BOUNDS.partition_point(|most| *most < entry.duration_micros));
         }
-        let call = slot(&OUTCOMES, &class.calls, &entry.outcome);
-        let decision = slot(&DECISIONS, &self.decisions, &entry.outcome);
-        let refusal = entry.gate.and_then(|gate| slot(&GATES, &self.refusals, &gate));
+        let call = labelled_by(&OUTCOMES, &class.calls, &entry.outcome);
+        let decision = labelled_by(&DECISIONS, &self.decisions, &entry.outcome);
+        let refusal = entry.gate.and_then(|gate| labelled_by(&GATES, &self.refusals, &gate));
         for counter in [bucket, call, decision, refusal].into_iter().flatten() {
             counter.fetch_add(1, Relaxed);
         }

@@ -94,3 +94,17 @@ async fn a_read_whose_new_definition_is_unusable_is_gated_as_a_write() {
     assert_eq!(agent.call("s__get_note", json!({})).await["gate"], "agent_writes");
     assert!(server.calls().is_empty());
 }
+
+#[tokio::test]
+async fn a_tool_is_not_made_a_read_while_a_change_of_it_is_unseen() {
+    let server = Server::builder().tool(tool("frobnicate", "")).start().await.unwrap();
+    let gateway = Gateway::start().await;
+    let operator = gateway.operator();
+    gateway.connect(json!({ "name": "s", "url": server.url() })).await;
+    server.put_tool(tool("frobnicate", "Frobnicates harder."));
+    let seen = changes(&operator, 1).await;
+    let make_read = || operator.patch("connectors/s/tools/frobnicate", json!({ "class": "read" }));
+    assert!(make_read().await.problem(409).contains("review and accept"));
+    operator.post("connectors/s/changes/accept", json!({ "digest": seen["digest"] })).await.ok();
+    assert_eq!(make_read().await.ok()["class"], "read");
+}
