@@ -62,19 +62,12 @@ async fn main() -> Result<ExitCode> {
         faults
     };
     let (faults, ()) = tokio::try_join!(faults, agents::run(world, agent_rng))?;
-    credits::use_up(world).await?;
-    let books = audit::Books::read(&world.api).await?;
-    audit::audit(&mut world.history.lock(), &books);
-    // These lose data and move the calendar, so they come after the books are read.
-    failover::run(&mut cluster, world).await?;
-    if let Some(faketime) = &options.faketime {
-        month_end::run(&mut cluster, world, faketime).await?;
-    }
+    let entries = finish(&mut cluster, world, &options).await;
 
     let history = world.history.lock();
     let setup = if options.postgres.is_some() { "three replicas on PostgreSQL" } else { "SQLite" };
     println!("{setup}, seed {}, {:.0?}: {faults}", options.seed, start.elapsed());
-    println!("{}, {} ledger entries", history.summary(), books.entries());
+    println!("{}", history.summary());
     for (promise, findings) in &history.findings {
         println!("BROKEN {promise:?}: {} findings", findings.len());
         findings.iter().take(FINDINGS_SHOWN).for_each(|finding| println!("  {finding}"));
@@ -83,7 +76,22 @@ async fn main() -> Result<ExitCode> {
         println!("the replicas' logs are in {}", cluster.keep_logs().display());
         return Ok(BROKEN_PROMISE.into());
     }
+    // A broken promise can keep the audit from ending, so its error comes after the findings.
+    println!("{} ledger entries", entries?);
     history.check_coverage()?;
     println!("every promise held");
     Ok(ExitCode::SUCCESS)
+}
+
+/// Audits the run and plays the last scenes. Returns how many entries the ledger had.
+async fn finish(cluster: &mut Cluster, world: &World, options: &Options) -> Result<usize> {
+    credits::use_up(world).await?;
+    let books = audit::Books::read(&world.api).await?;
+    audit::audit(&mut world.history.lock(), &books);
+    // These lose data and move the calendar, so they come after the books are read.
+    failover::run(cluster, world).await?;
+    if let Some(faketime) = &options.faketime {
+        month_end::run(cluster, world, faketime).await?;
+    }
+    Ok(books.entries())
 }
