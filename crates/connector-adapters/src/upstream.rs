@@ -162,7 +162,18 @@ fn failed(error: Error) -> UpstreamError {
         (ErrorKind::Rpc { error, .. }, Delivery::Answered) => {
             UpstreamError::Answered { code: error.code, message }
         }
-        _ => UpstreamError::Unanswered { fault, message },
+        (kind, _) => UpstreamError::Unanswered { fault, message, summary: summary(kind) },
+    }
+}
+
+fn summary(kind: &ErrorKind) -> String {
+    match kind {
+        ErrorKind::Status { status, .. } | ErrorKind::Rpc { status: Some(status), .. } => {
+            format!("the server answered HTTP {status}")
+        }
+        ErrorKind::Closed(_) => "the server went away before it replied".into(),
+        ErrorKind::Http(_) | ErrorKind::SessionExpired(_) => kind.to_string(),
+        _ => "the server's reply was of no use".into(),
     }
 }
 

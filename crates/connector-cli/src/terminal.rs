@@ -146,7 +146,11 @@ pub(crate) fn rows<'a>(rows: impl IntoIterator<Item = (&'a str, impl Serialize)>
 
 fn borderless() -> Table {
     let mut table = Table::new();
-    table.load_style(presets::NOTHING).set_content_arrangement(ContentArrangement::Dynamic);
+    table.load_style(presets::NOTHING);
+    // A terminal that was never given a size says that it has no columns.
+    if table.width() != Some(0) {
+        table.set_content_arrangement(ContentArrangement::Dynamic);
+    }
     table
 }
 

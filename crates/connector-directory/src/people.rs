@@ -97,6 +97,13 @@ pub struct Member {
     pub created: Timestamp,
 }
 
+impl Member {
+    /// Whether their role lets them manage `other`.
+    pub fn may_manage(&self, other: &Self) -> bool {
+        self.role.require_over(other.role).is_ok()
+    }
+}
+
 impl Record for Member {
     const KIND: &'static str = "member";
 

@@ -43,7 +43,7 @@ impl<'a> Keys<'a> {
         let secret = format!("{PREFIX}{workspace}_{}", hex::encode(rand::random::<[u8; 24]>()));
         let NewKey { name, role, user, attributes, forwarder } = new;
         let (id, hash, created) = (random_id("key_"), Digest::of([&secret]), self.directory.now());
-        let issuers = self.issuers().await?;
+        let issuers = issuers(self.directory, self.caller).await?;
         let key = Key { id, hash, name, role, user, attributes, forwarder, created, issuers };
         let issue = || async {
             let mut edit = self.directory.edit(self.scope).await?;
@@ -82,22 +82,21 @@ impl<'a> Keys<'a> {
     fn authorize(self) -> Result<()> {
         self.caller.require(if self.scope == ROOT { Right::Operate } else { Right::Manage })
     }
+}
 
-    /// The [`Key::issuers`] of a key that this caller issues. Passing them on keeps anyone from
-    /// losing their name by issuing a key with a key.
-    async fn issuers(self) -> Result<BTreeSet<String>> {
-        let mut issuers: BTreeSet<_> = self.caller.user().iter().map(ToString::to_string).collect();
-        if !self.caller.is_member() && !self.caller.is_irrevocable() {
-            let home = self.directory.get(self.caller.workspace().unwrap_or(ROOT)).await?;
-            let own = home.keys.get(&self.caller.actor_digest());
-            let own = &own.ok_or_else(|| self.caller.revoked())?.key;
-            issuers.extend(own.user.iter().chain(&own.issuers).cloned());
-        }
-        if issuers.len() > MAX_KEY_ISSUERS {
-            return Err(Error::limit(MAX_KEY_ISSUERS, "users behind a key; log in to issue it"));
-        }
-        Ok(issuers)
+/// The users behind a key or link that `caller` issues. Passing them on keeps anyone from losing
+/// their name by issuing a key with a key.
+pub(crate) async fn issuers(directory: &Directory, caller: &Caller) -> Result<BTreeSet<String>> {
+    let mut issuers: BTreeSet<_> = caller.user().iter().map(ToString::to_string).collect();
+    if !caller.is_member() && !caller.is_irrevocable() {
+        let home = directory.get(caller.workspace().unwrap_or(ROOT)).await?;
+        let own = &home.keys.get(&caller.actor_digest()).ok_or_else(|| caller.revoked())?.key;
+        issuers.extend(own.user.iter().chain(&own.issuers).cloned());
     }
+    if issuers.len() > MAX_KEY_ISSUERS {
+        return Err(Error::limit(MAX_KEY_ISSUERS, "users behind a key; log in to issue it"));
+    }
+    Ok(issuers)
 }
 
 /// The caller whose key has this secret and hash, and whether it is a forwarder.

@@ -33,6 +33,7 @@ impl Links {
         transaction: &mut Transaction,
         workspace: &str,
         member: &Member,
+        issuers: Vec<String>,
         now: Timestamp,
     ) -> Invitation {
         let email = member.email.clone();
@@ -40,7 +41,8 @@ impl Links {
             None => (Event::MemberInvited { email, role: member.role }, INVITATION_TTL),
             Some(_) => (Event::PasswordReset { email }, RESET_TTL),
         };
-        let (token, secret) = Token::new(workspace, member, Purpose::Password, now, life);
+        let (mut token, secret) = Token::new(workspace, member, Purpose::Password, now, life);
+        token.issuers = issuers;
         let base = &self.public_url;
         let link = Secret::from(format!("{base}/console/password?token={}", secret.expose()));
         transaction.put(workspace, &token, Expect::Absent);

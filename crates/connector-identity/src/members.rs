@@ -1,6 +1,6 @@
 //! The people of a workspace.
 
-use connector_directory::{Context, Member};
+use connector_directory::{Context, Edit, Member};
 use connector_model::{
     Error, Invitation, MemberView, NewMember, Page, Paging, Result, Right, Role, Secret,
     error::Conflict,
@@ -10,6 +10,7 @@ use connector_model::{
 };
 
 use crate::{
+    keys,
     links::Links,
     offboarding::Loss,
     token::{Purpose, Token},
@@ -25,7 +26,7 @@ pub struct Members<'a> {
 impl Members<'_> {
     /// Adds one, who chooses a password through the link in the answer.
     pub async fn add(self, NewMember { email, role }: NewMember) -> Result<Invitation> {
-        let Self { context, links } = self;
+        let context = self.context;
         context.caller.role().require_over(role)?;
         let (id, email, now) = (random_id("mem_"), normalise_email(&email)?, context.now());
         let member = Member { id, email, role, password: None, epoch: 0, created: now };
@@ -38,7 +39,7 @@ impl Members<'_> {
                 return Err(Error::limit(MAX_MEMBERS, "members"));
             }
             edit.put(&member);
-            let invitation = links.invite(&mut edit.transaction, context.name(), &member, now);
+            let invitation = self.invite(&mut edit, &member).await?;
             let what = format!("added {} as {}", member.id, role.as_str());
             edit.commit(&context.caller, what).await.map(|()| invitation)
         };
@@ -67,15 +68,14 @@ impl Members<'_> {
     /// Gives one a new link to choose a password with. Earlier links stop working; the present
     /// password works until the link is used.
     pub async fn renew_link(self, member: &str) -> Result<Invitation> {
-        let Self { context, links } = self;
+        let context = self.context;
         context.caller.require(Right::Manage)?;
         let renew = || async {
             let mut edit = context.edit().await?;
             let member = edit.snapshot.member(member)?.clone();
             context.caller.role().require_over(member.role)?;
             edit.delete_tagged::<Token>(&Purpose::Password.tag(&member.id));
-            let invitation =
-                links.invite(&mut edit.transaction, context.name(), &member, context.now());
+            let invitation = self.invite(&mut edit, &member).await?;
             let what = format!("made a password link for {}", member.id);
             edit.commit(&context.caller, what).await.map(|()| invitation)
         };
@@ -92,6 +92,14 @@ impl Members<'_> {
             Token::new(context.name(), member, Purpose::Entry, context.now(), RESET_TTL);
         context.store().put(context.name(), &token, Expect::Absent).await?;
         Ok(self.links.entry(&secret, path))
+    }
+
+    async fn invite(self, edit: &mut Edit<'_>, member: &Member) -> Result<Invitation> {
+        let Self { context, links } = self;
+        let users = keys::issuers(&context.directory, &context.caller).await?;
+        let members = users.iter().filter_map(|user| edit.snapshot.member(user).ok());
+        let issuers = members.filter(|it| it.may_manage(member)).map(|it| it.id.clone()).collect();
+        Ok(links.invite(&mut edit.transaction, context.name(), member, issuers, context.now()))
     }
 
     /// Gives a member `role`, or with none removes them.

@@ -41,7 +41,7 @@ impl Passwords<'_> {
         self.tasks.spawn(async move {
             let Some(member) = member else { return };
             let mut transaction = Transaction::default();
-            links.invite(&mut transaction, &workspace, &member, directory.now());
+            links.invite(&mut transaction, &workspace, &member, Vec::new(), directory.now());
             if let Err(error) = directory.store().commit(transaction).await {
                 tracing::warn!(%error, "a password link could not be made");
             }

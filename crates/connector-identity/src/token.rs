@@ -56,6 +56,9 @@ pub(crate) struct Token {
     epoch: u64,
     created: Timestamp,
     pub(crate) expires: Timestamp,
+    /// The ids of the members who were shown it. It ends with their rights over its own member.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(crate) issuers: Vec<String>,
 }
 
 impl Record for Token {
@@ -95,6 +98,7 @@ impl Token {
             epoch: member.epoch,
             created,
             expires: created + life,
+            issuers: Vec::new(),
         };
         (token, secret.into())
     }
@@ -108,7 +112,8 @@ pub(crate) struct ValidToken<'a> {
 }
 
 impl<'a> ValidToken<'a> {
-    /// None if the token is unknown, used, expired, or older than its member's password.
+    /// None if the token is unknown, used, expired, older than its member's password, or from
+    /// someone who has lost the right to issue it.
     pub(crate) async fn find(
         directory: &Directory,
         secret: &'a str,
@@ -127,11 +132,10 @@ impl<'a> ValidToken<'a> {
             return Ok(None);
         };
         let holder = |snapshot: &Arc<Snapshot>| {
-            snapshot
-                .members
-                .get(&token.member)
-                .filter(|member| member.epoch == token.epoch)
-                .cloned()
+            let member =
+                snapshot.members.get(&token.member).filter(|it| it.epoch == token.epoch)?;
+            let has_right = |id| snapshot.members.get(id).is_some_and(|it| it.may_manage(member));
+            token.issuers.iter().all(has_right).then(|| member.clone())
         };
         let member = directory.find(workspace, holder).await?;
         Ok(member.map(|member| Self { workspace, member, token }))

@@ -105,7 +105,12 @@ pub enum Outcome {
         cause: String,
     },
     /// It was sent and no usable answer came, so it may have run.
-    Unanswered(String),
+    Unanswered {
+        /// The cause, which can quote the server, and so the arguments.
+        cause: String,
+        /// The cause with no quotation.
+        summary: String,
+    },
     /// The server turned the token down, and there is a new one for another try.
     TokenRenewed {
         /// Whether the refusal came from the tool itself, which does not prove that nothing ran.
@@ -307,7 +312,9 @@ impl Route {
             Err(UpstreamError::NotSent { message: cause, .. }) => {
                 return Outcome::NotSent { proof: Unrun::NotSent, cause };
             }
-            Err(UpstreamError::Unanswered { message, .. }) => return Outcome::Unanswered(message),
+            Err(UpstreamError::Unanswered { message: cause, summary, .. }) => {
+                return Outcome::Unanswered { cause, summary };
+            }
             Err(UpstreamError::Answered { message, .. }) => {
                 Outcome::AnsweredWithError(clean(&message, MAX_ERROR_CHARS))
             }

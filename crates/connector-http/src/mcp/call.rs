@@ -34,6 +34,7 @@ impl Exchange {
                 }),
                 traceparent: self.client.traceparent.take(),
                 client: self.client.identity.take(),
+                program: Some(self.client.program),
                 repeats_without_id: true,
                 continues: None,
             };

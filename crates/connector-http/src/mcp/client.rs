@@ -5,7 +5,7 @@ use std::{borrow::Cow, sync::Arc};
 use connector_service::limits::{MAX_LABEL_BYTES, MAX_WAIT_SECONDS};
 use connector_web::Problem;
 use http::{HeaderMap, HeaderName, header::ACCEPT};
-use mcp_proto::{Object, RawBuf, Revision, RpcError, header, meta, method, text::clean};
+use mcp_proto::{Digest, Object, RawBuf, Revision, RpcError, header, meta, method, text::clean};
 
 /// The key of `_meta` under which a host can name the conversation.
 const SESSION_KEY: &str = "mcp-connector/sessionId";
@@ -75,6 +75,7 @@ impl Elicitation {
 pub(super) struct Declared {
     elicitation: Elicitation,
     drops_text: bool,
+    program: u32,
 }
 
 impl Declared {
@@ -83,6 +84,10 @@ impl Declared {
         Self {
             elicitation: Elicitation::declared_in(capabilities),
             drops_text: DROP_TEXT.iter().any(|known| name.starts_with(known)),
+            program: Digest::of([&*name])
+                .as_ref()
+                .first_chunk()
+                .map_or(0, |it| u32::from_be_bytes(*it)),
         }
     }
 
@@ -92,7 +97,7 @@ impl Declared {
             [(self.elicitation.form, 'f'), (self.elicitation.url, 'u'), (self.drops_text, 't')];
         let flags: String =
             flags.iter().filter(|(is_set, _)| *is_set).map(|(_, flag)| flag).collect();
-        format!("{:032x}-s{flags}", rand::random::<u128>())
+        format!("{:032x}-{:08x}-s{flags}", rand::random::<u128>(), self.program)
     }
 
     fn of_session(session: &str) -> Self {
@@ -101,7 +106,8 @@ impl Declared {
         let flags = flags.filter(|flags| flags.chars().all(|flag| "fut".contains(flag)));
         let [form, url, drops_text] =
             ['f', 'u', 't'].map(|flag| flags.is_some_and(|it| it.contains(flag)));
-        Self { elicitation: Elicitation { form, url }, drops_text }
+        let program = session.split('-').nth(1).and_then(|it| u32::from_str_radix(it, 16).ok());
+        Self { elicitation: Elicitation { form, url }, drops_text, program: program.unwrap_or(0) }
     }
 }
 
@@ -115,6 +121,8 @@ pub(super) struct Client {
     pub(super) session: Option<Box<str>>,
     /// Tells it from other clients with the same key, as far as its requests do.
     pub(super) identity: Option<Arc<str>>,
+    /// A hash of its name.
+    pub(super) program: u32,
     /// The session that policies and expressions see.
     pub(super) conversation: Option<String>,
     /// How long its URL says that a held call should wait.
@@ -168,6 +176,7 @@ impl Client {
             elicitation,
             takes_events,
             drops_text: declared.drops_text,
+            program: declared.program,
             conversation: named.or_else(|| session.map(str::to_owned)),
             session: session.map(Box::from),
             wait: options.wait,

@@ -6,6 +6,7 @@ use axum::response::IntoResponse;
 use connector_service::{CallRequest, Error, ListedTool};
 use mcp_proto::{Arguments, JsonError, Object, Raw, text::clean};
 use serde::{Deserialize, Serialize, de::IgnoredAny};
+use serde_json::Value;
 
 use super::{Exchange, Surface, Taken, questions::Retry, reply::Fault};
 use crate::reply::Reply;
@@ -26,9 +27,23 @@ pub(super) enum Invocation {
 #[serde(deny_unknown_fields)]
 pub(super) struct Search {
     query: Option<String>,
-    limit: Option<usize>,
+    limit: Option<Count>,
     #[serde(rename = "wait_for_previous")]
     _clients_own: Option<IgnoredAny>,
+}
+
+/// Some clients send every number as text.
+#[derive(Deserialize)]
+#[serde(try_from = "Value")]
+struct Count(usize);
+
+impl TryFrom<Value> for Count {
+    type Error = &'static str;
+
+    fn try_from(value: Value) -> Result<Self, Self::Error> {
+        let digits = value.as_str().map_or_else(|| value.to_string(), str::to_owned);
+        digits.parse().map(Self).map_err(|_| "limit must be a whole number")
+    }
 }
 
 #[derive(Deserialize)]
@@ -101,6 +116,7 @@ impl Exchange {
             server_instructions: BTreeMap<String, String>,
         }
 
+        let limit = limit.map(|Count(limit)| limit);
         let tools = self.workspace.tools().search(&query.unwrap_or_default(), limit).await?;
         let is_found =
             |name: &str| tools.iter().any(|tool| tool.tool.split("__").next() == Some(name));

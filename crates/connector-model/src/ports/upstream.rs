@@ -177,8 +177,10 @@ pub enum UpstreamError {
     Unanswered {
         /// Where the cause lies.
         fault: Fault,
-        /// What happened.
+        /// What happened. It can quote the server, which can quote the request.
         message: String,
+        /// What happened, with no quotation.
+        summary: String,
     },
 }
 

@@ -168,5 +168,5 @@ impl Client {
 pub(super) fn too_slow(limit: Duration) -> UpstreamError {
     let seconds = limit.as_secs();
     let message = format!("the server took over {seconds} s to list its tools");
-    UpstreamError::Unanswered { fault: Fault::Timeout, message }
+    UpstreamError::Unanswered { fault: Fault::Timeout, summary: message.clone(), message }
 }

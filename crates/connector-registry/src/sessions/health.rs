@@ -39,8 +39,11 @@ impl HealthLog {
     /// Any answer, an error included, shows a live server.
     pub(crate) fn note_answer(&self, error: Option<&UpstreamError>) {
         match error {
-            Some(error @ (UpstreamError::NotSent { .. } | UpstreamError::Unanswered { .. })) => {
-                *self.last_failure.lock() = error.to_string();
+            Some(
+                UpstreamError::NotSent { message: cause, .. }
+                | UpstreamError::Unanswered { summary: cause, .. },
+            ) => {
+                self.last_failure.lock().clone_from(cause);
                 self.failures.fetch_add(1, Relaxed);
             }
             _ => self.failures.store(0, Relaxed),

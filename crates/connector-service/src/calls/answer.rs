@@ -58,8 +58,9 @@ pub(crate) struct Ending {
     pub(super) status: Status,
     pub(super) gate: Option<Gate>,
     pub(super) reason: Option<String>,
-    /// Whether the reason is sure to quote neither arguments nor results, so the ledger may keep it.
-    pub(super) reason_is_ours: bool,
+    /// As much of the reason as is sure to quote neither arguments nor results. This is what the
+    /// ledger keeps, and what others than the caller see.
+    pub(super) public_reason: Option<String>,
     pub(super) requires_confirmation: bool,
     pub(super) input_schema: Option<Box<RawValue>>,
     pub(super) sign_in_url: Option<String>,
@@ -75,7 +76,7 @@ impl Ending {
             status,
             gate: None,
             reason,
-            reason_is_ours: false,
+            public_reason: None,
             requires_confirmation: false,
             input_schema: None,
             sign_in_url: None,
@@ -86,7 +87,8 @@ impl Ending {
     }
 
     pub(super) fn because(status: Status, reason: impl ToString) -> Self {
-        Self { reason_is_ours: true, ..Self::new(status, Some(reason.to_string())) }
+        let reason = Some(reason.to_string());
+        Self { public_reason: reason.clone(), ..Self::new(status, reason) }
     }
 
     pub(super) fn with_result(result: ToolResult) -> Self {
@@ -95,14 +97,15 @@ impl Ending {
     }
 
     /// A call that may have run. Only a write leaves anything in doubt.
-    pub(super) fn in_doubt(effect: Effect, cause: &str) -> Self {
-        match effect {
-            Effect::Read => Self::because(Status::Failed, cause),
-            Effect::Write => Self::because(
-                Status::OutcomeUnknown,
-                format!("{cause}; the call may have run, and will not be sent again"),
-            ),
-        }
+    pub(super) fn in_doubt(effect: Effect, cause: &str, public_cause: &str) -> Self {
+        let (status, doubt) = match effect {
+            Effect::Read => (Status::Failed, ""),
+            Effect::Write => {
+                (Status::OutcomeUnknown, "; the call may have run, and will not be sent again")
+            }
+        };
+        let public_reason = Some([public_cause, doubt].concat());
+        Self { public_reason, ..Self::new(status, Some([cause, doubt].concat())) }
     }
 
     pub(super) fn of_tool(self, tool: &LiveTool) -> Self {
@@ -126,7 +129,6 @@ impl Ending {
         asked: &str,
         began: Timestamp,
     ) -> Entry {
-        let detail = self.reason.as_ref().filter(|_| self.reason_is_ours);
         let duration = context.now().duration_since(began);
         let outcome = self.status.outcome(self.requires_confirmation);
         Entry {
@@ -135,7 +137,7 @@ impl Ending {
             class: self.tool.as_ref().map(|(_, class)| *class),
             gate: self.gate,
             duration_micros: duration.as_micros().try_into().unwrap_or(0),
-            detail: detail.map(|reason| clean(reason, MAX_DETAIL_CHARS)),
+            detail: self.public_reason.as_ref().map(|reason| clean(reason, MAX_DETAIL_CHARS)),
             ..caller.entry(context.shared_name().clone(), outcome, began)
         }
     }

@@ -31,10 +31,11 @@ const MAX_IDENTICAL: usize = 16;
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Relation {
     Unrelated,
+    /// It is approved, and from a client that may have reconnected since. A client with a call of
+    /// its own, a denied one above all, is told of that instead.
+    SpareApproval,
     /// The request is a retry of it.
     Retry,
-    /// It is approved, and from a client that may have reconnected since.
-    SpareApproval,
     /// The request is a retry of it, and it is ready to run.
     ApprovedRetry,
 }

@@ -22,6 +22,9 @@ pub struct CallContext {
     /// Tells programs that share a key apart, as well as the interface can. Identical calls from
     /// different clients are different calls.
     pub client: Option<Arc<str>>,
+    /// A hash of the client's name, which stays when it reconnects. An approval never passes to
+    /// another program.
+    pub program: Option<u32>,
     /// Set if the caller may have no way to name a call. If one ends in its absence, the next
     /// identical call then gets the outcome, and is not a new call.
     pub repeats_without_id: bool,

@@ -56,7 +56,8 @@ impl Calls<'_> {
         // A refusal that comes from the tool itself does not prove that nothing ran.
         let refused = |reached_tool: bool, mut ending: Ending, is_renewed: bool| {
             let is_spent = reached_tool && effect == Effect::Write;
-            if let (Some(reason), true) = (&mut ending.reason, is_spent) {
+            let reasons = [&mut ending.reason, &mut ending.public_reason];
+            for reason in reasons.into_iter().flatten().filter(|_| is_spent) {
                 reason
                     .push_str(", as a new call: this one reached the tool, and is not sent twice");
             }
@@ -88,8 +89,8 @@ impl Calls<'_> {
             Outcome::NotSent { proof, cause } => {
                 plain(unrun(proof), Ending::because(Status::Failed, cause))
             }
-            Outcome::Unanswered(cause) => {
-                plain(Reply::Unanswered, Ending::in_doubt(effect, &cause))
+            Outcome::Unanswered { cause, summary } => {
+                plain(Reply::Unanswered, Ending::in_doubt(effect, &cause, &summary))
             }
             Outcome::TokenRenewed { reached_tool } => {
                 let reason = "the server needed a new token; call again";

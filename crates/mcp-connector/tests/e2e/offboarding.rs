@@ -124,3 +124,23 @@ async fn a_key_for_all_workspaces_ends_only_where_its_user_was_removed() {
     let listed = global.get("/v1/workspaces").await.ok()["workspaces"].take();
     assert_eq!(listed.as_array().unwrap().len(), 1);
 }
+
+#[tokio::test]
+async fn a_password_link_ends_with_the_rights_of_whoever_was_shown_it() {
+    let gateway = Gateway::start().await;
+    let (ann, operator) = (ann(&gateway, "admin").await, gateway.operator());
+    let her_key = key(&ann, "admin", None).await;
+    let mut passwords = Vec::new();
+    for (name, issuer) in [("a", &ann), ("b", &her_key), ("c", &operator)] {
+        let member = json!({ "email": format!("{name}@example.com"), "role": "admin" });
+        let added = issuer.post("members", member).await.ok();
+        let (_, token) = added["link"].as_str().unwrap().split_once("token=").unwrap();
+        passwords.push(json!({ "token": token, "password": "correct horse battery" }));
+    }
+    let set = async |at: usize| operator.post("/v1/password", passwords[at].clone()).await;
+    operator.patch(MEMBER, json!({ "role": "approver" })).await.ok();
+    set(0).await.problem(401);
+    operator.delete(MEMBER).await.ok();
+    set(1).await.problem(401);
+    set(2).await.ok();
+}

@@ -54,6 +54,7 @@ impl CallStore {
     ) -> Result<Proofs, Rejected> {
         let (now, mut proofs) = (context.now(), Proofs::default());
         let lease = |change| charge.map(|charge| Change::Lease(charge.clone(), change));
+        let was_running = call.state() == State::Running;
         for action in call.confirmation.apply(event, now)? {
             match action {
                 Action::AskPerson => self.announce_held(context, call, with),
@@ -76,6 +77,9 @@ impl CallStore {
                 Action::HandOver(successor) => proofs.successor = Some(*successor),
                 Action::Run => unreachable!("every call is held on terms that wait for its caller"),
             }
+        }
+        if was_running != (call.state() == State::Running) {
+            Run::record_sending(context, call, with);
         }
         Ok(proofs)
     }

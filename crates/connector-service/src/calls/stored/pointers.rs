@@ -67,7 +67,7 @@ pub(crate) struct Run {
     created_at: Timestamp,
 }
 
-/// The last run of one content. It warns the approver of a call that was held before that ran.
+/// The last run of one content, or the one under way. It warns the approver of a call that was held before that ran.
 #[derive(Serialize, Deserialize)]
 struct LastRun {
     identity: String,
@@ -97,7 +97,22 @@ impl Run {
 
     /// Notes that `call` has run, if it has.
     pub(super) fn record(context: &Context, call: &StoredCall, with: &mut Transaction) {
-        if let (Some(identity), Some(run)) = (call.identity.clone(), Self::of(call)) {
+        Self::put(context, call.identity.clone(), call, with);
+    }
+
+    /// Notes that `call` has been sent, or is back. This has a key of its own, since the call may
+    /// yet prove not to have run.
+    pub(super) fn record_sending(context: &Context, call: &StoredCall, with: &mut Transaction) {
+        match call.identity.as_deref().map(sending_key) {
+            Some(key) if call.state() != State::Running => {
+                with.delete::<LastRun>(context.name(), &key)
+            }
+            key => Self::put(context, key, call, with),
+        }
+    }
+
+    fn put(context: &Context, key: Option<String>, call: &StoredCall, with: &mut Transaction) {
+        if let (Some(identity), Some(run)) = (key, Self::of(call)) {
             let last = LastRun {
                 identity,
                 run,
@@ -111,16 +126,21 @@ impl Run {
     /// The latest run of a call that is identical to `call`, while that can still be decided.
     pub(crate) async fn before(context: &Context, call: &StoredCall) -> Result<Option<Self>> {
         let is_undecided = matches!(call.state(), State::Held | State::Approved);
-        let last = match call.identity.as_ref().filter(|_| is_undecided) {
-            Some(identity) => context.store().load::<LastRun>(context.name(), identity).await?,
-            None => None,
-        };
-        let last = last.map(|last| last.value.run).filter(|run| run.call_id != call.id);
+        let identity = call.identity.iter().filter(|_| is_undecided);
+        let mut runs = Vec::from_iter(call.earlier.clone());
+        for key in identity.flat_map(|identity| [sending_key(identity), identity.clone()]) {
+            let last = context.store().load::<LastRun>(context.name(), &key).await?;
+            runs.extend(last.map(|last| last.value.run).filter(|run| run.call_id != call.id));
+        }
         // Of two for the same call, the second has the later state.
-        Ok([call.earlier.clone(), last].into_iter().flatten().max_by_key(|run| run.created_at))
+        Ok(runs.into_iter().max_by_key(|run| run.created_at))
     }
 
     pub(crate) fn into_view(self) -> Earlier {
         Earlier { call_id: self.call_id, state: self.state, created_at: self.created_at }
     }
+}
+
+fn sending_key(identity: &str) -> String {
+    format!("sending/{identity}")
 }

@@ -40,6 +40,7 @@ pub(crate) struct StoredCall {
     pub(crate) caller: StoredCaller,
     /// See [`CallContext::client`](crate::CallContext::client).
     client: Option<Arc<str>>,
+    program: Option<u32>,
     pub(crate) session: Session,
 
     /// Qualified.
@@ -92,9 +93,8 @@ pub(crate) struct FailedAttempt {
 pub(crate) struct Ended {
     pub(crate) status: Status,
     pub(crate) reason: Option<String>,
-    /// Whether the reason is sure not to quote the server.
-    #[serde(default)]
-    pub(crate) reason_is_ours: bool,
+    /// As much of the reason as is sure not to quote the server.
+    pub(crate) public_reason: Option<String>,
     pub(crate) sign_in_url: Option<String>,
     /// Shared, so that neither a copy of the call nor an answer copies it.
     pub(crate) result: Option<Arc<str>>,
@@ -145,6 +145,7 @@ impl CallStore {
             restored_at: self.last_restore(context).await?,
             caller: StoredCaller(context.caller.clone()),
             client: intent.options.client.clone(),
+            program: intent.options.program,
             session: Session::clone(&intent.session),
             tool: tool.qualified.clone(),
             description: clean(&tool.description(), MAX_SHOWN_DESCRIPTION),
@@ -217,6 +218,7 @@ impl StoredCall {
             session.id.as_deref().filter(|id| Some(*id) != client)
         }
         !self.confirmation.is_charged()
+            && self.program == intent.options.program
             && conversation(&self.session, self.client.as_deref())
                 == conversation(&intent.session, intent.options.client.as_deref())
     }

@@ -29,12 +29,12 @@ impl StoredCall {
             ),
             (Stage::AwaitingInput { .. }, _) => Ending::new(Status::InputRequired, None),
             (Stage::Finished, _) => Ending::new(Status::Completed, None),
+            (Stage::Voided { cause: Void::HandedOver }, _) => refused(self.why_closed().into()),
             (_, None) => {
                 let mut reason = self.why_closed().to_owned();
                 reason.extend(self.denial_reason.iter().map(|words| format!(": {words}")));
                 if self.confirmation.is_in_doubt() {
-                    let reason_is_ours = self.denial_reason.is_none();
-                    Ending { reason_is_ours, ..Ending::in_doubt(self.effect(), &reason) }
+                    Ending::in_doubt(self.effect(), &reason, self.why_closed())
                 } else if self.confirmation.can_be_held_again() {
                     refused(reason + "; it did not run, and can be made again")
                 } else {
@@ -62,7 +62,9 @@ impl StoredCall {
                 }
                 Void::CallerRevoked => "the key or member that made the call has been removed",
                 Void::Withdrawn => "its caller withdrew the call",
-                Void::HandedOver => "an identical call from another connection used its approval",
+                Void::HandedOver => {
+                    "its client reconnected, and an identical call took its place and its approval"
+                }
                 Void::Skipped => "an earlier call of its batch did not complete",
                 Void::DidNotRun => "a person found that the call did not run",
             },
@@ -111,7 +113,7 @@ impl From<&Ending> for Ended {
         Self {
             status: ending.status,
             reason: ending.reason.clone(),
-            reason_is_ours: ending.reason_is_ours,
+            public_reason: ending.public_reason.clone(),
             sign_in_url: ending.sign_in_url.clone(),
             result: ending
                 .result
@@ -122,10 +124,10 @@ impl From<&Ending> for Ended {
 }
 
 impl Ended {
-    /// The status, and the reason if that is in our own words.
+    /// The status, and the reason in our own words.
     pub(crate) fn public(&self) -> Ending {
-        let reason = self.reason.clone().filter(|_| self.reason_is_ours);
-        Ending { reason_is_ours: true, ..Ending::new(self.status, reason) }
+        let reason = self.public_reason.clone();
+        Ending { public_reason: reason.clone(), ..Ending::new(self.status, reason) }
     }
 
     pub(crate) fn whole(&self) -> Ending {

@@ -1,7 +1,7 @@
 //! Every answer, view and ledger entry of a held call says what really happened.
 
 use futures_util::future::join_all;
-use mcp_testkit::{Era, Outcome, Server, TestTool, eventually};
+use mcp_testkit::{Era, Outcome, Reply, Server, TestTool, eventually};
 use serde_json::{Value, json};
 
 use super::Scene;
@@ -34,6 +34,31 @@ async fn a_write_that_is_with_its_server_is_running() {
     }
     assert_eq!(scene.view(&held).await["status"], "running");
     assert_eq!(scene.approver.get("calls").await.ok()["calls"][0]["status"], "running");
+}
+
+#[tokio::test]
+async fn the_approver_hears_of_an_identical_call_that_is_still_running() {
+    let scene = Scene::new("", Outcome::stall).await;
+    let first = scene.approved().await;
+    let twin = json!({ "tool": first["tool"], "arguments": first["confirmation"]["arguments"], "callId": "twin" });
+    let twin = scene.agent.post("calls", twin).await.ok();
+    tokio::select! {
+        _ = scene.agent.act("resume", &first) => panic!("the server never answers"),
+        () = eventually(|| scene.server.calls().len() == 1) => {}
+    }
+    let earlier = &scene.view(&twin).await["confirmation"]["earlier"];
+    assert_eq!((&earlier["callId"], &earlier["state"]), (&first["callId"], &json!("running")));
+}
+
+#[tokio::test]
+async fn an_http_error_that_quotes_the_arguments_is_for_the_caller_alone() {
+    let scene = Scene::plain().await;
+    let held = scene.approved().await;
+    scene.server.set_script(|_| Some(Reply::new(422, "text/plain", "no insulin in stock")));
+    let lost = scene.agent.act("resume", &held).await.ok();
+    assert!(lost["reason"].as_str().unwrap().contains("insulin"), "{lost}");
+    let entries = json!(scene.entries(&held).await).to_string();
+    assert!(entries.contains("HTTP 422") && !entries.contains("insulin"), "{entries}");
 }
 
 #[tokio::test]

@@ -270,6 +270,35 @@ async fn a_retry_after_reconnecting_takes_the_approval_from_the_first_call() {
 }
 
 #[tokio::test]
+async fn an_approval_passes_neither_to_another_program_nor_to_a_client_with_its_own_call() {
+    let (_gateway, server, agent, approver) = start().await;
+    let named = async |era, name| Mcp::named(&agent, "/mcp", era, name).await;
+    let ask = async |mcp: &Mcp| mcp.call("call_tool", order()).await;
+    let (first, twin) = (named(Era::Legacy, "editor").await, named(Era::Legacy, "editor").await);
+    let (approved, denied) = (ask(&first).await, ask(&twin).await);
+    approver.act("approve", standing(&approved)).await.ok();
+    assert_eq!(standing(&ask(&twin).await)["callId"], standing(&denied)["callId"]);
+    approver.act("deny", standing(&denied)).await.ok();
+    assert_has(text(&ask(&twin).await), "denied");
+    for era in [Era::Legacy, Era::Modern] {
+        let other = ask(&named(era, "chat").await).await;
+        assert_eq!(standing(&other)["requiresConfirmation"], true);
+    }
+    assert!(server.calls().is_empty());
+    assert_eq!(standing(&ask(&first).await)["callId"], standing(&approved)["callId"]);
+    assert_eq!(server.calls().len(), 1);
+}
+
+#[tokio::test]
+async fn a_search_takes_its_limit_as_text_too() {
+    let (_gateway, _server, agent, _approver) = start().await;
+    let mcp = Mcp::connect(&agent, "/mcp", Era::Modern).await;
+    let search = async |limit: Value| mcp.call("search_tools", json!({ "limit": limit })).await;
+    assert_eq!(search("1".into()).await, search(1.into()).await);
+    assert_has(text(&search("few".into()).await), "limit must be a whole number");
+}
+
+#[tokio::test]
 async fn a_retry_gets_the_result_that_a_client_hung_up_on() {
     let gateway = Gateway::start().await;
     let slow = |_: &_| Outcome::text("made").after(std::time::Duration::from_millis(500));
