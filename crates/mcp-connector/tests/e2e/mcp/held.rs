@@ -139,7 +139,7 @@ async fn a_wait_that_runs_out_or_is_cut_short_leaves_the_call_held() {
     assert_eq!(standing(&stream.result().await)["requiresConfirmation"], true);
     approve_next(&approver).await;
     assert!(server.calls().is_empty());
-    assert_eq!(standing(&brief.run(ORDER, mug()).await)["status"], "completed");
+    assert_eq!(standing(&patient.run(ORDER, mug()).await)["status"], "completed");
 }
 
 #[tokio::test]
