@@ -153,6 +153,8 @@ pub enum Conflict {
     ToolsChangedAgain,
     #[error("the server has changed {tool}; review and accept that before making it a read")]
     ToolChanged { tool: Arc<str> },
+    #[error("{tool} has a new definition since it was shown; look at it again")]
+    ToolRepinned { tool: Arc<str> },
     #[error(
         "the connector {connector} does not use OAuth; an admin turns it on with the option auth"
     )]

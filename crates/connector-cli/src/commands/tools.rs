@@ -141,6 +141,7 @@ async fn review(workspace: &Api, only: Option<String>) -> Result<Vec<Reply>> {
         // Another admin may have accepted a new definition under this name meanwhile.
         let now = unclassified(&connector).await?;
         if now.iter().any(|now| now.name == tool.name && describe(now) == shown) {
+            let patch = ToolPatch { digest: Some(tool.digest), ..patch };
             let selection = Selection { connector, tools: vec![tool.name] };
             settled.extend(selection.change(workspace, patch).await?);
         } else {

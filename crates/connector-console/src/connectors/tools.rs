@@ -82,11 +82,12 @@ fn row(tool: &ToolView) -> Markup {
         let (id, label) = (format!("{on}-{alias}"), format!("{what} {alias}"));
         switch(&id, &label, is_on, "action", if is_on { off } else { on })
     };
+    let shown = format!("{alias} {}", tool.digest);
     let may_be_read = tool.class != Class::Read && tool.classified_as != Class::Write;
     html! {
         form.row.off[!tool.enabled] id={ "tool-" (alias) } method="post" data-live {
-            (hidden("tool", alias))
-            input type="checkbox" form="bulk" name="tool" value=(alias) aria-label={ "Select " (alias) };
+            (hidden("tool", &shown))
+            input type="checkbox" form="bulk" name="tool" value=(shown) aria-label={ "Select " (alias) };
             details.grow id={ "about-" (alias) } data-live {
                 summary {
                     span.title { span.tool { (Text(&tool.name)) } (class_badge(tool.class)) }
@@ -120,8 +121,15 @@ pub(super) async fn change(Visit { workspace, name, form, .. }: &Visit) -> Resul
         "write" => patch.class = Some(Class::Write),
         _ => return Err(unknown_action()),
     }
-    let changes: Vec<_> =
-        form.all("tool").map(|tool| ToolChange { name: tool.into(), patch }).collect();
+    // Whatever a tool has become, it can always be restricted.
+    let is_lenient = matches!(form.get("action"), "enable" | "allow" | "read");
+    let change = |shown: &str| {
+        let (name, digest) = shown.split_once(' ').ok_or_else(unknown_action)?;
+        let digest = serde_json::from_value(digest.into()).map_err(|_| unknown_action())?;
+        let patch = ToolPatch { digest: is_lenient.then_some(digest), ..patch };
+        Ok(ToolChange { name: name.into(), patch })
+    };
+    let changes = form.all("tool").map(change).collect::<Result<Vec<_>, Error>>()?;
     if changes.is_empty() {
         return Err(Error::malformed("select some tools first"));
     }

@@ -58,6 +58,9 @@ pub struct ToolView {
     pub description: String,
     /// Its pinned input schema.
     pub input_schema: Value,
+    /// Identifies its pinned definition.
+    #[schemars(with = "String")]
+    pub digest: Digest,
     /// The class that applies.
     pub class: Class,
     /// Why.
@@ -89,6 +92,10 @@ pub struct ToolPatch {
     pub class: Option<Class>,
     /// Whether the write allow list has it. A read is never put on it.
     pub allow_listed: Option<bool>,
+    /// The digest of the definition that was looked at. The change fails if another is pinned now.
+    #[schemars(with = "Option<String>")]
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub digest: Option<Digest>,
 }
 
 /// Changes to one of several tools.

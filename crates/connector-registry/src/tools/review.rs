@@ -55,6 +55,9 @@ impl Tools {
             let (mut settings, mut done) = (edit.settings()?, Vec::new());
             for ToolChange { name, patch } in changes {
                 let tool = find(&catalogues, name)?;
+                if patch.digest.is_some_and(|seen| seen != tool.definition.tool().fingerprint()) {
+                    return Err(Conflict::ToolRepinned { tool: tool.listed_as.clone() }.into());
+                }
                 if patch.allow_listed.is_none() || patch.enabled.is_some() || patch.class.is_some()
                 {
                     done.push(apply(&mut connector, tool, *patch)?);
@@ -118,12 +121,15 @@ impl Tools {
     }
 
     fn view(&self, tool: &LiveTool) -> ToolView {
-        let mcp_proto::Tool { description, input_schema, .. } = tool.definition.tool();
+        let pinned = tool.definition.tool();
+        let digest = pinned.fingerprint();
+        let mcp_proto::Tool { description, input_schema, .. } = pinned;
         ToolView {
             name: tool.name().into(),
             tool: tool.qualified.clone(),
             description,
             input_schema,
+            digest,
             class: tool.class,
             reason: tool.reason.clone(),
             classified_as: tool.classified,

@@ -101,10 +101,13 @@ async fn a_tool_is_not_made_a_read_while_a_change_of_it_is_unseen() {
     let gateway = Gateway::start().await;
     let operator = gateway.operator();
     gateway.connect(json!({ "name": "s", "url": server.url() })).await;
+    let shown = operator.get("connectors/s/tools").await.ok()["tools"][0]["digest"].take();
     server.put_tool(tool("frobnicate", "Frobnicates harder."));
     let seen = changes(&operator, 1).await;
     let make_read = || operator.patch("connectors/s/tools/frobnicate", json!({ "class": "read" }));
     assert!(make_read().await.problem(409).contains("review and accept"));
     operator.post("connectors/s/changes/accept", json!({ "digest": seen["digest"] })).await.ok();
+    let stale = json!({ "class": "read", "digest": shown });
+    operator.patch("connectors/s/tools/frobnicate", stale).await.problem(409);
     assert_eq!(make_read().await.ok()["class"], "read");
 }
