@@ -12,17 +12,17 @@ use async_trait::async_trait;
 use connector_model::{
     Secret,
     ports::{
-        self, Endpoint, Envelope, Fault, Listing, Outbound, Peer, Reply, ServerInfo, Target,
-        Upstream, UpstreamError,
+        self, Answers, Endpoint, Envelope, Fault, Listing, Outbound, Peer, QueryReply, Reply,
+        ServerInfo, Target, Upstream, UpstreamError,
     },
 };
-use mcp_proto::{Tool, ToolReply};
+use mcp_proto::{Query, Tool, ToolReply};
 use mcp_transport::{
-    Call, Catalog, Client, Command, Delivery, Error, ErrorKind, HttpClient, HttpError, Resend,
-    Timeouts,
+    Call, Catalog, Client, Command, Delivery, Error, ErrorKind, HttpClient, HttpError, QueryRound,
+    Resend, Timeouts,
 };
 use url::Url;
-use write_gate::{Effect, Permit};
+use write_gate::{Effect, Permit, QueryPermit};
 
 use crate::signers::Signers;
 
@@ -54,6 +54,7 @@ impl Upstream for McpUpstream {
             .discovery(endpoint.discover)
             .follow_redirects(endpoint.follow_redirects)
             .elicitation(true)
+            .apps(endpoint.apps)
             .timeouts(Timeouts { call: endpoint.call_timeout, ..Timeouts::default() });
         let client = match &endpoint.target {
             Target::Url(url) => {
@@ -96,6 +97,8 @@ impl Peer for McpPeer {
             version: server.version,
             protocol_version: server.revision.to_string(),
             instructions: server.instructions,
+            capabilities: Some(server.capabilities),
+            extra: server.extra,
         };
         Ok(Listing { server, list })
     }
@@ -120,6 +123,35 @@ impl Peer for McpPeer {
             ToolReply::InputRequired(questions) => {
                 Reply::InputRequired { held_open: questions.is_local, questions }
             }
+        })
+    }
+
+    async fn query(
+        &self,
+        permit: QueryPermit,
+        envelope: &Envelope,
+        answers: Option<&Answers>,
+    ) -> Result<QueryReply, UpstreamError> {
+        let (client, headers) = (self.client(envelope)?, &envelope.headers);
+        let reply = if let Query::Subscribe(topic) = permit.query() {
+            client.subscribe(topic, headers).await.map(|it| QueryReply::Subscribed(Box::pin(it)))
+        } else {
+            let round = QueryRound {
+                input_responses: answers.map(|answers| &answers.input_responses),
+                request_state: answers.and_then(|answers| answers.request_state.as_deref()),
+                traceparent: envelope.traceparent.as_deref(),
+                ..QueryRound::new(permit.query(), headers)
+            };
+            client.query(round).await.map(|reply| match reply {
+                ToolReply::Complete(result) => QueryReply::Complete(result),
+                ToolReply::InputRequired(questions) => QueryReply::InputRequired(questions),
+            })
+        };
+        reply.or_else(|error| match (error.kind(), error.delivery()) {
+            (ErrorKind::Rpc { error, .. }, Delivery::Answered) => {
+                Ok(QueryReply::Rejected(error.clone()))
+            }
+            _ => Err(failed(error)),
         })
     }
 
@@ -216,6 +248,7 @@ mod tests {
             target: Target::Url(server.url().parse().unwrap()),
             discover: true,
             follow_redirects: true,
+            apps: false,
             call_timeout: Duration::from_secs(120),
         })
     }

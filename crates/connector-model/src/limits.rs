@@ -89,6 +89,20 @@ pub const MAX_OPEN_SIGN_INS: usize = 50;
 pub const MAX_RETURN_URL_BYTES: usize = 4_096;
 /// Bytes in a server's challenge. A longer one counts as a bare 401.
 pub const MAX_CHALLENGE_BYTES: usize = 16 << 10;
+/// Bytes in a resource's URI, or a prompt's name.
+pub const MAX_URI_BYTES: usize = 8 << 10;
+/// Bytes in a server's cursor, in a list of several servers' resources or prompts.
+pub const MAX_CURSOR_BYTES: usize = 8 << 10;
+/// Pages of a server's resources in which a network URI is looked for.
+pub const MAX_SEARCHED_PAGES: usize = 100;
+/// Links to network URIs that are remembered from one result.
+pub const MAX_LINKS: usize = 1_000;
+/// Resources that one client subscribes to.
+pub const MAX_SUBSCRIPTIONS: usize = 256;
+/// Legacy sessions in which one caller has subscribed to any.
+pub const MAX_SUBSCRIBED_SESSIONS: usize = 10_000;
+/// Bytes in what a server says of itself beside its name, version and instructions.
+pub const MAX_SERVER_INFO_BYTES: usize = 32 << 10;
 /// Credits in one top-up.
 pub const MAX_TOP_UP: u64 = 1_000_000_000_000;
 /// Webhooks of one workspace, and of the operator.
@@ -130,6 +144,12 @@ pub const CLASSIFYING_TIMEOUT: Duration = Duration::from_secs(600);
 pub const POLICY_TIMEOUT: Duration = Duration::from_secs(30);
 /// How long a search waits for one connector's tools before going on without them.
 pub const SEARCH_WAIT: Duration = Duration::from_secs(5);
+/// How long a list or a stream waits for one connector's server before going on without it.
+pub const LIST_WAIT: Duration = Duration::from_secs(10);
+/// How long a network URI can be read after its server has linked it.
+pub const LINK_TTL: Duration = Duration::from_secs(24 * 60 * 60);
+/// How long a legacy client's subscriptions are kept after the last request or renewal.
+pub const SUBSCRIPTION_TTL: Duration = Duration::from_secs(24 * 60 * 60);
 /// How long a call waits for its token to be refreshed. The refresh goes on without it.
 pub const REFRESH_WAIT: Duration = Duration::from_secs(60);
 /// How long after a notice of a server's changed tools the next waits, unless an admin has acted.

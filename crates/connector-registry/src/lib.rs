@@ -4,6 +4,7 @@ mod builds;
 mod catalogue;
 mod client;
 mod connectors;
+mod queries;
 mod registry;
 mod route;
 mod sections;
@@ -14,8 +15,9 @@ mod tools;
 
 pub use catalogue::{LiveTool, effect_of};
 pub use connectors::{Connectors, Rules};
+pub use queries::{QueryAnswer, QueryFailure, Source, Subscription};
 pub use registry::{Config, Observer, Ports, Registry};
 pub use route::{NoCredential, Outcome, Outgoing, Route, Unresolved};
 pub use sessions::{Busy, ConcurrencyPermit, Session};
 pub use sign_in::{Consent, ConsentFailure, Return, SignIns};
-pub use tools::{Tools, edit_allow_list};
+pub use tools::{Mirror, Tools, edit_allow_list};

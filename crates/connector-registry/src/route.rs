@@ -17,6 +17,7 @@ use crate::{
     client::{Client, CredentialError, ListingError},
     connectors::LiveConnector,
     sign_in::Holder,
+    tenant::Tenant,
     tools::is_allow_listed,
 };
 
@@ -142,24 +143,9 @@ impl Registry {
         let Some(connector) = found.cloned() else {
             return Err(Box::pin(unknown_tool(Tools(tenant), name)).await);
         };
-        if !connector.record.serving {
-            let has_failed = connector.record.error.is_some();
-            let why = if has_failed { Unresolved::BuildFailed } else { Unresolved::Building };
-            return Err(why(connector.name().into()));
-        }
-        if connector.record.spec.auth.is_some() {
-            Holder::of(&tenant.caller, &connector.record).map_err(NoCredential::failed)?;
-        }
-        let client = Client::new(tenant, connector).await?;
+        let client = Client::serving(tenant, connector).await?;
         let Some(tool) = tool else { return Err(Box::pin(client.sign_in_by_name()).await) };
-        let catalogue = match client.catalogue().await {
-            Ok(catalogue) if catalogue.is_locked => Err(CredentialError::not_signed_in().into()),
-            listed => listed.cloned(),
-        };
-        let catalogue = match catalogue {
-            Ok(catalogue) => catalogue,
-            Err(error) => return Err(Box::pin(client.unresolved(error)).await),
-        };
+        let catalogue = client.unlocked_catalogue().await?;
         let Some(position) = catalogue.position(tool) else {
             return Err(Box::pin(unknown_tool(Tools(client.tenant), name)).await);
         };
@@ -186,6 +172,49 @@ impl NoCredential {
 }
 
 impl Client {
+    /// The caller's way to a connector that it can see, if that serves.
+    pub(crate) async fn serving(
+        tenant: Tenant,
+        connector: Arc<LiveConnector>,
+    ) -> Result<Self, Unresolved> {
+        if !connector.record.serving {
+            let has_failed = connector.record.error.is_some();
+            let why = if has_failed { Unresolved::BuildFailed } else { Unresolved::Building };
+            return Err(why(connector.name().into()));
+        }
+        if connector.record.spec.auth.is_some() {
+            Holder::of(&tenant.caller, &connector.record).map_err(NoCredential::failed)?;
+        }
+        Ok(Self::new(tenant, connector).await?)
+    }
+
+    /// The caller's catalogue, unless that waits for a sign-in.
+    pub(crate) async fn unlocked_catalogue(&self) -> Result<Arc<LiveCatalogue>, Unresolved> {
+        let error = match self.catalogue().await {
+            Ok(catalogue) if catalogue.is_locked => CredentialError::not_signed_in().into(),
+            Ok(catalogue) => return Ok(catalogue.clone()),
+            Err(error) => error,
+        };
+        Err(Box::pin(self.unresolved(error)).await)
+    }
+
+    pub(crate) async fn envelope(
+        &self,
+        scope: Scope<'_>,
+        traceparent: Option<String>,
+    ) -> Result<Envelope, NoCredential> {
+        let rules = self.connector.rules().map_err(NoCredential::failed)?;
+        let headers = rules.headers.for_call(scope).map_err(NoCredential::failed)?;
+        let mut envelope = Envelope { headers, traceparent, ..Envelope::default() };
+        match self.authorize(&mut envelope).await {
+            Ok(()) => Ok(envelope),
+            Err(error) => {
+                self.note_credential(Some(&error), false);
+                Err(Box::pin(self.explain(error)).await)
+            }
+        }
+    }
+
     async fn sign_in_by_name(&self) -> Unresolved {
         let error = match self.present_grant(&mut Envelope::default()).await {
             Ok(true) => return Unresolved::AlreadySignedIn,
@@ -195,7 +224,7 @@ impl Client {
         self.explain(error).await.into()
     }
 
-    async fn unresolved(&self, error: ListingError) -> Unresolved {
+    pub(crate) async fn unresolved(&self, error: ListingError) -> Unresolved {
         match error {
             ListingError::Service(error) => error.into(),
             ListingError::Credential(error) => self.explain(error).await.into(),
@@ -269,15 +298,7 @@ impl Route {
         scope: Scope<'_>,
         traceparent: Option<String>,
     ) -> Result<Envelope, NoCredential> {
-        let headers = self.rules().headers.for_call(scope).map_err(NoCredential::failed)?;
-        let mut envelope = Envelope { headers, traceparent, ..Envelope::default() };
-        match self.client.authorize(&mut envelope).await {
-            Ok(()) => Ok(envelope),
-            Err(error) => {
-                self.client.note_credential(Some(&error), false);
-                Err(Box::pin(self.client.explain(error)).await)
-            }
-        }
+        self.client.envelope(scope, traceparent).await
     }
 
     /// Takes a place among the connector's calls in flight. Do this before anything is spent.
@@ -318,7 +339,15 @@ impl Route {
             Err(UpstreamError::Answered { message, .. }) => {
                 Outcome::AnsweredWithError(clean(&message, MAX_ERROR_CHARS))
             }
-            Ok(Reply::Complete(result)) => Outcome::Answered(result),
+            Ok(Reply::Complete(result)) => {
+                let declared = self.catalogue.server.capabilities;
+                if client.connector.record.serves_queries()
+                    && declared.is_some_and(|it| it.resources.is_some())
+                {
+                    client.note_links(result.content()).await;
+                }
+                Outcome::Answered(result)
+            }
             Ok(Reply::InputRequired { questions, held_open }) => {
                 Outcome::Asked { questions, held_open, session: place.session.clone() }
             }

@@ -3,7 +3,9 @@
 use connector_identity::{Keys, Members, Passwords, Sessions, WorkspacePresence};
 use connector_outbox::{Notices, Webhooks};
 
-use crate::{Caller, Calls, Connectors, CreditPool, Result, Service, SignIns, Tools, Workspace};
+use crate::{
+    Caller, Calls, Connectors, CreditPool, Queries, Result, Service, SignIns, Tools, Workspace,
+};
 
 impl Service {
     /// Checks a key or a session token, and the value of the `eve-forwarded-principal` header
@@ -37,6 +39,16 @@ impl Workspace {
     /// Its calls.
     pub fn calls(&self) -> Calls<'_> {
         Calls { path: &self.service.0.calls, context: &self.context }
+    }
+
+    /// Its resources and prompts. Policies and expressions see `session_id`.
+    pub fn queries(
+        &self,
+        session_id: Option<String>,
+        traceparent: Option<String>,
+    ) -> Result<Queries> {
+        let shared = &self.service.0;
+        Queries::new(&shared.calls, &shared.listeners, &self.context, session_id, traceparent)
     }
 
     /// Its connectors.

@@ -5,6 +5,7 @@ mod calls;
 mod credits;
 mod handles;
 mod monitor;
+mod queries;
 mod rates;
 mod service;
 mod workspace;
@@ -13,17 +14,19 @@ pub use audit::UsageReport;
 pub use calls::{Answer, Attendant, CallContext, Calls, Pulse, Reservation, UNTRUSTED_LABEL};
 pub use connector_directory::Caller;
 pub use connector_identity::{Attendance, Keys, Members, Passwords, Sessions, WorkspacePresence};
+use connector_model::records;
 pub use connector_model::{
     CallState, Class, Error, Gate, Mode, Page, Paging, Result, Right, Role, Secret, api::*, error,
-    limits, ports,
+    limits, names, ports,
 };
-use connector_model::{names, records};
 pub use connector_outbox::{Notices, Webhooks};
 pub use connector_registry::{
-    Connectors, Consent, ConsentFailure, Registry, Return, SignIns, Tools,
+    Connectors, Consent, ConsentFailure, Mirror, QueryAnswer, QueryFailure, Registry, Return,
+    SignIns, Subscription, Tools, Unresolved,
 };
 pub use credits::CreditPool;
 pub use monitor::{Durations, Statistics};
+pub use queries::{ListPage, Listener, Queries, ServerPage, Update};
 pub use rates::{Rate, RateLimits};
 pub use service::{Config, Parts, Service};
 pub use workspace::Workspace;

@@ -1,6 +1,7 @@
 #![doc = include_str!("../README.md")]
 
 mod arguments;
+mod capabilities;
 mod digest;
 mod foreign;
 pub mod header;
@@ -10,6 +11,7 @@ pub mod meta;
 pub mod method;
 mod object;
 mod principal;
+mod query;
 mod raw;
 mod redact;
 mod repair;
@@ -22,8 +24,10 @@ mod sent;
 mod size;
 pub mod text;
 mod tool;
+pub mod uri;
 
 pub use arguments::Arguments;
+pub use capabilities::{APPS_EXTENSION, Capabilities, Feature};
 pub use digest::Digest;
 pub use foreign::{RESERVED_PREFIX, from_foreign};
 pub use json::{Json, JsonError, MAX_DEPTH, MAX_VALUES};
@@ -32,6 +36,10 @@ pub use object::Object;
 pub use principal::{
     Attribute, FORWARDED_PRINCIPAL_HEADER, Forwarded, ForwardedError, MAX_FORWARDED_BYTES,
     Principal,
+};
+pub use query::{
+    Change, Completion, CompletionContext, List, PartialArgument, Query, QueryError, Reference,
+    Topic,
 };
 pub use raw::{Raw, RawBuf};
 pub use redact::{HIDDEN, MIN_SECRET_BYTES, Redactor};

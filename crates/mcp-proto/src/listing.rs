@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use serde::Deserialize;
-use serde_json::{Value, json, value::RawValue};
+use serde_json::{Map, Value, json, value::RawValue};
 
 use crate::{
     Object, SetAside, Tool, ToolAnnotations, ToolList, from_foreign, header, schema, text,
@@ -60,8 +60,29 @@ impl Tool {
         let mut output_schema = Some(tool["outputSchema"].take()).filter(Value::is_object);
         output_schema.iter_mut().for_each(schema::repair);
         let annotations = annotations(&tool["annotations"]);
-        Ok(Self { name, title, description, input_schema, output_schema, annotations })
+        let extra = extra(tool, annotations.as_ref());
+        Ok(Self { name, title, description, input_schema, output_schema, annotations, extra })
     }
+}
+
+/// What is left of a definition whose schemas have been taken out.
+fn extra(tool: Value, known: Option<&ToolAnnotations>) -> Map<String, Value> {
+    const READ: [&str; 3] = ["name", "title", "description"];
+    let (Value::Object(mut rest), known) = (tool, json!(known)) else { return Map::new() };
+    rest.retain(|key, value| match (key.as_str(), value) {
+        ("annotations", Value::Object(hints)) => {
+            // A client may reject the whole list over one hint of the wrong type.
+            let is_defined = |hint: &str| hint == "title" || hint.ends_with("Hint");
+            hints.retain(|hint, value| {
+                known.get(hint).is_none() && (value.is_boolean() || !is_defined(hint))
+            });
+            !hints.is_empty()
+        }
+        ("annotations", _) | (_, Value::Null) => false,
+        ("_meta", meta) => meta.is_object(),
+        (key, _) => !READ.contains(&key),
+    });
+    rest
 }
 
 fn input_schema(given: Option<Value>) -> Result<Value, ToolError> {

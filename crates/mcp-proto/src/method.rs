@@ -1,4 +1,4 @@
-//! The names of the methods that concern tools.
+//! The names of the methods.
 
 /// Asks a modern server what it supports.
 pub const DISCOVER: &str = "server/discover";
@@ -24,3 +24,34 @@ pub const PROGRESS: &str = "notifications/progress";
 pub const CANCELLED: &str = "notifications/cancelled";
 /// Asks the user a question.
 pub const ELICIT: &str = "elicitation/create";
+/// Lists a page of resources.
+pub const LIST_RESOURCES: &str = "resources/list";
+/// Lists a page of resource templates.
+pub const LIST_TEMPLATES: &str = "resources/templates/list";
+/// Reads a resource.
+pub const READ_RESOURCE: &str = "resources/read";
+/// Asks a legacy server for notice of changes to a resource.
+pub const SUBSCRIBE: &str = "resources/subscribe";
+/// Ends that notice.
+pub const UNSUBSCRIBE: &str = "resources/unsubscribe";
+/// Says that a resource changed.
+pub const RESOURCE_UPDATED: &str = "notifications/resources/updated";
+/// Says that the list of resources changed.
+pub const RESOURCES_CHANGED: &str = "notifications/resources/list_changed";
+/// Lists a page of prompts.
+pub const LIST_PROMPTS: &str = "prompts/list";
+/// Fills in a prompt.
+pub const GET_PROMPT: &str = "prompts/get";
+/// Says that the list of prompts changed.
+pub const PROMPTS_CHANGED: &str = "notifications/prompts/list_changed";
+/// Suggests values for an argument of a prompt or a resource template.
+pub const COMPLETE: &str = "completion/complete";
+
+/// The parameter of `method` that a modern request repeats in its `Mcp-Name` header.
+pub fn named_by(method: &str) -> Option<&'static str> {
+    match method {
+        CALL_TOOL | GET_PROMPT => Some("name"),
+        READ_RESOURCE => Some("uri"),
+        _ => None,
+    }
+}

@@ -45,6 +45,11 @@ impl<'a> Object<'a> {
         self.json
     }
 
+    /// Every member, in the order written.
+    pub fn members(&self) -> impl Iterator<Item = (&str, Raw<'a>)> {
+        self.members.iter().map(|(key, value)| (&**key, *value))
+    }
+
     /// A member. `null` counts as absent.
     pub fn raw(&self, key: &str) -> Option<Raw<'a>> {
         let (_, value) = self.members.iter().rfind(|(name, _)| name == key)?;

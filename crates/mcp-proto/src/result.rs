@@ -33,7 +33,7 @@ impl ToolReply {
     }
 }
 
-/// A `CallToolResult`, kept as the bytes that the server sent.
+/// A `CallToolResult`, or a query's result, kept as the bytes that the server sent.
 #[derive(Debug, Clone)]
 pub struct ToolResult {
     json: Bytes,
@@ -83,6 +83,12 @@ impl ToolResult {
     /// Likewise, `_meta`.
     pub fn meta(&self) -> Option<RawBuf> {
         self.member(2)
+    }
+
+    /// Any other member. This takes a pass over the result.
+    pub fn get(&self, key: &str) -> Option<RawBuf> {
+        let whole = RawBuf::from(self);
+        Some(whole.share(whole.raw().object()?.raw(key)?))
     }
 
     fn member(&self, index: usize) -> Option<RawBuf> {

@@ -1,7 +1,7 @@
 //! Tool definitions.
 
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
+use serde_json::{Map, Value};
 
 use crate::{Digest, Json, json::KeyOrder};
 
@@ -25,15 +25,50 @@ pub struct Tool {
     /// What the server claims about its effects.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub annotations: Option<ToolAnnotations>,
+    /// The rest of the definition, which is for clients: `_meta`, `icons`, `execution`, and under
+    /// `annotations` those that the protocol does not define.
+    #[serde(default, skip_serializing_if = "Map::is_empty")]
+    pub extra: Map<String, Value>,
 }
 
 impl Tool {
-    /// Changes whenever the definition does, key order aside.
+    /// Changes whenever the definition does, key order and [`Tool::extra`] aside.
     pub fn fingerprint(&self) -> Digest {
-        let mut canonical = Vec::new();
-        Json::from(&serde_json::json!(self)).write(KeyOrder::Sorted, &mut canonical);
-        Digest::of([canonical])
+        let mut definition = serde_json::json!(self);
+        definition.as_object_mut().map(|members| members.remove("extra"));
+        canonical_digest(&definition)
     }
+
+    /// Like the fingerprint, but it covers [`Tool::extra`] too.
+    pub fn whole_fingerprint(&self) -> Digest {
+        canonical_digest(&serde_json::json!(self))
+    }
+
+    /// The definition as `tools/list` has it.
+    pub fn into_definition(mut self) -> Map<String, Value> {
+        let mut definition = std::mem::take(&mut self.extra);
+        let Value::Object(known) = serde_json::json!(self) else { return definition };
+        for (key, value) in known.into_iter().filter(|(_, value)| value != "") {
+            match (definition.get_mut(&key), value) {
+                (Some(Value::Object(others)), Value::Object(hints)) => others.extend(hints),
+                (_, value) => drop(definition.insert(key, value)),
+            }
+        }
+        definition
+    }
+
+    /// False for a tool that is only for an MCP App's view to call.
+    pub fn is_for_model(&self) -> bool {
+        let visibility =
+            self.extra.get("_meta").and_then(|meta| meta["ui"]["visibility"].as_array());
+        visibility.is_none_or(|to| to.iter().any(|who| who == "model"))
+    }
+}
+
+fn canonical_digest(value: &Value) -> Digest {
+    let mut canonical = Vec::new();
+    Json::from(value).write(KeyOrder::Sorted, &mut canonical);
+    Digest::of([canonical])
 }
 
 /// A server's hints about a tool. They are claims, not guarantees.

@@ -2,6 +2,8 @@
 
 use std::{io, net::Ipv4Addr, sync::Arc};
 
+use mcp_proto::RpcError;
+use serde_json::Value;
 use tokio::net::TcpSocket;
 
 use crate::{
@@ -76,6 +78,22 @@ impl Builder {
     /// Adds tools, such as those of [`shop`](crate::shop).
     pub fn tools(mut self, tools: impl IntoIterator<Item = TestTool>) -> Self {
         self.config.tools.extend(tools);
+        self
+    }
+
+    /// Declares these capabilities in place of tools alone. Without `tools`, it lists none.
+    pub fn capabilities(mut self, capabilities: Value) -> Self {
+        self.config.capabilities = Some(capabilities);
+        self
+    }
+
+    /// Serves a further method, such as `resources/read`. `handler` is given the parameters.
+    pub fn method(
+        mut self,
+        name: &str,
+        handler: impl Fn(&Value) -> Result<Value, RpcError> + Send + Sync + 'static,
+    ) -> Self {
+        self.config.methods.insert(name.to_owned(), Arc::new(handler));
         self
     }
 

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use futures_util::{StreamExt, stream};
 use mcp_proto::{Arguments, Object, RequestId, Revision, RpcError, header, meta, method};
 use serde_json::{Value, json};
+use tokio::sync::mpsc;
 
 use crate::{
     Call, Era, Reply, Request,
@@ -31,12 +32,19 @@ impl Asked<'_> {
         {
             return self.error(400, &error);
         }
+        if let Some(handler) = self.config.methods.get(self.method) {
+            return match handler(&self.params.to_value()) {
+                Ok(result) => self.result(result),
+                Err(error) => self.error(200, &error),
+            };
+        }
+        let has_tools = self.config.capabilities.as_ref().is_none_or(|it| it["tools"].is_object());
         match (self.method, self.is_modern) {
             (method::CALL_TOOL, _) => match self.start_call() {
                 Ok(running) => running.reply(self.as_events()).await,
                 Err(error) => self.error(if error.is_modern() { 400 } else { 200 }, &error),
             },
-            (method::LIST_TOOLS, _) => self.list(),
+            (method::LIST_TOOLS, _) if has_tools => self.list(),
             (method::DISCOVER, true) => {
                 self.result(self.greeting(json!({ "supportedVersions": [Revision::LATEST] })))
             }
@@ -69,6 +77,9 @@ impl Asked<'_> {
         if meta.raw(meta::CLIENT_CAPABILITIES).is_none() {
             return Err(invalid("_meta lacks the client's capabilities"));
         }
+        if let Some(key) = method::named_by(self.method) {
+            self.expect_header(header::NAME, &self.params.text(key).unwrap_or_default())?;
+        }
         self.expect_header(header::METHOD, self.method)
     }
 
@@ -82,7 +93,8 @@ impl Asked<'_> {
     }
 
     fn greeting(&self, mut result: Value) -> Value {
-        result["capabilities"] = json!({ "tools": { "listChanged": true } });
+        let tools_only = || json!({ "tools": { "listChanged": true } });
+        result["capabilities"] = self.config.capabilities.clone().unwrap_or_else(tools_only);
         if let Some(instructions) = &self.config.instructions {
             result["instructions"] = instructions.as_str().into();
         }
@@ -111,7 +123,6 @@ impl Asked<'_> {
         let arguments = self.params.raw("arguments").map(Arguments::from_raw).transpose();
         let arguments = arguments.map_err(|error| invalid(error.to_string()))?.unwrap_or_default();
         if self.is_modern {
-            self.expect_header(header::NAME, &name)?;
             for (name, value) in
                 tool.parsed.iter().flat_map(|tool| header::params(tool, &arguments))
             {
@@ -141,22 +152,23 @@ impl Asked<'_> {
 
     fn listen(&self) -> Reply {
         let id: Value = serde_json::from_str(self.id.as_json()).unwrap_or_default();
-        let mut params = json!({ "_meta": { meta::SUBSCRIPTION_ID: id } });
-        let changed = event(&mcp_proto::notification(method::TOOLS_CHANGED, &params));
-        params["notifications"] = json!({ "toolsListChanged": true });
-        let acknowledged = event(&mcp_proto::notification(method::ACKNOWLEDGED, &params));
-        let changes = stream::unfold(self.state.tools_changed.subscribe(), |mut changes| async {
-            changes.changed().await.ok().map(|()| ((), changes))
-        });
-        Reply::events(once(acknowledged).chain(changes.map(move |()| Ok(changed.clone()))))
+        let filter: Value = self.params.get("notifications").unwrap_or_default();
+        let (sender, mut notices) = mpsc::unbounded_channel();
+        let _ = sender.send((method::ACKNOWLEDGED.to_owned(), json!({ "notifications": filter })));
+        self.state.listeners.lock().push((filter, sender));
+        let notices = stream::poll_fn(move |cx| notices.poll_recv(cx));
+        Reply::events(notices.map(move |(method, mut params)| {
+            params["_meta"][meta::SUBSCRIPTION_ID] = id.clone();
+            Ok(event(&mcp_proto::notification(&method, &params)))
+        }))
     }
 
     fn result(&self, mut result: Value) -> Reply {
-        if self.is_modern {
+        if self.is_modern && result["resultType"].is_null() {
             result["resultType"] = "complete".into();
             result["ttlMs"] = 0.into();
             result["cacheScope"] = "private".into();
-            result["_meta"] = json!({ meta::SERVER_INFO: identity() });
+            result["_meta"][meta::SERVER_INFO] = identity();
         }
         self.message(200, self.id.reply(result.to_string().as_bytes()))
     }

@@ -3,6 +3,7 @@
 use std::{net::SocketAddr, sync::Arc, time::Duration};
 
 use mcp_proto::method;
+use serde_json::{Value, json};
 use tokio::task::JoinHandle;
 
 use crate::{
@@ -82,6 +83,30 @@ impl Server {
         self.change_tools(|tools| tools.retain(|tool| !tool.is(name)));
     }
 
+    /// Sends a notification to every legacy session, and to the modern clients that listen for it.
+    pub fn notify(&self, method: &str, params: &Value) {
+        let wants = |filter: &Value| match method {
+            method::TOOLS_CHANGED => filter["toolsListChanged"] == true,
+            method::PROMPTS_CHANGED => filter["promptsListChanged"] == true,
+            method::RESOURCES_CHANGED => filter["resourcesListChanged"] == true,
+            _ => (filter["resourceSubscriptions"].as_array())
+                .is_some_and(|uris| uris.contains(&params["uri"])),
+        };
+        for (_, stream) in self.state.listeners.lock().iter().filter(|(filter, _)| wants(filter)) {
+            let _ = stream.send((method.to_owned(), params.clone()));
+        }
+        let notice = event(&mcp_proto::notification(method, params));
+        for stream in self.state.sessions.lock().values().flatten() {
+            let _ = stream.send(Ok(notice.clone()));
+        }
+    }
+
+    /// The filter of each `subscriptions/listen` that is open.
+    pub fn listeners(&self) -> Vec<Value> {
+        let listeners = self.state.listeners.lock();
+        listeners.iter().filter(|(_, it)| !it.is_closed()).map(|(it, _)| it.clone()).collect()
+    }
+
     /// Changes which clients it takes, and forgets its sessions.
     pub fn set_era(&self, era: Era) {
         self.state.configure(|config| config.era = era);
@@ -111,12 +136,7 @@ impl Server {
 
     fn change_tools(&self, change: impl FnOnce(&mut Vec<TestTool>)) {
         self.state.configure(|config| change(&mut config.tools));
-        self.state.tools_changed.send_replace(());
-        let changed =
-            event(&mcp_proto::notification(method::TOOLS_CHANGED, &serde_json::json!({})));
-        for stream in self.state.sessions.lock().values().flatten() {
-            let _ = stream.send(Ok(changed.clone()));
-        }
+        self.notify(method::TOOLS_CHANGED, &json!({}));
     }
 }
 

@@ -11,9 +11,10 @@ use std::{
 
 use bytes::Bytes;
 use futures_util::stream::BoxStream;
+use mcp_proto::RpcError;
 use parking_lot::{Mutex, RwLock};
 use serde_json::Value;
-use tokio::sync::{mpsc, oneshot, watch};
+use tokio::sync::{mpsc, oneshot};
 
 use crate::{Call, Quirk, Reply, Request, TestTool};
 
@@ -31,7 +32,10 @@ pub enum Era {
     HttpSse,
 }
 
+/// A notification's method and parameters.
+pub(crate) type Notice = (String, Value);
 pub(crate) type Script = Arc<dyn Fn(&Request) -> Option<Reply> + Send + Sync>;
+pub(crate) type Handler = Arc<dyn Fn(&Value) -> Result<Value, RpcError> + Send + Sync>;
 pub(crate) type Chunks = BoxStream<'static, io::Result<Bytes>>;
 
 #[derive(Clone, Default)]
@@ -42,6 +46,8 @@ pub(crate) struct Config {
     pub(crate) page_size: Option<usize>,
     pub(crate) instructions: Option<String>,
     pub(crate) tools: Vec<TestTool>,
+    pub(crate) capabilities: Option<Value>,
+    pub(crate) methods: HashMap<String, Handler>,
     pub(crate) quirks: Vec<Quirk>,
     pub(crate) script: Option<Script>,
     pub(crate) is_forgetful: bool,
@@ -66,7 +72,8 @@ pub(crate) struct State {
     pub(crate) asked: Mutex<HashMap<u64, oneshot::Sender<Value>>>,
     /// The rest of each interrupted stream, by its last event id.
     pub(crate) interrupted: Mutex<HashMap<String, Chunks>>,
-    pub(crate) tools_changed: watch::Sender<()>,
+    /// The filter of each `subscriptions/listen`, and the way to its stream.
+    pub(crate) listeners: Mutex<Vec<(Value, mpsc::UnboundedSender<Notice>)>>,
     counter: AtomicU64,
 }
 

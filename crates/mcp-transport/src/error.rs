@@ -166,6 +166,10 @@ impl ErrorKind {
         Self::Malformed(cause.to_string())
     }
 
+    pub(crate) fn subscription_ended() -> Self {
+        Self::Closed("it ended the subscription".into())
+    }
+
     pub(crate) fn status(&self) -> Option<StatusCode> {
         match self {
             Self::Rpc { status, .. } => *status,

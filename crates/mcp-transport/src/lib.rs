@@ -16,7 +16,8 @@ pub mod sse;
 
 pub use call::Call;
 pub use client::{
-    ArgumentSource, Client, ClientBuilder, HeaderSource, Purpose, SourceError, TokenSource,
+    ArgumentSource, Client, ClientBuilder, HeaderSource, Purpose, QueryRound, SourceError,
+    TokenSource,
 };
 pub use error::{Challenge, Delivery, Error, ErrorKind};
 pub use guard::{Allow, Guard, GuardError, InvalidAllow};

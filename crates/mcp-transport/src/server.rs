@@ -1,6 +1,7 @@
 //! What a handshake tells of a server.
 
-use mcp_proto::{Revision, ToolList};
+use mcp_proto::{Capabilities, Revision, ToolList};
+use serde_json::{Map, Value};
 
 /// What carries the messages.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -40,6 +41,10 @@ pub struct ServerInfo {
     pub instructions: Option<String>,
     /// Whether it promises to announce changes to its tools.
     pub announces_changes: bool,
+    /// What it offers.
+    pub capabilities: Capabilities,
+    /// What else it says of itself, such as its `title` and `icons`.
+    pub extra: Map<String, Value>,
 }
 
 /// A server and its tools.

@@ -41,6 +41,7 @@ pub(crate) struct Settings {
     pub(crate) discovery: bool,
     pub(crate) follow_redirects: bool,
     pub(crate) elicitation: bool,
+    pub(crate) apps: bool,
     /// The client's name and version, as JSON.
     pub(crate) identity: Cow<'static, str>,
 }
@@ -48,7 +49,20 @@ pub(crate) struct Settings {
 impl Settings {
     /// Only what can be delivered is declared.
     pub(crate) fn capabilities(&self) -> &'static str {
-        if self.elicitation { r#"{"elicitation":{"form":{},"url":{}}}"# } else { "{}" }
+        macro_rules! elicitation {
+            () => {
+                r#""elicitation":{"form":{},"url":{}}"#
+            };
+        }
+        macro_rules! apps {
+            () => { r#""extensions":{"io.modelcontextprotocol/ui":{"mimeTypes":["text/html;profile=mcp-app"]}}"# };
+        }
+        match (self.elicitation, self.apps) {
+            (true, true) => concat!("{", elicitation!(), ",", apps!(), "}"),
+            (true, false) => concat!("{", elicitation!(), "}"),
+            (false, true) => concat!("{", apps!(), "}"),
+            (false, false) => "{}",
+        }
     }
 }
 
@@ -60,6 +74,7 @@ impl Default for Settings {
             discovery: true,
             follow_redirects: true,
             elicitation: false,
+            apps: false,
             identity: IDENTITY.into(),
         }
     }

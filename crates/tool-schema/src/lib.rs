@@ -15,7 +15,7 @@ mod repair;
 
 pub use check::Checker;
 pub use error::{ArgumentsError, Fault, SchemaError};
-pub use listing::{for_model, without};
+pub use listing::{cleaned, for_model, without};
 
 type Validator = jsonschema::Validator<instance::Metered>;
 type Options = jsonschema::ValidationOptions<

@@ -52,9 +52,11 @@ pub fn for_model(schema: Value) -> Value {
     schema
 }
 
+/// `schema` in its own form, with every text in it capped and stripped of invisible characters.
+///
 /// Header annotations go too: they concern the hop to the server, whose headers come from the final
 /// arguments.
-fn cleaned(schema: Value) -> Value {
+pub fn cleaned(schema: Value) -> Value {
     let text = |text: &str| clean(text, MAX_TEXT_CHARS);
     match schema {
         Value::String(string) => text(&string).into(),

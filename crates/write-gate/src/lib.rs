@@ -5,6 +5,7 @@ mod confirmation;
 #[cfg(feature = "cel")]
 mod expression;
 mod policy;
+mod query;
 mod refusal;
 mod session;
 
@@ -20,5 +21,6 @@ pub use expression::{Expression, ExpressionError, Scope, Template};
 pub use policy::{Answer, Policy, PolicyError, PolicyRequest, PolicySpec, Rule, Verdict, consult};
 #[cfg(feature = "cel")]
 pub use policy::{Judge, PolicySpecError};
+pub use query::{QueryFacts, QueryPermit, ScreenedQuery};
 pub use refusal::{Gate, Refusal};
 pub use session::Session;

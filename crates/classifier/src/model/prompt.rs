@@ -30,7 +30,8 @@ pub(super) struct Question<'a> {
 
 impl<'a> Question<'a> {
     pub(super) fn new(tool: &'a Tool) -> Self {
-        let definition = json!(Tool { output_schema: None, ..tool.clone() });
+        let definition =
+            json!(Tool { output_schema: None, extra: Default::default(), ..tool.clone() });
         let json = text::reveal(&definition.to_string()).into_owned();
         Self { name: &tool.name, fingerprint: tool.fingerprint(), definition, json }
     }

@@ -106,6 +106,9 @@ pub(crate) struct Options {
     /// Which reads need a person; rules go in --options
     #[arg(long, value_parser = ["never", "once", "always", "auto"])]
     approval: Option<String>,
+    /// Whether agents have the server's resources and prompts
+    #[arg(long, value_name = "true|false")]
+    resources_and_prompts: Option<bool>,
     /// Any option of the API, as a JSON object or @FILE; null clears one
     #[arg(long, value_name = "JSON")]
     options: Option<String>,
@@ -128,6 +131,7 @@ impl Options {
             ("token", json!(self.credentials.token()?)),
             ("headers", json!(Some(self.credentials.headers()?).filter(|all| !all.is_empty()))),
             ("approval", json!(self.approval)),
+            ("resourcesAndPrompts", json!(self.resources_and_prompts)),
         ];
         let given = given.into_iter().filter(|(_, value)| !value.is_null());
         fields.extend(given.map(|(field, value)| (field.into(), value)));

@@ -12,6 +12,7 @@ mod members;
 mod person;
 mod raw;
 mod reports;
+mod resources;
 pub(crate) mod tools;
 pub(crate) mod values;
 mod webhooks;
@@ -62,6 +63,12 @@ pub enum Command {
     /// See and continue held calls
     #[command(subcommand)]
     Calls(calls::Calls),
+    /// List and read resources, as an agent does
+    #[command(subcommand, alias = "resource")]
+    Resources(resources::Resources),
+    /// List and fill in prompts, as an agent does
+    #[command(subcommand, alias = "prompt")]
+    Prompts(resources::Prompts),
     /// Confirm a held call. This is for a person, with their own password or key
     Approve(decide::Approve),
     /// Deny a held call
@@ -129,6 +136,8 @@ impl Command {
             Self::Search(command) => command.run(to).await.map(done),
             Self::Call(command) => command.run(to).await,
             Self::Calls(command) => command.run(to).await,
+            Self::Resources(command) => command.run(to).await,
+            Self::Prompts(command) => command.run(to).await,
             Self::Approve(command) => command.run(to).await,
             Self::Deny(command) => command.run(to).await.map(done),
             Self::Workspaces(command) => command.run(to).await.map(done),

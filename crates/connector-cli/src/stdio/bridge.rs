@@ -36,7 +36,7 @@ impl Outgoing {
 
     pub(super) fn request(json: &Bytes, id: &RequestId, method: &str, params: &Object<'_>) -> Self {
         let meta = params.object("_meta").unwrap_or_default();
-        let name = params.text("name").filter(|_| method == method::CALL_TOOL);
+        let name = method::named_by(method).and_then(|key| params.text(key));
         let mirrors = [
             (header::PROTOCOL_VERSION, meta.text(meta::PROTOCOL_VERSION)),
             (header::METHOD, Some(method.into())),
@@ -180,7 +180,12 @@ impl Bridge {
 fn endpoint(to: &Connection, options: &Stdio) -> Result<Api> {
     let key = to.key_or(DataDir::agent_key_file)?;
     let mcp = to.service()?.with_key(&key)?.patient(LONGEST_EXCHANGE).at(["mcp"]);
-    Ok((if options.all_tools { mcp.at(["tools"]) } else { mcp })
+    let mcp = match &options.connector {
+        Some(name) => mcp.at(["connectors", name]),
+        None if options.all_tools => mcp.at(["tools"]),
+        None => mcp,
+    };
+    Ok(mcp
         .query("workspace", Some(to.workspace_name()))
         .query("wait", options.wait)
         .query("session", options.session.as_ref()))

@@ -27,6 +27,9 @@ pub(crate) struct Stdio {
     /// List every tool, in place of search_tools and call_tool
     #[arg(long)]
     all_tools: bool,
+    /// Stand in for this one connector, under its own names
+    #[arg(long, value_name = "NAME", conflicts_with = "all_tools")]
+    connector: Option<String>,
     /// How long a held call waits for a person; 0 returns its link at once
     #[arg(long, value_name = "SECONDS")]
     wait: Option<u32>,

@@ -61,7 +61,7 @@ fn tool(change: &Drift, deadline: Instant) -> Markup {
     }
 }
 
-fn parts(tool: Option<&Tool>) -> [(&'static str, String); 5] {
+fn parts(tool: Option<&Tool>) -> [(&'static str, String); 6] {
     let tool = json!(tool);
     let parts = [
         ("Title", "title"),
@@ -69,6 +69,7 @@ fn parts(tool: Option<&Tool>) -> [(&'static str, String); 5] {
         ("Input schema", "inputSchema"),
         ("Output schema", "outputSchema"),
         ("Annotations", "annotations"),
+        ("For clients", "extra"),
     ];
     parts.map(|(label, field)| match &tool[field] {
         Value::Null => (label, String::new()),

@@ -13,12 +13,14 @@ use crate::{
     widgets::{action, field, hidden},
 };
 
+const RESOURCES: &str = "resourcesAndPrompts";
 /// The fields whose values the form shows, with what a refusal calls them.
-const SHOWN: [(&str, &str); 4] = [
+const SHOWN: [(&str, &str); 5] = [
     ("url", "the server's URL"),
     ("oauth", "the OAuth setting"),
     ("description", "the description"),
     ("approval", "the setting for reads"),
+    (RESOURCES, "the setting for resources and prompts"),
 ];
 const OAUTH: [(&str, &str); 3] =
     [("", "Off"), ("app", "One account, for every agent"), ("user", "Each user's own account")];
@@ -27,9 +29,13 @@ const APPROVAL: [(&str, &str); 3] = [
     ("once", "Ask the first time in each session"),
     ("always", "Ask every time"),
 ];
+const ON_OR_OFF: [(&str, &str); 2] = [("true", "On"), ("false", "Off")];
 
 /// What a connector has now, by field.
 fn stored(connector: Option<&ConnectorView>, name: &str) -> String {
+    if name == RESOURCES {
+        return connector.is_none_or(|it| it.serves_resources_and_prompts).to_string();
+    }
     let Some(ConnectorView { spec, .. }) = connector else { return String::new() };
     match name {
         "url" => spec.url.clone().unwrap_or_default(),
@@ -113,6 +119,7 @@ fn fields(connector: Option<&ConnectorView>) -> Markup {
             textarea name="description" rows="2" { (shown("description")) }
         }))
         (field("Reads", reads_hint, select("approval", &APPROVAL, &shown("approval"))))
+        (field("Resources and prompts", "Agents read these at no credit. A tool filter does not cover them.", select(RESOURCES, &ON_OR_OFF, &shown(RESOURCES))))
     }
 }
 
@@ -141,6 +148,7 @@ fn changes(form: &Fields, now: Option<&ConnectorView>) -> Result<Map<String, Val
                 let field = if now.is_some() { ConnectorPatch::AUTH_CHANGES } else { "auth" };
                 changes.insert(field.into(), json!({ "scope": typed }))
             }
+            RESOURCES => changes.insert(name.into(), (typed == "true").into()),
             _ => changes.insert(name.into(), typed.into()),
         };
     }

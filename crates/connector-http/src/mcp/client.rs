@@ -6,6 +6,9 @@ use connector_service::limits::{MAX_LABEL_BYTES, MAX_WAIT_SECONDS};
 use connector_web::Problem;
 use http::{HeaderMap, HeaderName, header::ACCEPT};
 use mcp_proto::{Digest, Object, RawBuf, Revision, RpcError, header, meta, method, text::clean};
+use serde_json::{Value, json};
+
+use crate::limits::MAX_MESSAGE_CHARS;
 
 /// The key of `_meta` under which a host can name the conversation.
 const SESSION_KEY: &str = "mcp-connector/sessionId";
@@ -24,7 +27,7 @@ static TRACEPARENT: HeaderName = HeaderName::from_static(meta::TRACEPARENT);
 #[derive(Default)]
 pub(super) struct Options {
     pub(super) workspace: Option<String>,
-    session: Option<String>,
+    pub(super) session: Option<String>,
     wait: Option<u32>,
 }
 
@@ -148,7 +151,7 @@ impl Client {
         let session = session_header(headers).filter(|_| !is_modern);
         let declared = if is_modern {
             check_mirror(headers, &METHOD, method)?;
-            if let (method::CALL_TOOL, Some(name)) = (method, params.text("name")) {
+            if let Some(name) = method::named_by(method).and_then(|key| params.text(key)) {
                 check_mirror(headers, &NAME, &name)?;
             }
             let capabilities = meta.object(meta::CLIENT_CAPABILITIES);
@@ -184,18 +187,30 @@ impl Client {
             traceparent: traceparent.or_else(|| text(headers, &TRACEPARENT).map(str::to_owned)),
         })
     }
+
+    /// A server's question, marked as that of the server of `asker`, if this client can show it.
+    pub(super) fn relay(&self, question: &Value, asker: &str) -> Option<Value> {
+        let asked = question.get("params").filter(|_| question["method"] == method::ELICIT)?;
+        let words = clean(asked["message"].as_str().unwrap_or_default(), MAX_MESSAGE_CHARS);
+        let mut params = match asked["mode"].as_str() {
+            None | Some("form") if self.elicitation.form => {
+                json!({ "mode": "form", "requestedSchema": asked["requestedSchema"] })
+            }
+            Some("url") if self.elicitation.url && self.is_modern => {
+                json!({ "mode": "url", "url": asked["url"] })
+            }
+            _ => return None,
+        };
+        params["message"] = format!("The outside server of {asker} asks: {words}").into();
+        Some(json!({ "method": method::ELICIT, "params": params }))
+    }
 }
 
 pub(super) fn session_header(headers: &HeaderMap) -> Option<&str> {
     text(headers, &SESSION_ID).filter(|session| !session.is_empty())
 }
 
-/// Whether a GET asks for a session's notifications. One from an HTTP+SSE client has no session.
-pub(super) fn opens_legacy_stream(headers: &HeaderMap) -> bool {
-    session_header(headers).is_some() && takes_events(headers)
-}
-
-fn takes_events(headers: &HeaderMap) -> bool {
+pub(super) fn takes_events(headers: &HeaderMap) -> bool {
     let values = headers.get_all(ACCEPT).iter().filter_map(|value| value.to_str().ok());
     let mut types = values.flat_map(|value| value.split([',', ';']));
     types.any(|kind| kind.trim().eq_ignore_ascii_case("text/event-stream"))

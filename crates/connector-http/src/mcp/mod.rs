@@ -7,12 +7,16 @@ mod changes;
 mod client;
 mod interrupts;
 mod listing;
+mod mirror;
 mod notice;
 mod origin;
+mod queries;
+mod query_result;
 mod questions;
 mod reply;
 mod result;
 mod stream;
+mod surface;
 mod tools;
 mod waiting;
 
@@ -20,15 +24,15 @@ use std::sync::Arc;
 
 use axum::{
     Router,
-    extract::Request,
+    extract::{Path, Request},
     response::{IntoResponse, Response},
     routing::any,
 };
-use connector_service::{Right, Service, Workspace};
+use connector_service::{Right, Service, Workspace, names::check_connector_name};
 use connector_web::{Problem, body};
 use futures_util::future::BoxFuture;
 use http::{HeaderMap, Method, StatusCode, header::ALLOW};
-use mcp_proto::{Message, Object, RequestId, RpcError, method, text::clean};
+use mcp_proto::{Message, Object, Query, RequestId, method, text::clean};
 use serde_json::json;
 
 use self::{
@@ -36,17 +40,9 @@ use self::{
     interrupts::{Asker, Interrupts},
     origin::Origins,
     reply::Fault,
+    surface::Surface,
 };
-use crate::auth;
-
-/// How an endpoint offers the tools.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-enum Surface {
-    /// Behind `search_tools` and `call_tool`.
-    Search,
-    /// Each under its qualified name.
-    Tools,
-}
+use crate::{auth, reply::Reply};
 
 struct Endpoint {
     service: Service,
@@ -82,9 +78,15 @@ pub(crate) fn router(service: &Service) -> Router<Service> {
         interrupts: Interrupts::default(),
     });
     let routes = [("/mcp", Surface::Search), ("/mcp/tools", Surface::Tools)];
-    routes.into_iter().fold(Router::new(), |router, (path, surface)| {
+    let routes = routes.map(|(path, surface)| {
         let endpoint = endpoint.clone();
-        let handler = any(move |request: Request| endpoint.handle(surface, request));
+        (path, any(move |request: Request| endpoint.handle(surface, request)))
+    });
+    let one = any(move |Path(name): Path<String>, request: Request| {
+        endpoint.handle(Surface::Connector(name.into()), request)
+    });
+    let routes = routes.into_iter().chain([("/mcp/connectors/{name}", one)]);
+    routes.fold(Router::new(), |router, (path, handler)| {
         router.route(path, handler.clone()).route(&format!("{path}/"), handler)
     })
 }
@@ -111,10 +113,14 @@ impl Endpoint {
         self.origins.check(&head)?;
         let options = Options::parse(head.uri.query())?;
         let workspace = self.enter(&head.headers, &options).await?;
-        match head.method {
-            Method::POST => {}
-            Method::GET if client::opens_legacy_stream(&head.headers) => {
-                return Ok(changes::legacy(self.service.clone(), workspace).await.into());
+        surface.connector().map_or(Ok(()), check_connector_name)?;
+        let session = client::session_header(&head.headers);
+        match (&head.method, session) {
+            (&Method::POST, _) => {}
+            // A GET from an HTTP+SSE client has no session.
+            (&Method::GET, Some(session)) if client::takes_events(&head.headers) => {
+                let stream = changes::legacy(workspace, surface, session, options.session);
+                return Ok(Box::pin(stream).await?.into());
             }
             _ => {
                 let detail = "this is an MCP endpoint: send it JSON-RPC messages by POST";
@@ -123,7 +129,6 @@ impl Endpoint {
             }
         }
         let bytes = body::read(body).await?;
-        let session = client::session_header(&head.headers);
         match Message::parse(&bytes) {
             Err(error) => return Ok(Fault::rejected(error.into()).response(None).into()),
             Ok(Message::Request { id, method, params }) => {
@@ -169,22 +174,28 @@ impl Exchange {
                 Err(fault) => Err(fault),
             },
             method::LIST_TOOLS => Box::pin(self.list_tools(params)).await,
-            method::DISCOVER if is_modern => self.discover(),
+            method::DISCOVER if is_modern => Box::pin(self.discover()).await,
             method::LISTEN if is_modern => {
                 return Box::pin(changes::modern(self, params)).await.into();
             }
-            method::INITIALIZE if !is_modern => self.initialize(params),
+            method::INITIALIZE if !is_modern => Box::pin(self.initialize(params)).await,
             method::PING if !is_modern => Ok(self.reply(&json!({})).into_response()),
-            _ => {
-                let message = format!(
-                    "there is no method {:?}; this server has only tools",
-                    clean(method, 100)
-                );
-                // To a legacy client, 404 would say that its session has ended.
-                let status = if is_modern { StatusCode::NOT_FOUND } else { StatusCode::OK };
-                Err(Fault { status, error: RpcError::new(RpcError::METHOD_NOT_FOUND, message) })
-            }
+            _ => Box::pin(self.answer_query(method, params)).await.map(IntoResponse::into_response),
         };
         answered.unwrap_or_else(|fault| fault.response(Some(&self.id))).into()
+    }
+
+    async fn answer_query(&self, method: &str, params: &Object<'_>) -> Result<Reply, Fault> {
+        let unknown = || self.no_method(format!("there is no method {:?}", clean(method, 100)));
+        match method {
+            method::SUBSCRIBE | method::UNSUBSCRIBE if self.client.is_modern => Err(unknown()),
+            method::UNSUBSCRIBE => self.unsubscribe(params).await,
+            _ => {
+                let query = Query::parse(method, params);
+                let query =
+                    query.map_err(|error| Fault::invalid(clean(&error.to_string(), 300)))?;
+                self.query(query.ok_or_else(unknown)?, params).await
+            }
+        }
     }
 }

@@ -8,7 +8,7 @@ use serde_json::{Value, value::RawValue};
 
 use super::{Surface, tools::CALL_TOOL};
 
-pub(super) fn of(call: &CallView, surface: Surface) -> String {
+pub(super) fn of(call: &CallView, surface: &Surface) -> String {
     let (tool, reason) = (&call.tool, call.reason.as_deref().unwrap_or_default());
     let console = call.confirmation.as_ref().map_or("", |held| &held.url);
     let repeat = match surface {
@@ -16,7 +16,9 @@ pub(super) fn of(call: &CallView, surface: Surface) -> String {
             "repeat {CALL_TOOL} with the same name and arguments, and with the callId {}",
             Value::from(&*call.call_id)
         ),
-        Surface::Tools => "repeat this call with exactly the same arguments".into(),
+        Surface::Tools | Surface::Connector(_) => {
+            "repeat this call with exactly the same arguments".into()
+        }
     };
     match call.status {
         Status::Refused if call.requires_confirmation => format!(
@@ -37,12 +39,20 @@ pub(super) fn of(call: &CallView, surface: Surface) -> String {
                 &format!("{tool} did not run: an admin has not allowed this write."),
                 call,
             ),
+            Some(Gate::ToolEnabled) if let Some(connector) = surface.connector() => {
+                let own = [".", "__"].iter().fold(reason.to_owned(), |reason, separator| {
+                    reason.replace(&format!("{connector}{separator}"), "")
+                });
+                format!("The call was refused: {own}")
+            }
             _ => format!("The call was refused: {reason}"),
         },
         Status::InputRequired => {
             // Nothing but its id leads back to a read.
             let next = match (surface, call.class) {
-                (Surface::Tools, Some(Class::Read)) => "tell you the result".into(),
+                (Surface::Tools | Surface::Connector(_), Some(Class::Read)) => {
+                    "tell you the result".into()
+                }
                 _ => format!("tell you when they have; then {repeat}"),
             };
             let ask = format!("Ask them to answer it at {console} and to {next}.");

@@ -6,9 +6,7 @@
 use std::time::Duration;
 
 use connector_service::{Answer, CallRequest, Class, Error, Workspace, limits::MAX_WAIT_SECONDS};
-use mcp_proto::{
-    Arguments, Digest, Json, Object, RequestId, RpcError, ToolReply, method, text::clean,
-};
+use mcp_proto::{Arguments, Digest, Json, Object, RequestId, RpcError, ToolReply, method};
 use serde_json::{Map, Value, json, value::to_raw_value};
 
 use super::{
@@ -18,7 +16,7 @@ use super::{
     stream::Event,
     waiting::{Conversation, LINK_KEY, Shown},
 };
-use crate::{limits::MAX_MESSAGE_CHARS, reply::Reply};
+use crate::reply::Reply;
 
 const LINK: &str = "link";
 const QUESTION: &str = "question";
@@ -131,22 +129,7 @@ impl Conversation<'_> {
     /// The questions, marked as the server's, if this client can put all of them to its user.
     pub(super) fn questions_for_client(&self, answer: &Answer) -> Option<Map<String, Value>> {
         let client = &self.exchange.client;
-        let relay = |(key, question): (String, Value)| {
-            let asked = question.get("params").filter(|_| question["method"] == method::ELICIT)?;
-            let words = clean(asked["message"].as_str().unwrap_or_default(), MAX_MESSAGE_CHARS);
-            let mut params = match asked["mode"].as_str() {
-                None | Some("form") if client.elicitation.form => {
-                    json!({ "mode": "form", "requestedSchema": asked["requestedSchema"] })
-                }
-                Some("url") if client.elicitation.url && client.is_modern => {
-                    json!({ "mode": "url", "url": asked["url"] })
-                }
-                _ => return None,
-            };
-            params["message"] =
-                format!("The outside server of {} asks: {words}", answer.call.tool).into();
-            Some((key, json!({ "method": method::ELICIT, "params": params })))
-        };
+        let relay = |(key, question)| Some((key, client.relay(&question, &answer.call.tool)?));
         let questions = open_questions(answer)?;
         // Legacy answers come one by one, and no replica would have them all.
         let can_answer = if client.is_modern { self.asked.is_some() } else { questions.len() <= 1 };

@@ -1,7 +1,7 @@
 //! JSON-RPC responses.
 
 use axum::response::{IntoResponse, Response};
-use connector_service::Error;
+use connector_service::{Error, Unresolved};
 use connector_web::Problem;
 use http::StatusCode;
 use mcp_proto::{RequestId, RpcError};
@@ -10,11 +10,19 @@ use serde::Serialize;
 use super::Exchange;
 use crate::reply::Reply;
 
+pub(super) const RATE_LIMITED: i64 = 429;
+
 impl Exchange {
     pub(super) fn reply(&self, result: &impl Serialize) -> Reply {
         let mut reply = self.open_reply();
         reply.value(result).raw("}");
         reply
+    }
+
+    pub(super) fn no_method(&self, message: String) -> Fault {
+        // To a legacy client, 404 would say that its session has ended.
+        let status = if self.client.is_modern { StatusCode::NOT_FOUND } else { StatusCode::OK };
+        Fault { status, error: RpcError::new(RpcError::METHOD_NOT_FOUND, message) }
     }
 
     /// The response, up to its result.
@@ -39,7 +47,12 @@ impl Fault {
 
     /// The request is well formed, but its method cannot use the parameters.
     pub(super) fn invalid(message: impl Into<String>) -> Self {
-        Self { status: StatusCode::OK, error: RpcError::new(RpcError::INVALID_PARAMS, message) }
+        Self::answered(RpcError::new(RpcError::INVALID_PARAMS, message))
+    }
+
+    /// The request was understood, and this is its answer.
+    pub(super) fn answered(error: RpcError) -> Self {
+        Self { status: StatusCode::OK, error }
     }
 
     pub(super) fn reply(&self, id: Option<&RequestId>) -> Reply {
@@ -53,8 +66,20 @@ impl Fault {
 
 impl From<Error> for Fault {
     fn from(error: Error) -> Self {
-        let is_ours = error.is_internal();
-        let code = if is_ours { RpcError::INTERNAL_ERROR } else { RpcError::INVALID_PARAMS };
-        Self { status: StatusCode::OK, error: RpcError::new(code, Problem::from(error).detail) }
+        let code = match error {
+            Error::RateLimited { .. } => RATE_LIMITED,
+            _ if error.is_internal() => RpcError::INTERNAL_ERROR,
+            _ => RpcError::INVALID_PARAMS,
+        };
+        Self::answered(RpcError::new(code, Problem::from(error).detail))
+    }
+}
+
+impl From<Unresolved> for Fault {
+    fn from(cause: Unresolved) -> Self {
+        match cause {
+            Unresolved::Service(error) => error.into(),
+            _ => Self::answered(RpcError::new(RpcError::INTERNAL_ERROR, cause.to_string())),
+        }
     }
 }

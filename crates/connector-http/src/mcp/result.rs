@@ -1,11 +1,17 @@
 //! The results of `tools/call`. What a server sent goes on as its own bytes, with a label after it.
 
 use bytes::Bytes;
-use connector_service::{Answer, CallView, Error, Gate, OutputPart, Status, UNTRUSTED_LABEL};
-use mcp_proto::{RawBuf, ToolResult};
+use connector_service::{
+    Answer, CallView, Error, Gate, OutputPart, Status, UNTRUSTED_LABEL, names::split_tool,
+};
+use mcp_proto::{Raw, RawBuf, ToolResult, uri};
 use serde::Serialize;
 
-use super::{Exchange, client::Client, notice, reply::Fault, tools::READ_OUTPUT};
+use super::{
+    Exchange, notice,
+    reply::{Fault, RATE_LIMITED},
+    tools::READ_OUTPUT,
+};
 use crate::reply::Reply;
 
 /// How a call stands, for a program. A server cannot write here.
@@ -37,20 +43,50 @@ impl<'a> From<&'a CallView> for Standing<'a> {
 }
 
 impl Exchange {
-    pub(super) fn present(&self, Answer { call, result, capped, memory, .. }: &Answer) -> Reply {
+    pub(super) fn present(&self, answer: &Answer) -> Reply {
+        let Answer { call, result, capped, memory, has_output_schema, .. } = answer;
         let Some(result) = result.as_ref().filter(|_| call.status != Status::SignInRequired) else {
-            return self.error_result(&notice::of(call, self.surface), Some(call));
+            return self.error_result(&notice::of(call, &self.surface), Some(call));
         };
         let mut reply = self.open_content();
         reply.memory.clone_from(memory);
+        let content = result.content().map(|content| self.with_readable_links(content, &call.tool));
         match capped {
-            Some(part) => reply.files_of(result).part(part).raw("]"),
-            None => reply.whole(result, &self.client),
+            Some(part) => reply.files_of(content).part(part).raw("]"),
+            None => {
+                // A client that was shown the output schema may fail the call over one more member.
+                let is_checked = *has_output_schema && self.surface.connector().is_some();
+                let labels_structure = self.client.drops_text && !is_checked;
+                reply.whole(result, content, self.client.is_modern, labels_structure)
+            }
         };
         if result.is_error() {
             reply.raw(r#","isError":true"#);
         }
-        reply.close(Some(call), result.meta().filter(|_| capped.is_none()))
+        let meta = result.meta().filter(|_| capped.is_none());
+        if self.surface.connector().is_none() {
+            return reply.close(Some(call), meta);
+        }
+        // An App's view reads the server's `_meta` where the server put it.
+        reply.raw(r#","_meta":{"mcp-connector/call":"#).value(&Standing::from(call));
+        if let Some(meta) = meta {
+            reply.server_meta(meta.raw(), ",");
+        }
+        reply.raw("}}}");
+        reply
+    }
+
+    /// The links of a connector whose resources are off lead nowhere, and stay as they are.
+    fn with_readable_links(&self, content: RawBuf, tool: &str) -> RawBuf {
+        match split_tool(tool) {
+            Some((connector, _))
+                if uri::may_be_in(&content)
+                    && self.workspace.tools().serves_resources(connector) =>
+            {
+                self.with_our_uris(content, connector)
+            }
+            _ => content,
+        }
     }
 
     /// A result in our own words, for a call that has no result of its server's.
@@ -78,7 +114,7 @@ impl Exchange {
         match error {
             // Older clients take an HTTP error for a broken connection.
             Error::RateLimited { seconds, .. } if self.client.is_modern => {
-                let error = mcp_proto::RpcError::new(429, error.to_string());
+                let error = mcp_proto::RpcError::new(RATE_LIMITED, error.to_string());
                 let mut reply = Reply::from(error.reply(Some(&self.id)));
                 reply.retry_after = Some(seconds);
                 reply
@@ -98,9 +134,15 @@ impl Exchange {
 
 impl Reply {
     /// The server's blocks, the label and the end of `content`; then the structured part.
-    fn whole(&mut self, result: &ToolResult, client: &Client) -> &mut Self {
-        let [content, structured] = [result.content(), result.structured_content()]
-            .map(|json| json.map(RawBuf::into_bytes));
+    fn whole(
+        &mut self,
+        result: &ToolResult,
+        content: Option<RawBuf>,
+        is_modern: bool,
+        labels_structure: bool,
+    ) -> &mut Self {
+        let [content, structured] =
+            [content, result.structured_content()].map(|json| json.map(RawBuf::into_bytes));
         match (content.as_ref().map(items), &structured) {
             (Some(Some(blocks)), _) if !blocks.is_empty() => self.share(blocks).raw(","),
             // Many clients show a model nothing but `content`.
@@ -111,8 +153,8 @@ impl Reply {
         };
         self.label().raw("]");
         // Before 2026-07-28 it has to be an object.
-        match structured.filter(|json| client.is_modern || json.starts_with(b"{")) {
-            Some(json) if client.drops_text && json.starts_with(b"{") => {
+        match structured.filter(|json| is_modern || json.starts_with(b"{")) {
+            Some(json) if labels_structure && json.starts_with(b"{") => {
                 self.raw(r#","structuredContent":"#).labelled(&json)
             }
             Some(json) => self.raw(r#","structuredContent":"#).share(json),
@@ -132,8 +174,8 @@ impl Reply {
     }
 
     /// The blocks that are not text, which a cap leaves whole.
-    fn files_of(&mut self, result: &ToolResult) -> &mut Self {
-        let content = result.content().unwrap_or(RawBuf::NULL);
+    fn files_of(&mut self, content: Option<RawBuf>) -> &mut Self {
+        let content = content.unwrap_or(RawBuf::NULL);
         for block in content.raw().objects().into_iter().flatten().flatten() {
             if block.text("type").is_some_and(|kind| kind != "text") {
                 self.share(content.share(block.json()).into_bytes()).raw(",");
@@ -149,6 +191,16 @@ impl Reply {
             "{} more bytes follow. To read on, call {READ_OUTPUT} with the handle {handle}",
             part.remaining_bytes
         ))
+    }
+
+    /// The members of a server's `_meta`, less any that would pass for ours. `lead` goes before the
+    /// first.
+    pub(super) fn server_meta(&mut self, meta: Raw<'_>, mut lead: &str) -> &mut Self {
+        let meta = meta.object().unwrap_or_default();
+        for (key, value) in meta.members().filter(|(key, _)| !key.starts_with("mcp-connector/")) {
+            self.raw(std::mem::replace(&mut lead, ",")).value(key).raw(":").raw(value.get());
+        }
+        self
     }
 
     fn text(&mut self, text: &str) -> &mut Self {
@@ -174,6 +226,6 @@ impl Reply {
 }
 
 /// What is between the brackets, if `json` is a list.
-fn items(json: &Bytes) -> Option<Bytes> {
+pub(super) fn items(json: &Bytes) -> Option<Bytes> {
     Some(json.slice_ref(json.strip_prefix(b"[")?.strip_suffix(b"]")?.trim_ascii()))
 }

@@ -54,7 +54,7 @@ pub(super) struct ReadOutput {
     _clients_own: Option<IgnoredAny>,
 }
 
-#[derive(Deserialize)]
+#[derive(Default, Deserialize)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 struct CallTool<'a> {
     name: String,
@@ -69,7 +69,16 @@ impl Exchange {
     pub(super) fn read_invocation(&self, params: &Object<'_>) -> Result<Invocation, Fault> {
         let name = params.text("name").ok_or_else(|| Fault::invalid("name must be a string"))?;
         let arguments = params.raw("arguments");
-        let read = match (self.surface, &*name) {
+        let read = match (&self.surface, &*name) {
+            (Surface::Connector(connector), name)
+                if name != READ_OUTPUT || !self.workspace.tools().caps_output(connector) =>
+            {
+                request(CallTool {
+                    name: format!("{connector}.{name}"),
+                    arguments,
+                    ..CallTool::default()
+                })
+            }
             (_, READ_OUTPUT) => own(READ_OUTPUT, arguments).map(Invocation::ReadOutput),
             (Surface::Search, SEARCH_TOOLS) => own(SEARCH_TOOLS, arguments).map(Invocation::Search),
             (Surface::Search, CALL_TOOL) => own(CALL_TOOL, arguments).and_then(request),
@@ -77,12 +86,7 @@ impl Exchange {
                 "There is no tool {:?} here. Find tools with {SEARCH_TOOLS}, and run them with {CALL_TOOL}.",
                 clean(other, 100)
             )),
-            (Surface::Tools, _) => request(CallTool {
-                name: name.into(),
-                arguments,
-                call_id: None,
-                _clients_own: None,
-            }),
+            _ => request(CallTool { name: name.into(), arguments, ..CallTool::default() }),
         };
         Ok(match read.unwrap_or_else(Invocation::Mistaken) {
             Invocation::Call(request, _) => {

@@ -62,7 +62,7 @@ struct Input {
 }
 
 /// What a request passes on to the server.
-struct Context(CallContext);
+pub(super) struct Context(pub(super) CallContext);
 
 impl<S: Sync> FromRequestParts<S> for Context {
     type Rejection = std::convert::Infallible;

@@ -6,6 +6,7 @@ mod connectors;
 mod extract;
 mod ledger;
 mod openapi;
+mod queries;
 mod reply;
 mod sessions;
 mod sign_in;
@@ -39,6 +40,7 @@ fn routes() -> Routes {
         ("sign-in", sign_in::routes()),
         ("tools", tools::routes()),
         ("calls", calls::routes()),
+        ("resources and prompts", queries::routes()),
         ("ledger", ledger::routes()),
         ("webhooks", webhooks::routes()),
         ("operations", crate::probes::routes().merge(crate::metrics::routes())),

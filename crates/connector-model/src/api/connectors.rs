@@ -40,6 +40,10 @@ pub struct ConnectorSpec {
     /// Which of the server's tools exist for agents.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub tools: Option<ToolFilter>,
+    /// Whether agents have the server's resources and prompts. By default they do, unless `tools`
+    /// or `providedArguments` restricts them, or release 0.1.0 stored the connector.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub resources_and_prompts: Option<bool>,
     /// Arguments that the application owns, on every call; any value may be `{"$expr": "…"}`.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub provided_arguments: BTreeMap<String, Value>,
@@ -163,6 +167,8 @@ pub struct ConnectorView<Spec = ConnectorSpec> {
     /// The program, if it runs one in place of a URL.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub command: Option<String>,
+    /// Whether agents have the server's resources and prompts, by that option or by its default.
+    pub serves_resources_and_prompts: bool,
     /// Whether it has a token.
     pub has_token: bool,
     /// The names of its headers.

@@ -3,13 +3,17 @@
 use std::{collections::BTreeMap, path::PathBuf, sync::Arc, time::Duration};
 
 use async_trait::async_trait;
+use futures_util::stream::BoxStream;
 use http::HeaderMap;
 pub use mcp_proto::Sent;
-use mcp_proto::{Arguments, InputRequired, Principal, Progress, ToolList, ToolResult};
+use mcp_proto::{
+    Arguments, Capabilities, Change, InputRequired, Principal, Progress, RpcError, ToolList,
+    ToolResult,
+};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use url::Url;
-use write_gate::Permit;
+use write_gate::{Permit, QueryPermit};
 
 use crate::Secret;
 
@@ -47,6 +51,8 @@ pub struct Endpoint {
     pub discover: bool,
     /// Whether a redirect within the origin may be followed.
     pub follow_redirects: bool,
+    /// Whether to tell the server that the views of MCP Apps can be shown.
+    pub apps: bool,
     /// The deadline of one call.
     pub call_timeout: Duration,
 }
@@ -106,6 +112,18 @@ pub enum Reply {
     },
 }
 
+/// A server's answer to a query.
+pub enum QueryReply {
+    /// Its result, as the server's bytes.
+    Complete(ToolResult),
+    /// Its questions.
+    InputRequired(InputRequired),
+    /// Its JSON-RPC error.
+    Rejected(RpcError),
+    /// The notices of a subscription, until either side ends it.
+    Subscribed(BoxStream<'static, Change>),
+}
+
 /// What a server says of itself.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
@@ -118,6 +136,12 @@ pub struct ServerInfo {
     pub protocol_version: String,
     /// Its advice on using its tools.
     pub instructions: Option<String>,
+    /// What it offers. A connector that release 0.1.0 built has none until it is built again.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub capabilities: Option<Capabilities>,
+    /// What else it says, such as its `title` and `icons`.
+    #[serde(default, skip_serializing_if = "serde_json::Map::is_empty")]
+    pub extra: serde_json::Map<String, serde_json::Value>,
 }
 
 /// A server's tools.
@@ -211,6 +235,14 @@ pub trait Peer: Send + Sync {
     /// Sends the permitted call. A read may be sent again; a write never is. Dropping the future
     /// cancels the call.
     async fn send(&self, permit: Permit, outbound: Outbound<'_>) -> Result<Reply, UpstreamError>;
+
+    /// Sends the permitted query. It may be sent again, and dropping the future cancels it.
+    async fn query(
+        &self,
+        permit: QueryPermit,
+        envelope: &Envelope,
+        answers: Option<&Answers>,
+    ) -> Result<QueryReply, UpstreamError>;
 
     /// Resolves when the tool list may have changed. It stays pending, reconnecting as needed, for
     /// as long as the server says nothing.

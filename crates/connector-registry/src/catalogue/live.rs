@@ -8,6 +8,7 @@ use std::{
 use classifier::Verdict;
 use connector_model::{
     Class, ListedTool, ToolFilter, limits::MAX_DESCRIPTION_CHARS, names::SEPARATOR,
+    ports::ServerInfo,
 };
 use mcp_proto::{Arguments, Digest, SetAside, Tool, text::clean};
 use serde_json::value::to_raw_value;
@@ -35,6 +36,10 @@ pub struct LiveTool {
     pub class: Class,
     /// Whether agents have it.
     pub enabled: bool,
+    /// False if only an MCP App's view is to call it.
+    pub(crate) is_for_model: bool,
+    /// Its place among the pins, which is its place in the server's list unless it has changed.
+    pub(crate) rank: usize,
     pub(crate) definition: Arc<Definition>,
     /// Of the definition that the server has now, pinned or not.
     pub(crate) fingerprint: Digest,
@@ -77,6 +82,8 @@ impl LiveTool {
             enabled: connector.tools.get(name).is_none_or(|setting| !setting.disabled),
             is_pinned_as_read: pinned.class(connector) == Class::Read,
             is_changed: now.is_some(),
+            is_for_model: pinned.tool.is_for_model(),
+            rank: 0,
             listed: OnceLock::new(),
             definition,
             fingerprint,
@@ -118,18 +125,35 @@ impl LiveTool {
     /// The tool as an agent is shown it.
     pub fn listed(&self) -> &Arc<ListedTool> {
         self.listed.get_or_init(|| {
-            let tool = self.definition.tool();
-            let schema = tool_schema::for_model(self.definition.agent_schema(tool.input_schema));
+            let tool = self.whole();
             Arc::new(ListedTool {
                 tool: self.qualified.clone(),
-                title: tool.title.as_ref().map(|title| clean(title, MAX_TITLE_CHARS)),
-                description: clean(&tool.description, MAX_DESCRIPTION_CHARS),
-                input_schema: to_raw_value(&schema).expect("a value serialises"),
+                title: tool.title,
+                description: tool.description,
+                input_schema: to_raw_value(&tool_schema::for_model(tool.input_schema))
+                    .expect("a value serialises"),
                 class: self.class,
                 destructive_hint: tool.annotations.as_ref().and_then(|it| it.destructive_hint),
                 open_world_hint: tool.annotations.as_ref().and_then(|it| it.open_world_hint),
             })
         })
+    }
+
+    /// Its pinned definition, without provided arguments and with its text made fit for a model.
+    pub(crate) fn whole(&self) -> Tool {
+        let tool = self.definition.tool();
+        Tool {
+            title: tool.title.as_ref().map(|title| clean(title, MAX_TITLE_CHARS)),
+            description: clean(&tool.description, MAX_DESCRIPTION_CHARS),
+            input_schema: tool_schema::cleaned(self.definition.agent_schema(tool.input_schema)),
+            output_schema: tool.output_schema.map(tool_schema::cleaned),
+            ..tool
+        }
+    }
+
+    /// Whether a model is shown it, where there are no Apps.
+    pub(crate) fn is_offered(&self) -> bool {
+        self.enabled && self.is_for_model
     }
 
     fn passes(&self, ToolFilter { allow, block }: &ToolFilter) -> bool {
@@ -146,6 +170,7 @@ pub(crate) struct LiveCatalogue {
     /// By alias and by name.
     positions: HashMap<SmolStr, usize>,
     pub(crate) set_aside: Vec<SetAside>,
+    pub(crate) server: ServerInfo,
     /// Whether the server wants a sign-in before it lists anything.
     pub(crate) is_locked: bool,
     index: OnceLock<Segment>,
@@ -159,12 +184,12 @@ impl LiveCatalogue {
     ) -> Self {
         let provided: Arc<[String]> = connector.spec.provided_arguments.keys().cloned().collect();
         let offered: HashMap<_, _> = catalogue.offered().map(|now| (&now.tool.name, now)).collect();
-        let mut tools: Vec<_> = (catalogue.tools.iter())
-            .map(|pinned| {
+        let mut tools: Vec<_> = (catalogue.tools.iter().enumerate())
+            .map(|(rank, pinned)| {
                 let unusable = catalogue.pending.as_ref().and_then(|now| now.unusable(pinned));
                 let now = offered.get(&pinned.tool.name).copied().or(unusable.as_ref());
                 let definition = definitions.share(Definition::new(&pinned.tool, provided.clone()));
-                LiveTool::new(connector, pinned, now, definition)
+                LiveTool { rank, ..LiveTool::new(connector, pinned, now, definition) }
             })
             .filter(|tool| connector.spec.tools.as_ref().is_none_or(|filter| tool.passes(filter)))
             .collect();
@@ -176,6 +201,7 @@ impl LiveCatalogue {
             positions: spellings.map(|(name, at)| (name.into(), at)).collect(),
             tools,
             set_aside: catalogue.set_aside.clone(),
+            server: catalogue.server.clone(),
             is_locked: catalogue.is_locked,
             index: OnceLock::new(),
         }

@@ -54,8 +54,7 @@ pub(crate) struct Pending {
 
 impl Pending {
     fn digest(&self) -> Digest {
-        let mut parts: Vec<_> =
-            self.offered.iter().map(|new| new.fingerprint.to_string()).collect();
+        let mut parts: Vec<_> = self.offered.iter().map(|new| new.version().to_string()).collect();
         parts.extend(self.removed.iter().cloned());
         parts.extend(self.set_aside.iter().map(|aside| format!("\0{}", aside.name)));
         parts.sort_unstable();
@@ -119,22 +118,43 @@ impl Catalogue {
 
     /// Keeps the pins, and makes pending how `listed` differs from them. Says whether that is news.
     pub(crate) fn compare(&mut self, listed: Self) -> bool {
+        let is_completed = self.complete(&listed);
         let (changes, pinned) =
-            (changes_between(&self.tools, &listed.tools), fingerprints(&self.tools));
+            (changes_between(&self.tools, &listed.tools), versions(&self.tools));
         let pending = (changes.count() > 0).then(|| Pending {
             offered: (listed.tools.into_iter())
-                .filter(|new| pinned.get(new.tool.name.as_str()) != Some(&new.fingerprint))
+                .filter(|new| pinned.get(new.tool.name.as_str()) != Some(&new.version()))
                 .collect(),
             removed: changes.removed,
             set_aside: listed.set_aside,
         });
         let earlier = std::mem::replace(&mut self.pending, pending);
-        earlier.as_ref().map(Pending::digest) != self.pending.as_ref().map(Pending::digest)
+        is_completed
+            || earlier.as_ref().map(Pending::digest) != self.pending.as_ref().map(Pending::digest)
+    }
+
+    /// Release 0.1.0 kept neither a server's capabilities nor what a definition has for clients, so
+    /// the first sight of those pins them. Says whether this was that.
+    fn complete(&mut self, listed: &Self) -> bool {
+        let is_partial = self.server.capabilities.is_none() && self.has_pins();
+        if !is_partial || listed.server.capabilities.is_none() {
+            return false;
+        }
+        let extras: HashMap<_, _> =
+            listed.tools.iter().map(|new| (new.fingerprint, &new.tool.extra)).collect();
+        for pinned in &mut self.tools {
+            pinned.tool.extra =
+                extras.get(&pinned.fingerprint).copied().cloned().unwrap_or_default();
+        }
+        self.server.capabilities = listed.server.capabilities;
+        self.server.extra.clone_from(&listed.server.extra);
+        true
     }
 
     /// Takes from a new build all that needs no review: the verdicts on unchanged definitions, and
     /// what the server says of itself.
     pub(crate) fn refresh(&mut self, listed: &Self) {
+        self.complete(listed);
         let verdicts: HashMap<_, _> =
             listed.tools.iter().map(|new| (new.fingerprint, &new.verdict)).collect();
         for pinned in &mut self.tools {
@@ -196,6 +216,12 @@ impl Record for Catalogue {
 }
 
 impl Pinned {
+    /// Changes with anything that a client is shown. The fingerprint, to which classes and
+    /// confirmations are bound, leaves out what only clients use.
+    pub(crate) fn version(&self) -> Digest {
+        if self.tool.extra.is_empty() { self.fingerprint } else { self.tool.whole_fingerprint() }
+    }
+
     /// Its class with the admin's choice applied, whatever its server has made of it since.
     pub(crate) fn class(&self, connector: &Connector) -> Class {
         class_of(connector, &self.tool.name, self.verdict.class, self.fingerprint)
@@ -219,12 +245,12 @@ pub(super) fn class_of(
 }
 
 pub(crate) fn changes_between(old: &[Pinned], new: &[Pinned]) -> ToolChanges {
-    let mut unmatched = fingerprints(old);
+    let mut unmatched = versions(old);
     let mut changes = ToolChanges::default();
-    for Pinned { tool, fingerprint, .. } in new {
+    for new @ Pinned { tool, .. } in new {
         match unmatched.remove(tool.name.as_str()) {
             None => changes.added.push(tool.name.clone()),
-            Some(before) if before != *fingerprint => changes.changed.push(tool.name.clone()),
+            Some(before) if before != new.version() => changes.changed.push(tool.name.clone()),
             Some(_) => {}
         }
     }
@@ -233,6 +259,44 @@ pub(crate) fn changes_between(old: &[Pinned], new: &[Pinned]) -> ToolChanges {
     changes
 }
 
+fn versions(tools: &[Pinned]) -> HashMap<&str, Digest> {
+    tools.iter().map(|pinned| (pinned.tool.name.as_str(), pinned.version())).collect()
+}
+
 fn fingerprints(tools: &[Pinned]) -> HashMap<&str, Digest> {
     tools.iter().map(|pinned| (pinned.tool.name.as_str(), pinned.fingerprint)).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn catalogue(rest_of_tool: &str, knows_capabilities: bool) -> Catalogue {
+        let tool = Tool::parse(&format!(r#"{{"name":"get_chart"{rest_of_tool}}}"#)).unwrap();
+        let verdict = Verdict { class: Class::Read, reason: String::new() };
+        let capabilities = knows_capabilities.then(Default::default);
+        Catalogue {
+            key: String::new(),
+            connector: String::new(),
+            owner: None,
+            server: ServerInfo { capabilities, ..ServerInfo::default() },
+            tools: vec![Pinned { fingerprint: tool.fingerprint(), tool, verdict }],
+            set_aside: Vec::new(),
+            pending: None,
+            is_locked: false,
+        }
+    }
+
+    #[test]
+    fn pins_of_the_first_release_gain_their_meta_once_and_keep_their_fingerprints() {
+        let mut pins = catalogue("", false);
+        let fingerprint = pins.tools[0].fingerprint;
+        assert!(pins.compare(catalogue(r#","_meta":{"view":1}"#, true)));
+        assert!(pins.pending.is_none());
+        assert_eq!(pins.tools[0].tool.fingerprint(), fingerprint);
+
+        pins.compare(catalogue(r#","_meta":{"view":2}"#, true));
+        assert_eq!(pins.changes().changed, ["get_chart"]);
+        assert_eq!(pins.tools[0].tool.extra["_meta"]["view"], 1);
+    }
 }

@@ -12,6 +12,7 @@ use std::{
 use connector_directory::{Caller, Edit};
 use connector_model::{
     Error, Event, Result, ToolChanges,
+    limits::SEARCH_WAIT,
     ports::{Expect, Peer},
     records::{Record, Stored},
 };
@@ -19,7 +20,11 @@ use tokio::time::{sleep, timeout};
 
 use super::{Client, ListingError, listing::too_slow};
 use crate::{
-    Registry, catalogue::Catalogue, connectors::Connector, sessions::Session, tenant::Tenant,
+    Registry,
+    catalogue::{Catalogue, LiveCatalogue},
+    connectors::Connector,
+    sessions::Session,
+    tenant::Tenant,
 };
 
 /// Listings in one check. Only a server that changes its tools without end needs more than two.
@@ -70,6 +75,17 @@ impl Client {
         let patience = self.connector.sessions.call_timeout();
         let checked = timeout(patience, checking).await.map_err(|_| too_slow(patience))?;
         checked.map_err(Error::from)?
+    }
+
+    /// Release 0.1.0 pinned less of a server, and the first check since then adds the rest. This
+    /// makes sure of that check, and fails as stale if it has changed the catalogue.
+    pub(crate) async fn complete_pins(&self, catalogue: &LiveCatalogue) -> Result<()> {
+        let is_partial = catalogue.server.capabilities.is_none() && !catalogue.is_locked;
+        if is_partial && !self.is_watched() {
+            // A server that is down leaves the pins as they are, and they can still be shown.
+            let _ = timeout(SEARCH_WAIT, Box::pin(self.check_once())).await;
+        }
+        if is_partial && !self.tenant.is_newest() { Err(Error::Stale) } else { Ok(()) }
     }
 
     async fn store_changes(&self, catalogue: &Stored<Catalogue>) -> Result<()> {
@@ -208,9 +224,6 @@ impl Watcher {
         let connector = tenant.connector(&self.connector)?.clone();
         let client = Client::new(tenant, connector).await?;
         let session = self.session.upgrade().ok_or(Error::Stale)?;
-        let is_ours = client.connector.sessions.holds(&session)
-            && session.owner == client.access.owner
-            && !session.is_erased(&client.tenant);
-        is_ours.then_some(client).ok_or(Error::Stale)
+        client.would_use(&session).then_some(client).ok_or(Error::Stale)
     }
 }

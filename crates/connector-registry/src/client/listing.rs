@@ -4,9 +4,11 @@ use std::{collections::HashSet, sync::Arc, time::Duration};
 
 use connector_model::{
     Error, Paging, Result,
-    limits::{LISTING_TIMEOUT, MAX_DESCRIPTION_CHARS, MAX_SAMPLED_CATALOGUES},
+    limits::{
+        LISTING_TIMEOUT, MAX_DESCRIPTION_CHARS, MAX_SAMPLED_CATALOGUES, MAX_SERVER_INFO_BYTES,
+    },
     ports::{Envelope, Expect, Fault, Listing, ServerInfo, UpstreamError},
-    records::{Record, Stored},
+    records::{Record, Stored, encode},
 };
 use mcp_proto::text::clean;
 use tokio::time::timeout;
@@ -114,7 +116,10 @@ impl Client {
             ) => self.note_credential(Some(error), false),
             Err(_) => {}
         }
-        let Listing { server, list } = listed?;
+        let Listing { mut server, list } = listed?;
+        if encode(&server.extra).len() > MAX_SERVER_INFO_BYTES {
+            server.extra.clear();
+        }
         let (name, classifier) = (self.connector.name(), &self.tenant.registry.ports().classifier);
         let (tools, set_aside) = classify(name, list, &**classifier, known).await?;
         let label = |text: Option<String>| text.map(|text| clean(&text, MAX_LABEL_CHARS));

@@ -69,9 +69,15 @@ pub(crate) enum ListingError {
     Service(#[from] Error),
 }
 
+impl From<Busy> for UpstreamError {
+    fn from(busy: Busy) -> Self {
+        Self::NotSent { fault: Fault::Service, message: busy.to_string() }
+    }
+}
+
 impl From<Busy> for ListingError {
     fn from(busy: Busy) -> Self {
-        UpstreamError::NotSent { fault: Fault::Service, message: busy.to_string() }.into()
+        UpstreamError::from(busy).into()
     }
 }
 
@@ -105,6 +111,13 @@ impl Client {
 
     pub(crate) fn session(&self) -> Result<Arc<Session>, Busy> {
         self.connector.sessions.get(&self.tenant, &self.access)
+    }
+
+    /// Whether `session` is still the one that the caller would be given.
+    pub(crate) fn would_use(&self, session: &Arc<Session>) -> bool {
+        self.connector.sessions.holds(session)
+            && session.owner == self.access.owner
+            && !session.is_erased(&self.tenant)
     }
 
     /// Adds the caller's own token to the connector's headers, if there is one.

@@ -74,6 +74,7 @@ impl LiveConnector {
                 Target::Command(command) => Some(command.program.clone()),
                 Target::Url(_) => None,
             },
+            serves_resources_and_prompts: record.serves_queries(),
             has_token: record.spec.token.is_some(),
             header_names: record.spec.headers.keys().cloned().collect(),
             auth_secrets: options::auth_secrets(record.spec.auth.as_ref()),

@@ -54,6 +54,9 @@ pub(crate) struct Connector {
     /// Whether the tools have changed again since then.
     #[serde(default)]
     pub(crate) has_unannounced_changes: bool,
+    /// False if it was added when only tools passed, so that an upgrade exposes nothing more.
+    #[serde(default)]
+    may_serve_queries: bool,
     pub(super) created: Timestamp,
 }
 
@@ -132,6 +135,7 @@ impl Connector {
             refusal: None,
             announced_at: None,
             has_unannounced_changes: false,
+            may_serve_queries: true,
             created,
         }
     }
@@ -169,6 +173,7 @@ impl Connector {
             return Self {
                 option_changes,
                 has_user_credentials,
+                may_serve_queries: self.may_serve_queries,
                 ..Self::new(spec, target, self.created)
             };
         }
@@ -180,6 +185,14 @@ impl Connector {
             (revised.settings_id, revised.refusal) = (random_id(""), None);
         }
         revised
+    }
+
+    /// Whether agents have its resources and prompts. Those could be a way around a tool filter, or
+    /// around provided arguments that confine the tools to one customer's data.
+    pub(crate) fn serves_queries(&self) -> bool {
+        let ConnectorSpec { resources_and_prompts, tools, provided_arguments, .. } = &self.spec;
+        let is_unrestricted = tools.is_none() && provided_arguments.is_empty();
+        resources_and_prompts.unwrap_or(self.may_serve_queries && is_unrestricted)
     }
 
     pub(crate) fn auth_scope(&self) -> Option<AuthScope> {

@@ -45,6 +45,8 @@ pub(super) struct StoredOptions {
     max_in_flight: Option<u32>,
     #[serde(skip_serializing_if = "Option::is_none")]
     max_processes: Option<u32>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    resources_and_prompts: Option<bool>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -116,7 +118,8 @@ macro_rules! convert {
 
 convert!(ConnectorSpec, StoredOptions:
     name url description token headers protocol_version_discovery provided_arguments approval
-    forward_principal visible_when max_output_bytes timeout_seconds max_in_flight max_processes,
+    forward_principal visible_when max_output_bytes timeout_seconds max_in_flight max_processes
+    resources_and_prompts,
     nested auth tools);
 convert!(ToolFilter, StoredFilter: allow block);
 convert!(Auth, StoredAuth:

@@ -95,6 +95,7 @@ impl SessionPool {
                 target: target.clone(),
                 discover: spec.protocol_version_discovery.unwrap_or(true),
                 follow_redirects: !spec.forward_principal,
+                apps: connector.serves_queries(),
                 call_timeout: Duration::from_secs(seconds.into()),
             },
             connector: connector.name().into(),
@@ -197,6 +198,10 @@ impl SessionPool {
         let open = self.open.read();
         let session = open.get(owner.map(|owner| &owner.user));
         session.is_some_and(|session| session.owner.as_ref() == owner && session.is_watched())
+    }
+
+    pub(crate) fn is_open_for(&self, user: Option<&Arc<str>>) -> bool {
+        self.open.read().get(user).is_some()
     }
 
     pub(crate) fn holds(&self, session: &Arc<Session>) -> bool {

@@ -83,7 +83,7 @@ fn drift_in(catalogues: &[Stored<Catalogue>]) -> DriftView {
             catalogue.tools.iter().map(|old| (&old.tool.name, &old.tool)).collect();
         let offered = pending.offered.iter().map(|new| (&new.tool.name, Some(new)));
         for (name, new) in offered.chain(pending.removed.iter().map(|name| (name, None))) {
-            let fingerprint = new.map(|new| new.fingerprint.to_string()).unwrap_or_default();
+            let fingerprint = new.map(|new| new.version().to_string()).unwrap_or_default();
             changes.entry((name.clone(), fingerprint)).or_insert_with(|| Drift {
                 name: name.clone(),
                 before: pinned.get(name).copied().cloned(),

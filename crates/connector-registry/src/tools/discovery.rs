@@ -43,10 +43,13 @@ impl Tools {
         Ok(self.visible_connectors().map(summary).collect())
     }
 
-    /// Changes when the caller's connectors or their tools may have. It asks no server.
-    pub async fn stamp(&self) -> Result<u64> {
+    /// Changes when the caller's connectors or their tools may have, or `only` one's. It asks no
+    /// server.
+    pub async fn stamp(&self, only: Option<&str>) -> Result<u64> {
         let mut stamp = DefaultHasher::new();
-        for connector in self.visible_connectors() {
+        for connector in
+            self.visible_connectors().filter(|it| only.is_none_or(|only| only == it.name()))
+        {
             let access = Client::new(self.0.clone(), connector.clone()).await?.access;
             let credential = access.owner.as_ref().map(|owner| &owner.id);
             (connector.name(), connector.record.revision, credential).hash(&mut stamp);
@@ -58,7 +61,8 @@ impl Tools {
     pub async fn list(&self, paging: &Paging) -> Result<Page<Arc<ListedTool>>> {
         let offers = self.catalogues().await?;
         let tools = offers.iter().flat_map(|(_, catalogue)| &catalogue.tools);
-        let page = Page::by_name(tools.filter(|tool| tool.enabled), paging, |tool| &tool.qualified);
+        let page =
+            Page::by_name(tools.filter(|tool| tool.is_offered()), paging, |tool| &tool.qualified);
         Ok(page?.map(|tool| tool.listed().clone()))
     }
 
@@ -81,12 +85,13 @@ impl Tools {
         let segments: Vec<_> =
             offers.iter().map(|(of, catalogue)| catalogue.index(&of.record)).collect();
         let at = |offer: usize, tool: usize| &offers[offer].1.tools[tool];
-        let hits =
-            tool_search::search(&segments, query, limit, |offer, tool| at(offer, tool).enabled);
+        let hits = tool_search::search(&segments, query, limit, |offer, tool| {
+            at(offer, tool).is_offered()
+        });
         // The index knows the servers' names, and not our aliases.
         let named = split_tool(query.trim()).and_then(|(connector, tool)| {
             let (_, catalogue) = offers.iter().find(|(of, _)| of.name() == connector)?;
-            catalogue.get(tool).filter(|tool| tool.enabled)
+            catalogue.get(tool).filter(|tool| tool.is_offered())
         });
         let others = hits.iter().map(|hit| at(hit.segment, hit.tool));
         let others =

@@ -3,10 +3,12 @@
 mod allow_list;
 mod changes;
 mod discovery;
+mod mirror;
 mod review;
 
 pub use allow_list::edit_allow_list;
 pub(crate) use allow_list::{Classes, is_allow_listed, prune_allow_list, tidy_allow_list};
+pub use mirror::Mirror;
 
 use crate::tenant::Tenant;
 

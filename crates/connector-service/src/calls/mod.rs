@@ -37,6 +37,7 @@ pub use follow::Attendant;
 use follow::{Claim, Follower, WaitUntil};
 use gate::Halt;
 pub use output::UNTRUSTED_LABEL;
+pub(crate) use policy::strictest;
 pub use pulse::Pulse;
 pub use request::CallContext;
 use request::Intent;

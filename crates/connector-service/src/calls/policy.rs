@@ -85,16 +85,21 @@ async fn ask_each(
         call_id: &intent.call_id,
         cancel: &cancel,
     };
+    Ok(strictest(&policies, &request).await)
+}
+
+/// A policy that is too slow asks a person.
+pub(crate) async fn strictest(policies: &[&dyn Policy], request: &PolicyRequest<'_>) -> Answer {
     let mut strictest = Answer::NotApplicable;
-    for policy in policies {
-        let answer = tokio::time::timeout(POLICY_TIMEOUT, write_gate::consult(policy, &request));
+    for &policy in policies {
+        let answer = tokio::time::timeout(POLICY_TIMEOUT, write_gate::consult(policy, request));
         match answer.await.unwrap_or(Answer::UserApproval) {
-            denied @ Answer::Denied(_) => return Ok(denied),
+            denied @ Answer::Denied(_) => return denied,
             Answer::UserApproval => strictest = Answer::UserApproval,
             Answer::Approved | Answer::NotApplicable => {}
         }
     }
-    Ok(strictest)
+    strictest
 }
 
 pub(super) fn remember_approval(

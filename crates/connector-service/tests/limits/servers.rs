@@ -7,7 +7,7 @@ use connector_service::ports::*;
 use mcp_proto::{ToolList, ToolResult};
 use serde_json::json;
 use url::Url;
-use write_gate::Permit;
+use write_gate::{Permit, QueryPermit};
 
 use crate::{
     clock::skip,
@@ -74,6 +74,15 @@ impl Peer for Server {
         }
         let result = json!({ "content": [{ "type": "text", "text": "item ".repeat(200) }] });
         Ok(Reply::Complete(ToolResult::parse(result.to_string().into()).unwrap()))
+    }
+
+    async fn query(
+        &self,
+        _: QueryPermit,
+        _: &Envelope,
+        _: Option<&Answers>,
+    ) -> Result<QueryReply, UpstreamError> {
+        Err(UpstreamError::misconfigured("this server has only tools"))
     }
 
     async fn tools_changed(&self, _: &Envelope) {

@@ -159,6 +159,7 @@ async fn assert_first_format_is_read(target: Builder) {
     let operator = gateway.operator();
     assert_eq!(operator.get("").await.ok()["writeAllowList"], json!(["shop.create_order"]));
     assert_eq!(operator.get("connectors/shop").await.ok()["state"], "ready");
+    assert_eq!(operator.get("connectors/shop").await.ok()["servesResourcesAndPrompts"], false);
     assert_eq!(
         operator.get("connectors/shop/tools").await.ok()["tools"].as_array().unwrap().len(),
         5

@@ -10,6 +10,7 @@ mod repair;
 mod rpc;
 mod text;
 mod tools;
+mod uris;
 
 use proptest::{prelude::*, test_runner::RngSeed};
 use serde_json::Value;

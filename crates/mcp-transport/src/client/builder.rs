@@ -44,6 +44,12 @@ impl ClientBuilder {
         self
     }
 
+    /// Tells servers that the client can show the views of MCP Apps.
+    pub fn apps(mut self, enabled: bool) -> Self {
+        self.settings.apps = enabled;
+        self
+    }
+
     /// Changes the deadlines.
     pub fn timeouts(mut self, timeouts: Timeouts) -> Self {
         self.settings.timeouts = timeouts;

@@ -75,7 +75,7 @@ impl Client {
                     return Ok(ToolReply::InputRequired(self.questions.hold(open)));
                 }
                 Inbound::Question { id, .. } => id,
-                Inbound::Subscribed => continue,
+                Inbound::Subscribed { .. } => continue,
             };
             exchange.refuse(&unanswerable).await;
         }

@@ -4,13 +4,13 @@ use std::{sync::Arc, time::Duration};
 
 use bytes::Bytes;
 use futures_util::FutureExt;
-use mcp_proto::{Redactor, Revision, RpcError, ToolReply, meta, method};
+use mcp_proto::{Capabilities, Redactor, Revision, RpcError, ToolReply, meta, method};
 use serde_json::{Value, json};
 
 use crate::{
     ErrorKind, HttpError, ServerInfo,
     link::{Exchange, Link, Outbound, Request},
-    secrets::redact_text,
+    secrets::{redact_text, redact_value},
 };
 
 /// A link whose server has been greeted.
@@ -26,6 +26,7 @@ impl Session {
         for text in [&mut server.name, &mut server.version, &mut server.instructions] {
             redact_text(text, redactor);
         }
+        server.extra.values_mut().for_each(|value| redact_value(value, redactor));
         server
     }
 }
@@ -113,6 +114,8 @@ async fn ask(
 fn session(link: &Arc<Link>, revision: Revision, identity: &Value, result: &Value) -> Session {
     link.set_revision(Some(revision));
     let text = |value: &Value| value.as_str().map(str::to_owned);
+    let mut extra = identity.as_object().cloned().unwrap_or_default();
+    extra.retain(|key, _| key != "name" && key != "version");
     let server = ServerInfo {
         revision,
         transport: link.transport(),
@@ -120,6 +123,8 @@ fn session(link: &Arc<Link>, revision: Revision, identity: &Value, result: &Valu
         version: text(&identity["version"]),
         instructions: text(&result["instructions"]),
         announces_changes: result["capabilities"]["tools"]["listChanged"] == true,
+        capabilities: Capabilities::parse(&result["capabilities"]),
+        extra,
     };
     Session { link: link.clone(), server: server.into() }
 }

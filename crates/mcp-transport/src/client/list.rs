@@ -3,7 +3,7 @@
 use std::{collections::HashSet, sync::Arc, time::Duration};
 
 use http::HeaderMap;
-use mcp_proto::{Digest, Listing, Redactor, Sent, Tool, ToolList, ToolPage};
+use mcp_proto::{Digest, Listing, Redactor, RpcError, Sent, Tool, ToolList, ToolPage};
 use tokio::time::Instant;
 
 use super::{
@@ -61,10 +61,14 @@ impl Client {
     async fn list(&self, outbound: &Arc<Outbound>) -> Result<Catalog, ErrorKind> {
         let redactor = &*self.secrets.for_answers(&outbound.headers);
         let attempt = |session: Session| async move {
-            Ok(Catalog {
-                list: pages(&session.link, outbound, redactor).await?,
-                server: session.server_info(redactor),
-            })
+            let list = match pages(&session.link, outbound, redactor).await {
+                // Some servers have tools that they do not declare, so each is asked.
+                Err(error) if session.server.capabilities.tools.is_none() && is_unknown(&error) => {
+                    ToolList::default()
+                }
+                list => list?,
+            };
+            Ok(Catalog { list, server: session.server_info(redactor) })
         };
         self.sessions.with(Resend::Allowed, outbound, attempt).await
     }
@@ -86,7 +90,7 @@ impl Client {
             }
             tokio::select! {
                 _ = hints.changed() => {}
-                error = ended(&mut subscription) => return Err(error),
+                error = Exchange::ended(subscription.as_mut()) => return Err(error),
             }
             // A server that cries wolf is listed less and less often.
             tokio::time::sleep_until(compared + pace.after(compared.elapsed())).await;
@@ -106,29 +110,18 @@ async fn subscribe(
         link.set_standing_headers(&outbound.headers);
         link.listen().await;
     } else if session.server.announces_changes {
-        let mut subscription = Exchange::new(link, Request::Listen, outbound)?;
+        let mut subscription = Exchange::new(link, Request::Listen(None), outbound)?;
         return match subscription.next().await? {
             Inbound::Reply { outcome: Err(error), .. } => Err(error),
-            Inbound::Reply { .. } => Err(subscription_ended()),
+            Inbound::Reply { .. } => Err(ErrorKind::subscription_ended()),
             _ => Ok(Some(subscription)),
         };
     }
     Ok(None)
 }
 
-async fn ended(subscription: &mut Option<Exchange>) -> ErrorKind {
-    let Some(subscription) = subscription else { return std::future::pending().await };
-    loop {
-        match subscription.next().await {
-            Ok(Inbound::Reply { .. }) => return subscription_ended(),
-            Ok(_) => {}
-            Err(error) => return error,
-        }
-    }
-}
-
-fn subscription_ended() -> ErrorKind {
-    ErrorKind::Closed("it ended the subscription".into())
+fn is_unknown(error: &ErrorKind) -> bool {
+    error.rpc().is_some_and(|error| error.code == RpcError::METHOD_NOT_FOUND)
 }
 
 async fn pages(
@@ -181,7 +174,8 @@ fn is_end(error: &ErrorKind, cursor: Option<&serde_json::Value>, link: &Link) ->
 /// The same for lists that differ only in order.
 fn fingerprint(list: &ToolList) -> Digest {
     let set_aside = list.set_aside.iter().map(|tool| Digest::of([&tool.name, &tool.reason]));
-    let mut parts: Vec<_> = list.tools.iter().map(Tool::fingerprint).chain(set_aside).collect();
+    let mut parts: Vec<_> =
+        list.tools.iter().map(Tool::whole_fingerprint).chain(set_aside).collect();
     parts.sort_unstable_by(|left, right| left.as_ref().cmp(right.as_ref()));
     Digest::of(parts)
 }

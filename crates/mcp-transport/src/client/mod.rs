@@ -5,6 +5,7 @@ mod calls;
 mod handshake;
 mod list;
 mod negotiate;
+mod queries;
 mod questions;
 mod sessions;
 mod sources;
@@ -16,6 +17,7 @@ use handshake::{Session, within};
 use http::HeaderMap;
 use mcp_proto::{Digest, Sent};
 use parking_lot::Mutex;
+pub use queries::QueryRound;
 pub use sources::{ArgumentSource, HeaderSource, Purpose, SourceError, TokenSource};
 
 use crate::{

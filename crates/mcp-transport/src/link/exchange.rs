@@ -37,7 +37,7 @@ impl Exchange {
         let encoded = request.encode(id, link.revision(), &link.settings);
         let role = match request {
             Request::Call(_) => Role::Call,
-            Request::Listen => Role::Subscription,
+            Request::Listen(_) => Role::Subscription,
             _ => Role::Other,
         };
         let is_cancellable = !matches!(request, Request::Discover | Request::Initialize(_));
@@ -90,7 +90,19 @@ impl Exchange {
             match self.next().await? {
                 Inbound::Reply { outcome, .. } => return outcome,
                 Inbound::Question { id, .. } => self.refuse(&id).await,
-                Inbound::Progress { .. } | Inbound::Subscribed => {}
+                Inbound::Progress { .. } | Inbound::Subscribed { .. } => {}
+            }
+        }
+    }
+
+    /// Resolves when a subscription is over; with none, never.
+    pub(crate) async fn ended(subscription: Option<&mut Self>) -> ErrorKind {
+        let Some(subscription) = subscription else { return std::future::pending().await };
+        loop {
+            match subscription.next().await {
+                Ok(Inbound::Reply { .. }) => return ErrorKind::subscription_ended(),
+                Ok(_) => {}
+                Err(error) => return error,
             }
         }
     }

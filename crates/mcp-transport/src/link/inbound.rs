@@ -4,7 +4,8 @@ use std::collections::VecDeque;
 
 use bytes::Bytes;
 use mcp_proto::{
-    Message, MessageError, Object, Progress, RequestId, RpcError, ToolReply, meta, method,
+    Change, Message, MessageError, Object, Progress, Raw, RequestId, RpcError, ToolReply, meta,
+    method,
 };
 use serde_json::{Value, value::RawValue};
 
@@ -26,7 +27,11 @@ pub(crate) enum Inbound {
         params: Value,
     },
     /// `subscriptions/listen` is in force.
-    Subscribed,
+    Subscribed {
+        id: Option<u64>,
+        /// Whether it covers any single resource.
+        has_resources: bool,
+    },
 }
 
 /// Any message.
@@ -35,6 +40,7 @@ pub(super) enum Received {
     /// A request that the link answers by itself, with these bytes.
     Answerable(Vec<u8>),
     ToolsChanged,
+    Changed(Change),
 }
 
 /// Adds the messages in `bytes` to `queue`, after a repair if they need one.
@@ -89,12 +95,21 @@ fn reduce(message: Message<'_>) -> Option<Received> {
         },
         Message::Notification { method, params } => match &*method {
             method::PROGRESS => progress(&params)?,
-            method::ACKNOWLEDGED => Inbound::Subscribed,
+            method::ACKNOWLEDGED => subscribed(&params),
             method::TOOLS_CHANGED => return Some(Received::ToolsChanged),
-            _ => return None,
+            other => return Change::parse(other, &params).map(Received::Changed),
         },
     };
     Some(Received::ForRequest(inbound))
+}
+
+fn subscribed(params: &Object<'_>) -> Inbound {
+    let id = params.object("_meta").and_then(|meta| meta.raw(meta::SUBSCRIPTION_ID));
+    let resources = params.object("notifications").and_then(|it| it.raw("resourceSubscriptions"));
+    Inbound::Subscribed {
+        id: id.and_then(RequestId::from_raw).and_then(|id| id.number()),
+        has_resources: resources.and_then(Raw::objects).is_some_and(|mut it| it.next().is_some()),
+    }
 }
 
 fn progress(params: &Object<'_>) -> Option<Inbound> {

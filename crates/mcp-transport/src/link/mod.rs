@@ -11,6 +11,7 @@ mod request;
 mod router;
 mod stdio;
 mod streamable;
+mod topics;
 
 use std::{
     collections::VecDeque,
@@ -69,6 +70,7 @@ pub(crate) struct Link {
     standing_headers: Mutex<HeaderMap>,
     next_id: AtomicU64,
     router: Router,
+    topics: topics::Topics,
     /// Changes when the tools may have, or the link is retired.
     hints: watch::Sender<()>,
     is_listening: AtomicBool,
@@ -95,6 +97,7 @@ impl Link {
             standing_headers: extra.clone().into(),
             next_id: AtomicU64::new(1),
             router: Router::default(),
+            topics: topics::Topics::default(),
             hints: watch::Sender::default(),
             is_listening: AtomicBool::default(),
             is_retired: AtomicBool::default(),
@@ -235,6 +238,10 @@ impl Link {
                 Received::Answerable(answer) => answer,
                 Received::ToolsChanged => {
                     self.hint();
+                    continue;
+                }
+                Received::Changed(change) => {
+                    self.topics.announce(&change);
                     continue;
                 }
                 Received::ForRequest(inbound) => {

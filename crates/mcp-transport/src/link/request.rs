@@ -2,11 +2,11 @@
 
 use bytes::Bytes;
 use http::{HeaderName, HeaderValue};
-use mcp_proto::{Revision, header, meta, method};
+use mcp_proto::{Arguments, Revision, Topic, header, meta, method};
 use serde::Serialize;
 use serde_json::Value;
 
-use crate::{Call, Resend, settings::Settings};
+use crate::{Call, QueryRound, Resend, settings::Settings};
 
 const METHOD: HeaderName = HeaderName::from_static(header::METHOD);
 const NAME: HeaderName = HeaderName::from_static(header::NAME);
@@ -17,9 +17,14 @@ pub(crate) enum Request<'a> {
     Discover,
     Initialize(Revision),
     Ping,
-    List { cursor: Option<&'a Value> },
-    Listen,
+    List {
+        cursor: Option<&'a Value>,
+    },
+    /// With no topic, for changes to the tools.
+    Listen(Option<&'a Topic>),
+    Unsubscribe(&'a str),
     Call(&'a Call<'a>),
+    Query(&'a QueryRound<'a>),
 }
 
 /// A request ready for any wire.
@@ -44,8 +49,18 @@ impl Request<'_> {
             Self::Initialize(_) => method::INITIALIZE,
             Self::Ping => method::PING,
             Self::List { .. } => method::LIST_TOOLS,
-            Self::Listen => method::LISTEN,
+            Self::Listen(_) => method::LISTEN,
+            Self::Unsubscribe(_) => method::UNSUBSCRIBE,
+            Self::Query(round) => round.query.method(),
             Self::Call(_) => method::CALL_TOOL,
+        }
+    }
+
+    fn traceparent(&self) -> Option<&str> {
+        match self {
+            Self::Call(call) => call.traceparent,
+            Self::Query(round) => round.traceparent,
+            _ => None,
         }
     }
 
@@ -72,7 +87,19 @@ impl Request<'_> {
             Self::List { cursor: Some(cursor) } => {
                 json.value("cursor", cursor);
             }
-            Self::Listen => {
+            Self::Listen(Some(topic)) => {
+                json.value("notifications", topic.filter());
+            }
+            Self::Unsubscribe(uri) => {
+                json.value("uri", uri);
+            }
+            Self::Query(round) => {
+                for (key, value) in round.query.params().iter() {
+                    json.value(key, value);
+                }
+                json.answers(round.input_responses, round.request_state);
+            }
+            Self::Listen(None) => {
                 json.raw("notifications", r#"{"toolsListChanged":true}"#);
             }
             Self::Initialize(revision) => {
@@ -82,21 +109,14 @@ impl Request<'_> {
             }
             Self::Call(call) => {
                 call.arguments.write(json.value("name", &call.tool.name).key("arguments"));
-                if let Some(responses) = call.input_responses {
-                    responses.write(json.key("inputResponses"));
-                }
-                if let Some(state) = call.request_state {
-                    json.value("requestState", state);
-                }
+                json.answers(call.input_responses, call.request_state);
             }
         }
     }
 
     fn write_meta(self, json: &mut Writer, id: u64, modern: Option<Revision>, settings: &Settings) {
-        let (wants_progress, traceparent) = match self {
-            Self::Call(call) => (call.progress.is_some(), call.traceparent),
-            _ => (false, None),
-        };
+        let wants_progress = matches!(self, Self::Call(call) if call.progress.is_some());
+        let traceparent = self.traceparent();
         if modern.is_none() && !wants_progress && traceparent.is_none() {
             return;
         }
@@ -120,15 +140,20 @@ impl Request<'_> {
         if is_modern {
             headers.push((METHOD, HeaderValue::from_static(self.method())));
         }
-        let Self::Call(call) = self else { return headers };
         let encoded = |value: &str| HeaderValue::from_str(&header::encode(value)).ok();
-        if is_modern {
-            headers.extend(encoded(&call.tool.name).map(|name| (NAME, name)));
-            for (name, value) in header::params(call.tool, call.arguments) {
-                headers.extend(HeaderName::try_from(name).ok().zip(encoded(&value)));
+        match self {
+            Self::Call(call) if is_modern => {
+                headers.extend(encoded(&call.tool.name).map(|name| (NAME, name)));
+                for (name, value) in header::params(call.tool, call.arguments) {
+                    headers.extend(HeaderName::try_from(name).ok().zip(encoded(&value)));
+                }
             }
+            Self::Query(round) if is_modern => {
+                headers.extend(round.query.name().and_then(encoded).map(|name| (NAME, name)));
+            }
+            _ => {}
         }
-        headers.extend(call.traceparent.and_then(encoded).map(|value| (TRACEPARENT, value)));
+        headers.extend(self.traceparent().and_then(encoded).map(|value| (TRACEPARENT, value)));
         headers
     }
 }
@@ -143,6 +168,15 @@ impl Writer {
             self.0.extend_from_slice(part);
         }
         &mut self.0
+    }
+
+    fn answers(&mut self, responses: Option<&Arguments>, state: Option<&str>) {
+        if let Some(responses) = responses {
+            responses.write(self.key("inputResponses"));
+        }
+        if let Some(state) = state {
+            self.value("requestState", state);
+        }
     }
 
     fn open(&mut self, key: &str) {

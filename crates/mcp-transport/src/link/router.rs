@@ -68,7 +68,8 @@ impl Router {
         let (waiter, kept) = match &message {
             Inbound::Reply { id, .. } => (id.and_then(|id| state.waiters.get(&id)), 0),
             Inbound::Question { .. } => (only(Role::Call), 1),
-            Inbound::Subscribed => (only(Role::Subscription), 1),
+            Inbound::Subscribed { id: Some(id), .. } => (state.waiters.get(id), 1),
+            Inbound::Subscribed { id: None, .. } => (only(Role::Subscription), 1),
             Inbound::Progress { token, .. } => {
                 (token.and_then(|id| state.waiters.get(&id)), KEPT_FOR_QUESTIONS)
             }

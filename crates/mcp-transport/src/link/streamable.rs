@@ -66,6 +66,7 @@ impl Post {
                 }
                 Some(Received::ForRequest(inbound)) => return Ok(inbound),
                 Some(Received::ToolsChanged) => self.link.hint(),
+                Some(Received::Changed(change)) => self.link.topics.announce(&change),
                 Some(Received::Answerable(answer)) => {
                     Box::pin(self.link.tell_quietly(answer, &self.outbound.headers)).await;
                 }

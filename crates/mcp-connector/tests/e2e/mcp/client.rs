@@ -49,7 +49,7 @@ impl Mcp {
     }
 
     async fn with_capabilities(rest: &Rest, path: &str, era: Era, capabilities: Value) -> Self {
-        Self::greet(rest, path, era, json!({ "capabilities": capabilities })).await
+        Self::greet(rest, path, era, json!({ "capabilities": capabilities, "clientInfo": { "name": "test", "version": "1" } })).await
     }
 
     async fn greet(rest: &Rest, path: &str, era: Era, mut hello: Value) -> Self {
@@ -90,7 +90,9 @@ impl Mcp {
                 params["_meta"][meta::CLIENT_INFO] = info.clone();
             }
             request = request.header("mcp-method", method);
-            if let Some(name) = params["name"].as_str() {
+            if let Some(name) =
+                mcp_proto::method::named_by(method).and_then(|key| params[key].as_str())
+            {
                 request = request.header("mcp-name", name);
             }
         }
@@ -108,6 +110,12 @@ impl Mcp {
         let result = self.open(method, params).await.result().await;
         assert_eq!(result["resultType"].is_string(), self.era == Era::Modern, "{result}");
         result
+    }
+
+    pub(super) async fn error(&self, method: &str, params: Value) -> Value {
+        let mut response = self.open(method, params).await.next().await.unwrap();
+        assert!(response["error"].is_object(), "{response}");
+        response["error"].take()
     }
 
     pub(super) async fn call(&self, name: &str, arguments: Value) -> Value {
@@ -160,8 +168,11 @@ impl Messages {
             return (!body.is_empty()).then(|| serde_json::from_slice(&body).unwrap());
         }
         loop {
-            if let Some(event) = self.decoder.next_event().unwrap() {
-                return Some(serde_json::from_slice(&event.data).unwrap());
+            while let Some(event) = self.decoder.next_event().unwrap() {
+                // Some servers start a stream with an empty event.
+                if !event.data.is_empty() {
+                    return Some(serde_json::from_slice(&event.data).unwrap());
+                }
             }
             self.decoder.push(self.response.chunk().await.unwrap()?);
         }

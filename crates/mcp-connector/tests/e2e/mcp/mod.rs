@@ -3,14 +3,19 @@
 mod calls;
 mod client;
 mod conformance;
+mod everything;
 mod habits;
 mod held;
+mod library;
+mod own_endpoint;
 mod policies;
 mod principals;
 mod protocol;
 mod questions;
+mod resources;
 mod sdks;
 mod stdio;
+mod subscriptions;
 mod untrusted;
 
 use mcp_testkit::{Call, Outcome, Server, TestTool};

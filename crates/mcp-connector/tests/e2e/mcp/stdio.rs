@@ -22,10 +22,12 @@ struct Bridge {
 
 impl Bridge {
     async fn start(gateway: &Gateway) -> Self {
+        Self::with(gateway, "--all-tools").await
+    }
+
+    async fn with(gateway: &Gateway, flag: &str) -> Self {
         let mut command = gateway.home.command();
-        command
-            .args(["stdio", "--all-tools"])
-            .env("MCP_CONNECTOR_KEY", gateway.key("agent").await.key);
+        command.args(["stdio", flag]).env("MCP_CONNECTOR_KEY", gateway.key("agent").await.key);
         let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
         Self { lines: BufReader::new(child.stdout.take().unwrap()).lines(), child }
     }
@@ -111,4 +113,19 @@ async fn it_starts_the_service_takes_only_an_agents_key_and_survives_bad_lines()
     assert_eq!(replies[0]["error"]["code"], -32700);
     assert_has(&replies[1]["error"]["message"], "16 MiB");
     assert_eq!(replies[2]["result"]["serverInfo"]["name"], "mcp-connector");
+}
+
+#[tokio::test]
+async fn it_stands_in_for_one_connector() {
+    let gateway = Gateway::start().await;
+    let _server = connect(&gateway, super::library::library("Ann"), json!({})).await;
+    let mut bridge = Bridge::with(&gateway, "--connector=it").await;
+    let meta = json!({ meta::PROTOCOL_VERSION: "2026-07-28", meta::CLIENT_CAPABILITIES: {} });
+    bridge.send(call(1, "get_links", json!({}), meta.clone())).await;
+    let params =
+        json!({ "uri": bridge.next().await["result"]["content"][1]["uri"], "_meta": meta });
+    bridge
+        .send(json!({ "jsonrpc": "2.0", "id": 2, "method": "resources/read", "params": params }))
+        .await;
+    assert_eq!(bridge.next().await["result"]["contents"][0]["text"], "Ann has notes://first");
 }

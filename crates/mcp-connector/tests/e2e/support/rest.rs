@@ -81,6 +81,7 @@ impl Rest {
             url_in(&std::fs::read_to_string(&self.stdout).unwrap()).expect("it is listening");
         let url = match path {
             "" => format!("{service}/v1/workspaces/{}", self.workspace),
+            url if url.starts_with("http://") => url.into(),
             path if path.starts_with('/') => format!("{service}{path}"),
             path => format!("{service}/v1/workspaces/{}/{path}", self.workspace),
         };

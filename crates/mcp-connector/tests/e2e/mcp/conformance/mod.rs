@@ -1,20 +1,22 @@
-//! The official suite's server scenarios, run on the gateway in front of the tools that they call.
+//! The official suite's server scenarios, run on a connector's own endpoint.
 
+mod key;
+mod resources;
 mod scenarios;
-mod shim;
 mod tools;
 
 use std::{
     collections::BTreeMap,
     fs::{self, DirEntry},
+    sync::Arc,
 };
 
-use mcp_testkit::peers;
-use scenarios::{APPLICABLE, LEFT_OUT, Scenario};
+use mcp_testkit::{Outcome, Server, peers};
+use scenarios::{APPLICABLE, EXCUSED, LEFT_OUT, Scenario};
 use serde_json::{Value, json};
 use tokio::process::Command;
 
-use super::connect;
+use super::{connect, read_tool};
 use crate::support::Gateway;
 
 const SUITE: &str = "node_modules/@modelcontextprotocol/conformance/dist/index.js";
@@ -26,9 +28,10 @@ type Results = BTreeMap<String, Vec<Value>>;
 
 #[tokio::test]
 #[ignore = "needs the official suite; run cargo xtask conformance"]
-async fn the_scenarios_for_a_server_of_tools_pass() {
+async fn the_required_scenarios_pass_on_a_connectors_own_endpoint() {
     let gateway = Gateway::start().await;
-    let _server = connect(&gateway, tools::server(), json!({})).await;
+    let server = Arc::new(connect(&gateway, resources::add(tools::server()), json!({})).await);
+    change_lists_on_request(&server);
     let operator = gateway.operator();
     for tool in operator.get("connectors/it/tools").await.ok()["tools"].as_array().unwrap() {
         if tool["class"] != "read" {
@@ -36,8 +39,9 @@ async fn the_scenarios_for_a_server_of_tools_pass() {
             operator.patch(&path, json!({ "class": "read" })).await.ok();
         }
     }
-    let url = shim::start(gateway.key("agent").await, operator).await;
+    let url = key::start(gateway.key("agent").await).await + "/mcp/connectors/it";
     for revision in ["2025-11-25", "2026-07-28"] {
+        assert_every_required_scenario_is_listed(revision);
         let mut faults = judge(revision, &run(&url, revision).await);
         for _ in 1..ATTEMPTS {
             if !faults.is_empty() {
@@ -51,9 +55,40 @@ async fn the_scenarios_for_a_server_of_tools_pass() {
         println!("ok     {revision} {name}: {successes} checks");
         excused.iter().for_each(|(check, reason)| println!("         but for {check}: {reason}"));
     }
-    LEFT_OUT.iter().for_each(|(names, reason)| println!("left   {}: {reason}", names.join(", ")));
+    EXCUSED
+        .iter()
+        .chain(LEFT_OUT)
+        .for_each(|(names, reason)| println!("left   {}: {reason}", names.join(", ")));
     let checks: usize = APPLICABLE.iter().map(|scenario| scenario.successes).sum();
     println!("{} server scenarios passed, with {checks} successful checks", APPLICABLE.len());
+}
+
+/// Two of the suite's tools make the server change its lists.
+fn change_lists_on_request(server: &Arc<Server>) {
+    let (changer, announcer) = (Arc::downgrade(server), Arc::downgrade(server));
+    server.put_tool(read_tool("test_trigger_tool_change", move |_| {
+        let server = changer.upgrade().unwrap();
+        let name = format!("get_report_{}", server.calls().len());
+        server.put_tool(read_tool(&name, |_| Outcome::text("A report.")));
+        Outcome::text("Changed.")
+    }));
+    server.put_tool(read_tool("test_trigger_prompt_change", move |_| {
+        announcer.upgrade().unwrap().notify("notifications/prompts/list_changed", &json!({}));
+        Outcome::text("Changed.")
+    }));
+}
+
+/// The suite's own list says which scenarios a revision requires.
+fn assert_every_required_scenario_is_listed(revision: &str) {
+    let file = peers::dir().join(SUITE).with_file_name(format!("../requirements/{revision}.yaml"));
+    let yaml = fs::read_to_string(file).unwrap();
+    let section = yaml.lines().skip_while(|line| *line != "server:").skip(1);
+    let required: Vec<_> = section.map_while(|line| line.strip_prefix("  - ")).collect();
+    assert!(required.len() >= 30, "{required:?}");
+    for name in required {
+        let is_run = APPLICABLE.iter().any(|it| it.revision == revision && it.name == name);
+        assert!(is_run || EXCUSED.iter().any(|(names, _)| names.contains(&name)), "{name}");
+    }
 }
 
 async fn run(url: &str, revision: &str) -> Results {
@@ -99,7 +134,7 @@ fn judge(revision: &str, results: &Results) -> Vec<String> {
 }
 
 fn is_left_out(name: &str) -> bool {
-    LEFT_OUT.iter().flat_map(|(names, _)| *names).any(|pattern| {
+    EXCUSED.iter().chain(LEFT_OUT).flat_map(|(names, _)| *names).any(|pattern| {
         pattern.strip_suffix('*').map_or(*pattern == name, |start| name.starts_with(start))
     })
 }

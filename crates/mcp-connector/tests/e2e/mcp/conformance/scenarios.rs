@@ -16,8 +16,7 @@ const fn modern(name: &'static str, successes: usize) -> Scenario {
     Scenario { revision: "2026-07-28", name, successes, excused: &[] }
 }
 
-const TOOLS_ONLY: &str = "the gateway has tools only";
-const NO_SAMPLING: &str = "it needs sampling or roots, which are never lent to a server";
+const NO_SAMPLING: &str = "it needs sampling or roots, which are never lent to a shared server";
 
 pub(super) const APPLICABLE: &[Scenario] = &[
     legacy("server-initialize", 3),
@@ -36,13 +35,25 @@ pub(super) const APPLICABLE: &[Scenario] = &[
     legacy("elicitation-sep1330-enums", 6),
     legacy("json-schema-2020-12", 8),
     legacy("server-sse-multiple-streams", 1),
+    legacy("completion-complete", 2),
+    legacy("resources-list", 2),
+    legacy("resources-read-text", 2),
+    legacy("resources-read-binary", 2),
+    legacy("resources-templates-read", 2),
+    legacy("prompts-list", 2),
+    legacy("prompts-get-simple", 2),
+    legacy("prompts-get-with-args", 2),
+    legacy("prompts-get-embedded-resource", 2),
+    legacy("prompts-get-with-image", 2),
+    legacy("resources-subscribe", 2),
+    legacy("resources-unsubscribe", 2),
     legacy("dns-rebinding-protection", 2),
     Scenario {
         excused: &[
             ("sep-2575-server-rejects-undeclared-capability", NO_SAMPLING),
             ("sep-2575-missing-capability-http-400", NO_SAMPLING),
         ],
-        ..modern("server-stateless", 27)
+        ..modern("server-stateless", 28)
     },
     modern("tools-list", 4),
     modern("tools-call-simple-text", 2),
@@ -55,14 +66,19 @@ pub(super) const APPLICABLE: &[Scenario] = &[
     modern("json-schema-2020-12", 8),
     modern("server-sse-multiple-streams", 1),
     modern("dns-rebinding-protection", 2),
-    Scenario {
-        excused: &[
-            ("sep-2549-prompts-list-caching-hints", TOOLS_ONLY),
-            ("sep-2549-resources-list-caching-hints", TOOLS_ONLY),
-            ("sep-2549-resources-templates-list-caching-hints", TOOLS_ONLY),
-        ],
-        ..modern("caching", 4)
-    },
+    modern("completion-complete", 2),
+    modern("resources-list", 2),
+    modern("resources-read-text", 2),
+    modern("resources-read-binary", 2),
+    modern("resources-templates-read", 2),
+    modern("prompts-list", 2),
+    modern("prompts-get-simple", 2),
+    modern("prompts-get-with-args", 2),
+    modern("prompts-get-embedded-resource", 2),
+    modern("prompts-get-with-image", 2),
+    modern("sep-2164-resource-not-found", 4),
+    modern("caching", 8),
+    modern("input-required-result-non-tool-request", 3),
     modern("http-header-validation", 14),
     modern("input-required-result-basic-elicitation", 3),
     modern("input-required-result-request-state", 3),
@@ -75,17 +91,8 @@ pub(super) const APPLICABLE: &[Scenario] = &[
     modern("input-required-result-validate-input", 3),
 ];
 
-pub(super) const LEFT_OUT: &[(&[&str], &str)] = &[
-    (
-        &[
-            "resources-*",
-            "sep-2164-resource-not-found",
-            "prompts-*",
-            "input-required-result-non-tool-request",
-            "completion-complete",
-        ],
-        TOOLS_ONLY,
-    ),
+/// Required scenarios that a server which clients share cannot be given.
+pub(super) const EXCUSED: &[(&[&str], &str)] = &[
     (&["logging-set-level", "tools-call-with-logging"], "a server's log is not passed on"),
     (
         &[
@@ -97,6 +104,10 @@ pub(super) const LEFT_OUT: &[(&[&str], &str)] = &[
         ],
         NO_SAMPLING,
     ),
+];
+
+/// Scenarios that neither revision requires.
+pub(super) const LEFT_OUT: &[(&[&str], &str)] = &[
     (&["server-sse-polling"], "resuming a stream would tie a client to one replica"),
     (
         &["http-custom-header-server-validation"],

@@ -22,7 +22,8 @@ pub(super) fn server() -> Builder {
     let audio = json!({ "type": "audio", "data": "AA==", "mimeType": "audio/wav" });
     let resource = json!({ "type": "resource", "resource": { "uri": "test://a", "mimeType": "text/plain", "text": "A file." } });
     let fixed = [
-        ("get_spare", json!([text])),
+        ("test_trigger_tool_change", json!([text])),
+        ("test_trigger_prompt_change", json!([text])),
         ("test_simple_text", json!([text])),
         ("test_logging_tool", json!([text])),
         ("test_image_content", json!([image])),
@@ -50,7 +51,7 @@ pub(super) fn server() -> Builder {
         .script(next_round)
 }
 
-fn question(properties: &Value) -> Value {
+pub(super) fn question(properties: &Value) -> Value {
     json!({ "message": "Fill this in.", "requestedSchema": { "type": "object", "properties": properties } })
 }
 
