@@ -15,7 +15,7 @@ use crate::{
     calls::strictest,
     limits::MAX_URI_BYTES,
     names::{SEPARATOR, check_connector_name, random_id},
-    ports::{Answers, Entry, Outcome, StoreError},
+    ports::{Answers, Entry, Outcome, StoreError, UpstreamError},
 };
 
 const MAX_DETAIL_CHARS: usize = 300;
@@ -42,6 +42,9 @@ impl Open<'_> {
             Some(QueryFailure::Refused(refusal)) => (Some(refusal.gate()), None),
             // These words are the server's, and may quote the request.
             None | Some(QueryFailure::Rejected(_)) => (None, None),
+            Some(QueryFailure::Upstream(UpstreamError::Unanswered { summary, .. })) => {
+                (None, Some(clean(summary, MAX_DETAIL_CHARS)))
+            }
             Some(other) => (None, Some(clean(&other.to_string(), MAX_DETAIL_CHARS))),
         };
         let took = context.now().duration_since(self.began);

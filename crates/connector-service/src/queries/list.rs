@@ -157,5 +157,5 @@ fn decode(cursor: &str) -> Result<BTreeMap<String, String>> {
 }
 
 fn unusable(fault: Fault, message: &str) -> QueryFailure {
-    UpstreamError::Unanswered { fault, message: message.into() }.into()
+    UpstreamError::Unanswered { fault, message: message.into(), summary: message.into() }.into()
 }

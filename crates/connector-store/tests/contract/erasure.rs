@@ -18,8 +18,8 @@ async fn erasing_a_user_keeps_the_bill(site: &Site) {
     };
     let (ann, bob) = (Some("ann"), Some("bob"));
     let elsewhere = Entry { workspace: "other".into(), ..by(ann, ann) };
-    for filed in [elsewhere.clone(), by(ann, bob), by(bob, ann)] {
-        store.append(filed, None).await.unwrap();
+    for entry in [elsewhere.clone(), by(ann, bob), by(bob, ann)] {
+        store.append(entry, None).await.unwrap();
         ledger(&store).await;
     }
     drop(store.append(by(ann, None), None));
