@@ -40,6 +40,10 @@ impl Courier {
         self.lanes.close_empty();
         let (store, now) = (self.directory.store(), self.directory.now());
         let batch = store.claim_due::<Delivery>(now, now + DELIVERY_LEASE, BATCH, &[]).await?;
+        if !batch.is_empty() {
+            // A member whom this replica has not heard of yet would be taken for one who has left.
+            self.directory.verify().await?;
+        }
         let (count, mut postponed) = (batch.len(), Vec::new());
         for (workspace, mut delivery) in batch {
             let Some(lane) = self.lanes.join(&delivery.to) else {
