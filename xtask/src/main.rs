@@ -4,6 +4,7 @@ mod bench;
 mod browser;
 mod ci;
 mod conformance;
+mod crowds;
 mod eval;
 mod fuzz;
 mod graph;
@@ -40,6 +41,8 @@ enum Task {
     Simulate(simulate::Options),
     /// Crash the service under load, and audit its promises.
     Soak(soak::Options),
+    /// Check the memory that many requests for one large call take.
+    Crowds(crowds::Options),
     /// Upgrade from the released program, and run it beside the present one.
     Upgrade(upgrade::Options),
     /// Measure the classifier and the search on labelled tools.
@@ -59,6 +62,7 @@ fn main() -> anyhow::Result<()> {
         Task::Postgres(options) => postgres::run(&options),
         Task::Simulate(options) => simulate::run(&options),
         Task::Soak(options) => soak::run(&options),
+        Task::Crowds(options) => crowds::run(&options),
         Task::Upgrade(options) => upgrade::run(&options),
         Task::Eval(options) => eval::run(&options),
         Task::Fuzz(options) => fuzz::run(&options),

@@ -157,8 +157,8 @@ fn row(visit: &Visit, entry: &Entry) -> Markup {
             td.what {
                 @if let Some(tool) = &entry.tool { a href=[href] { (tool_name(tool)) } }
                 @if let Some(detail) = &entry.detail { p.theirs.muted[entry.tool.is_some()] { (sentence(detail)) } }
-                @else if let Some(gate) = entry.gate { p.muted { (cause(gate)) } }
                 @else if entry.outcome == Outcome::Held { p.muted { "It was put to a person." } }
+                @else if let Some(gate) = entry.gate { p.muted { (cause(gate)) } }
                 @else if entry.outcome == Outcome::OutcomeUnknown { p.muted { "It may have run, and is not sent again." } }
                 @if let Some(label) = entry.confirmed_by.as_ref().filter(|_| entry.outcome != Outcome::Approved) {
                     p.muted { "Confirmed by " (decider(label)) }

@@ -3,10 +3,9 @@
 use connector_service::limits::{
     MAX_HELD_BYTES, MAX_HELD_CALLS, MAX_PAGE_BYTES, MAX_WORKSPACE_HELD_BYTES,
 };
-use futures_util::{StreamExt, future::join_all, stream};
+use futures_util::{StreamExt, stream};
 use mcp_testkit::{Outcome, TestTool};
-use reqwest::Method;
-use serde_json::{Value, json};
+use serde_json::json;
 use sqlx::{Connection, SqliteConnection};
 
 use super::{MIB, Rig, call, says, text};
@@ -112,44 +111,4 @@ async fn the_limit_is_exact_in_a_burst() {
     let statuses: Vec<_> = burst.collect().await;
     let count = |wanted| statuses.iter().filter(|status| **status == wanted).count();
     assert_eq!((count(200), count(429)), (MAX_HELD_CALLS, MAX_HELD_CALLS / 2));
-}
-
-/// Resumes `held` in many requests at once, and returns the size of the largest answer.
-async fn resume_in_a_crowd(rig: &Rig, held: &Value, requests: usize, wait_seconds: u32) -> usize {
-    let path = format!("calls/{}/resume", held["callId"].as_str().unwrap());
-    let resume = async |_| {
-        let request = rig.agent.request(Method::POST, &path);
-        let sent = request.json(&json!({ "waitSeconds": wait_seconds })).send().await;
-        let (mut response, mut bytes) = (sent.unwrap(), 0);
-        // Without optimisation, those at the end of the queue are turned away.
-        assert!([200, 429, 503].contains(&response.status().as_u16()), "{}", response.status());
-        while let Some(piece) = response.chunk().await.unwrap() {
-            bytes += piece.len();
-        }
-        bytes
-    };
-    join_all((0..requests).map(resume)).await.into_iter().max().unwrap()
-}
-
-#[tokio::test]
-#[ignore = "opens up to 2 GB of stored results"]
-async fn a_large_result_is_repeated_a_few_at_a_time() {
-    const BYTES: usize = 20 * MIB;
-    let rig = Rig::new([TestTool::named("delete_all", |_| Outcome::text("x".repeat(BYTES)))]).await;
-    rig.gateway.operator().allow_writes(&["s.*"]).await;
-    let held = call(&rig.agent, "delete_all", "0").await.ok();
-    rig.gateway.key("approver").await.act("approve", &held).await.ok();
-    for requests in [1, 100] {
-        assert!(resume_in_a_crowd(&rig, &held, requests, 0).await > BYTES);
-    }
-    rig.is_unharmed(900).await;
-}
-
-#[tokio::test]
-#[ignore = "opens up to 400 MB of stored calls"]
-async fn requests_that_wait_for_a_large_call_do_not_keep_it_in_memory() {
-    let rig = with_a_write().await;
-    let held = call(&rig.agent, "delete_all", &text(MIB)).await.ok();
-    assert!(resume_in_a_crowd(&rig, &held, 200, 5).await > MIB);
-    rig.is_unharmed(500).await;
 }

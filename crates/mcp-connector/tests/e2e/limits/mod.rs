@@ -3,6 +3,7 @@
 mod answers;
 mod clients;
 mod counts;
+mod crowds;
 mod embedded;
 mod fields;
 mod held;
@@ -31,9 +32,12 @@ struct Rig {
 
 impl Rig {
     async fn new(tools: impl IntoIterator<Item = TestTool>) -> Self {
+        Self::on(Gateway::start().await, tools).await
+    }
+
+    async fn on(gateway: Gateway, tools: impl IntoIterator<Item = TestTool>) -> Self {
         let server = Server::builder().tool(read("get_ok", |_| Outcome::text("ok")));
         let server = server.tools(tools).without_record().start().await.unwrap();
-        let gateway = Gateway::start().await;
         let cap = Rlimit { current: Some(MEMORY_CAP), maximum: Some(MEMORY_CAP) };
         prlimit(Pid::from_raw(gateway.pid().cast_signed()), Resource::Data, cap).unwrap();
         gateway.connect(json!({ "name": "s", "url": server.url() })).await;
