@@ -82,3 +82,10 @@ pub(crate) fn conda_install(prefix: &Path, package: &str) -> Result<()> {
 fn cannot_start(command: &Command) -> String {
     format!("cannot start {}; is it installed?", command.get_program().display())
 }
+
+/// Builds `program` and the gateway. Naming a test gives them the features of a test run, so that
+/// nothing is compiled a second time.
+pub(crate) fn build(program: &str) -> Result<()> {
+    let arguments = ["build", "--quiet", "--workspace", "--test=e2e", "--bin=mcp-connector"];
+    run(cargo().args(arguments).args(["--bin", program]))
+}

@@ -37,7 +37,7 @@ pub(crate) fn run(options: &Options) -> Result<()> {
     }
     if options.filter.is_none() {
         let mut cargo = shell::cargo();
-        cargo.args(["test", "--quiet", "--package", "mcp-connector", "--test", "e2e", "--"]);
+        cargo.args(["test", "--quiet", "--workspace", "--test", "e2e", "--"]);
         cargo.args(["--ignored", "--nocapture", SERVER_TESTS]);
         shell::run(cargo.env(peers::DIR_VARIABLE, peers.dir()))?;
     }
@@ -45,7 +45,7 @@ pub(crate) fn run(options: &Options) -> Result<()> {
 }
 
 fn run_client_scenarios(peers: &Peers, filter: &str) -> Result<()> {
-    shell::run(shell::cargo().args(["build", "--quiet", "--package", "conformance-client"]))?;
+    shell::build("conformance-client")?;
     let chosen: Vec<_> = CLIENT.iter().filter(|scenario| scenario.name.contains(filter)).collect();
     ensure!(!chosen.is_empty(), "no scenario's name contains {filter:?}");
     let (mut failures, mut checks) = (0, 0);

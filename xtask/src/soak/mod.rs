@@ -55,7 +55,7 @@ impl Options {
 }
 
 pub(crate) fn run(options: &Options) -> Result<()> {
-    shell::run(shell::cargo().args(["build", "--package=mcp-connector", "--package=soak"]))?;
+    shell::build("soak")?;
     if options.sabotage {
         return sabotage::run(&Options {
             seed: options.seed,
